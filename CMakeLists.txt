@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(mini-stanc VERSION 0.1.0 LANGUAGES C CXX)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(MINI_STANC_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(MINI_STANC_NATIVE "Use every instruction that this processor has" ON)
+option(MINI_STANC_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# Stan relies on NaN and infinities, so -ffast-math is never an option.
+add_compile_options(-Wall -Wextra -fno-math-errno -fno-semantic-interposition)
+if(MINI_STANC_NATIVE)
+  add_compile_options(-march=native)
+endif()
+if(MINI_STANC_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_package(Boost 1.74 REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# Each layer exposes only its own folder, so includes can only point compiler -> stdlib -> runtime.
+add_subdirectory(runtime)
+add_subdirectory(stdlib)
+add_subdirectory(compiler)
+
+if(MINI_STANC_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,11 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "cli/main\\.cpp$")
+add_library(stanc_compiler STATIC ${sources})
+target_include_directories(stanc_compiler PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(stanc_compiler PUBLIC stanc_stdlib PRIVATE CLI11::CLI11)
+
+add_executable(mini-stanc cli/main.cpp)
+target_link_libraries(mini-stanc PRIVATE stanc_compiler)
+set_target_properties(mini-stanc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

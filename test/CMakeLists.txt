@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+
+# One test program for each source folder: test/runtime/tape/*.cpp becomes test_runtime_tape.
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     compiler/* runtime/* stdlib/*)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  string(REPLACE "/" "_" name "test/${folder}")
+  string(REGEX MATCH "^[a-z]+" layer ${folder})
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE stanc_${layer} GTest::gtest_main)
+  # Test code is not hot, and builds three times as fast unoptimised.
+  target_compile_options(${name} PRIVATE -O0)
+  if(folder STREQUAL "compiler/cli")
+    add_dependencies(${name} mini-stanc)
+  endif()
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT MINI_STANC=$<TARGET_FILE:mini-stanc>)
+endforeach()
