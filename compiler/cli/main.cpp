@@ -1,1 +1,3 @@
-int main() { return 1; }
+#include "cli/command.hpp"
+
+int main(int argc, char** argv) { return stanc::run_command_line(argc, argv); }
