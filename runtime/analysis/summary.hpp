@@ -1,0 +1,57 @@
+// The table that describes a posterior, variable by variable.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/draws.hpp"
+
+namespace stanc {
+
+class FitFiles;
+
+/// As the R package posterior defines them (Vehtari et al. 2021). What is undefined, such as the R-hat of a
+/// constant, is NaN.
+struct VariableSummary {
+  /// The Stan CSV name.
+  std::string column;
+  double mean = 0;
+  double mcse = 0;
+  double sd = 0;
+  std::vector<double> quantiles;
+  double ess_bulk = 0;
+  double ess_tail = 0;
+  double rhat = 0;
+};
+
+struct Summary {
+  std::vector<double> probabilities;
+  std::vector<VariableSummary> variables;
+  std::size_t chains = 0;
+  std::size_t draws_per_chain = 0;
+};
+
+struct SummaryOptions {
+  std::vector<double> probabilities = {0.025, 0.25, 0.5, 0.75, 0.975};
+  int threads = 1;
+};
+
+/// `columns` are positions in draws.columns; see select_columns().
+Summary summarise(const Draws& draws, std::span<const std::size_t> columns,
+                  const SummaryOptions& options = {});
+/// The same in bounded memory, reading the files as often as that takes.
+Summary summarise(FitFiles& files, std::span<const std::size_t> columns, const SummaryOptions& options = {});
+
+/// Aligned text. If there are more than `max_rows` rows, long variables show only their first elements and a
+/// last line says so; 0 means no limit.
+std::string format_table(const Summary& summary, std::size_t max_rows = 0);
+std::string format_csv(const Summary& summary);
+std::string format_json(const Summary& summary);
+
+/// Those of `columns` that a table of at most `max_rows` rows shows.
+std::vector<std::size_t> abridge(std::span<const std::string> names, std::span<const std::size_t> columns,
+                                 std::size_t max_rows);
+
+}  // namespace stanc

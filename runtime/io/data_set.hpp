@@ -1,0 +1,70 @@
+// Named values from data and init files, and their conversion to the types that a program declares.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/value.hpp"
+
+namespace stanc {
+
+/// A variable as its file gives it, before any declaration is known.
+struct DataEntry {
+  /// An array of Kind::Real with the file's dimensions, or a tuple of such.
+  Value value;
+  /// A file's path, or "--set".
+  std::string source;
+  /// Why the entry cannot be used, if so. It is an error only when a program asks for the variable.
+  std::string problem;
+  /// The number of rows, if this is a column of a CSV table.
+  std::optional<int> table_rows;
+};
+
+/// A declaration with its sizes evaluated. As in Value, the shape of a tuple's field begins with the
+/// dimensions of the arrays around the tuple.
+struct DataType {
+  Kind kind = Kind::Real;
+  Shape shape;
+  std::vector<DataType> fields = {};
+};
+
+class DataSet {
+ public:
+  /// Reads Stan JSON, R dump and CSV files, told apart by their endings, and then assignments such as "K=3"
+  /// or "w=[1, 2]", which override the files. A name that two files give differently is unusable. Throws
+  /// FileError for a file that is missing or malformed.
+  static DataSet load(std::span<const std::string> paths, std::span<const std::string> assignments = {});
+  static DataSet load(const std::string& path) { return load(std::span(&path, 1)); }
+  static DataSet from_json(std::string_view text, const std::string& source = "data");
+
+  /// Adds a variable. If it is there already with another value, it becomes unusable.
+  void add(const std::string& name, DataEntry entry);
+
+  bool contains(std::string_view name) const { return find(name) != nullptr; }
+  /// Null if there is no such variable.
+  const DataEntry* find(std::string_view name) const;
+  std::vector<std::string> names() const;
+  /// The files that were read.
+  const std::vector<std::string>& sources() const { return sources_; }
+
+  /// The number of rows if `name` is a column of a CSV table. A size variable that the data leave out takes
+  /// this value from a column that is declared with it.
+  std::optional<int> table_rows(std::string_view name) const;
+
+  /// The variable as declared, sharing this set's buffer. A variable with no elements may be absent, and a
+  /// scalar and a container of one element stand for each other. Throws EvaluationError, naming the variable
+  /// and its file, if it is missing (with a hint), unusable, of another size or not a valid int. Constraints
+  /// are the caller's to check.
+  Value read(std::string_view name, const DataType& type) const;
+
+ private:
+  std::map<std::string, DataEntry, std::less<>> entries_;
+  std::vector<std::string> sources_;
+};
+
+}  // namespace stanc

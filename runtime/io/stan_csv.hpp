@@ -1,0 +1,80 @@
+// Stan CSV: comments that start with '#', a line of column names, and a row of numbers for each draw.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/draws.hpp"
+#include "io/file.hpp"
+
+namespace stanc {
+
+/// Streams to disk in whole lines. Every method throws FileError if writing fails.
+class StanCsvWriter {
+ public:
+  static constexpr int kDefaultDigits = 8;
+
+  /// Creates or empties the file. Numbers get `digits` significant digits, but whole numbers that fit an int
+  /// are always exact.
+  explicit StanCsvWriter(const std::string& path, int digits = kDefaultDigits);
+  /// Continues a file from an earlier size(), dropping what follows it.
+  static StanCsvWriter resume(const std::string& path, std::uint64_t size, int digits = kDefaultDigits);
+
+  /// Each line of `text` gets a leading "# ".
+  void comment(std::string_view text);
+  /// "# key = value"
+  void setting(std::string_view key, std::string_view value);
+  /// "# 1.4, 0.7"
+  void comment(std::span<const double> values);
+  /// The line of names. This and row() take two parts, so that callers need not join them.
+  void header(std::span<const std::string> leading, std::span<const std::string> rest = {});
+  void row(std::span<const double> leading, std::span<const double> rest = {});
+
+  /// Bytes so far; the file has this size after flush().
+  std::uint64_t size() const { return flushed_ + pending_.size(); }
+  void flush();
+  /// Must be called, or the last rows are lost.
+  void close();
+
+ private:
+  StanCsvWriter(File file, std::uint64_t size, int digits);
+
+  File file_;
+  std::string pending_;
+  std::uint64_t flushed_;
+  int digits_;
+};
+
+/// The Stan CSV files of one fit, a chain each. It reads a choice of columns at a time, so that a fit need
+/// not fit in memory. Throws FileError for a file that is missing, malformed or from another model.
+class FitFiles {
+ public:
+  /// Each path is a file, or a folder that stands for its chain-N.csv files.
+  explicit FitFiles(std::span<const std::string> paths);
+
+  const std::vector<std::string>& paths() const { return paths_; }
+  const std::vector<std::string>& columns() const { return columns_; }
+  /// The size of all files together.
+  std::uint64_t bytes() const;
+
+  /// The chosen columns, which must be distinct, in the order given. Warmup rows are kept only on request.
+  Draws read(std::span<const std::size_t> columns, bool with_warmup = false);
+  Draws read_all();
+
+  /// What the user should know of the files read so far, for example that one is truncated.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void warn(std::string message);
+
+  std::vector<std::string> paths_;
+  std::vector<std::string> columns_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace stanc
