@@ -1,0 +1,118 @@
+// Scalar functions beyond the graph's primitives. They check nothing and never throw: outside its domain a
+// function gives NaN. Each has derivatives in every real argument.
+#pragma once
+
+#include <limits>
+#include <numbers>
+#include <vector>
+
+#include "graph/real.hpp"
+
+namespace stanc {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kLogPi = 1.14472988584940017414;
+inline constexpr double kLogSqrtTwoPi = 0.91893853320467274178;
+
+// Elementary functions (elementary.cpp).
+
+Real is_nan(Real x);
+Real is_inf(Real x);
+/// -1, 0 or 1.
+Real sign(Real x);
+Real ceil(Real x);
+/// Halves go away from zero.
+Real round(Real x);
+Real fmod(Real x, Real y);
+/// pow(), as squares, roots and products where the exponent is a small constant.
+Real power(Real base, Real exponent);
+Real cbrt(Real x);
+Real hypot(Real x, Real y);
+Real tan(Real x);
+Real asin(Real x);
+Real acos(Real x);
+Real atan(Real x);
+Real atan2(Real y, Real x);
+Real sinh(Real x);
+Real cosh(Real x);
+Real asinh(Real x);
+Real acosh(Real x);
+Real atanh(Real x);
+
+// Arithmetic on the log scale (log_scale.cpp).
+
+/// log(1 - x)
+Real log1m(Real x);
+/// log(1 - exp(x))
+Real log1m_exp(Real x);
+Real logit(Real p);
+Real log_inv_logit(Real x);
+Real log1m_inv_logit(Real x);
+/// log(exp(a) - exp(b))
+Real log_diff_exp(Real a, Real b);
+/// log(inv_logit(a) - inv_logit(b))
+Real log_inv_logit_diff(Real a, Real b);
+/// x log(y), and 0 where both are 0. It is the constant 0 if x is.
+Real lmultiply(Real x, Real y);
+/// log(theta exp(a) + (1 - theta) exp(b))
+Real log_mix(Real theta, Real a, Real b);
+std::vector<Real> softmax(Reals x);
+std::vector<Real> log_softmax(Reals x);
+
+// The normal distribution (normal.cpp).
+
+Real Phi(Real x);
+/// Accurate in both tails, as is its derivative.
+Real log_Phi(Real x);
+Real inv_Phi(Real p);
+/// The inverse of log_Phi.
+Real inv_log_Phi(Real log_p);
+Real inv_erfc(Real x);
+Real owens_t(Real h, Real a);
+
+// The gamma function's relatives (gamma.cpp).
+
+Real tgamma(Real x);
+Real trigamma(Real x);
+/// Accurate for huge arguments too. Where they are moderate, three lgamma() calls are faster.
+Real lbeta(Real a, Real b);
+/// The log of the binomial coefficient, for real arguments.
+Real lchoose(Real n, Real k);
+/// The log of the multivariate gamma function.
+Real lmgamma(int dimension, Real x);
+/// lgamma(x + n) - lgamma(x), without cancellation for large x.
+Real log_rising_factorial(Real x, Real n);
+/// lgamma(x + 1) - lgamma(x - n + 1)
+Real log_falling_factorial(Real x, Real n);
+
+// Regularised incomplete gamma and beta functions (incomplete.cpp). The logs stay accurate where the
+// functions themselves round to 1 or underflow.
+
+Real gamma_p(Real a, Real x);
+Real gamma_q(Real a, Real x);
+Real log_gamma_p(Real a, Real x);
+Real log_gamma_q(Real a, Real x);
+Real inc_beta(Real a, Real b, Real x);
+Real log_inc_beta(Real a, Real b, Real x);
+/// log(1 - inc_beta(a, b, x)), accurate for tiny x too.
+Real log1m_inc_beta(Real a, Real b, Real x);
+Real inv_inc_beta(Real a, Real b, Real p);
+
+// Bessel and Lambert functions (bessel.cpp). The first four take whole orders, which get no derivative.
+
+Real bessel_first_kind(Real order, Real x);
+Real bessel_second_kind(Real order, Real x);
+Real modified_bessel_first_kind(Real order, Real x);
+Real modified_bessel_second_kind(Real order, Real x);
+Real log_modified_bessel_first_kind(Real order, Real x);
+Real lambert_w0(Real x);
+Real lambert_wm1(Real x);
+
+// Hypergeometric functions (hypergeometric.cpp): NaN where the series does not converge.
+
+Real hypergeometric_pFq(Reals a, Reals b, Real z);
+/// Continued to every z below 1.
+Real hypergeometric_2F1(Real a1, Real a2, Real b, Real z);
+
+}  // namespace stanc
