@@ -1,0 +1,55 @@
+// Turns a checked program and its data into a model.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "graph/recording.hpp"
+#include "inference/model.hpp"
+#include "tape/tape.hpp"
+
+namespace stanc {
+
+namespace checked {
+struct Program;
+}
+
+struct CompileOptions {
+  /// Transformed data draws its random numbers from this alone.
+  std::uint64_t seed = 0;
+  /// Receives what transformed data prints, in whole lines, as it is printed. May be empty.
+  std::function<void(std::string_view)> print = {};
+  TapeOptions tape = {};
+};
+
+/// The computations that a model records. The inputs of each are the unconstrained coordinates.
+enum class Computation : std::uint8_t {
+  LogDensity,
+  LogDensityWithoutJacobian,
+  /// One output for each of the model's columns.
+  Outputs,
+};
+
+/// A model that can also show how it was compiled. Each tape is compiled when it is first needed, so
+/// log_density() and output_writer() throw EvaluationError for a mistake that every point would meet, such as
+/// a constant index out of range.
+class CompiledModel : public Model {
+ public:
+  /// Its `sites` give the source of each Site of a recording.
+  virtual const checked::Program& program() const = 0;
+  /// Records afresh. `dynamic_regions`, if not null, receives the statement at which each region begins.
+  virtual Recording record(Computation computation, std::vector<Site>* dynamic_regions = nullptr) const = 0;
+};
+
+/// Reads and checks the data, runs transformed data and sizes the other blocks' variables. Throws
+/// EvaluationError("file:line:column: ..."). The model does not refer to `data` afterwards.
+std::unique_ptr<CompiledModel> compile(std::shared_ptr<const checked::Program> program, const DataSet& data,
+                                       const CompileOptions& options = {});
+
+/// Reads and checks the data block alone, and throws as compile() does.
+void validate_data(const checked::Program& program, const DataSet& data);
+
+}  // namespace stanc
