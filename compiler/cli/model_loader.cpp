@@ -1,0 +1,58 @@
+#include "cli/model_loader.hpp"
+
+#include <algorithm>
+#include <random>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "cli/terminal.hpp"
+#include "io/data_set.hpp"
+#include "types/front_end.hpp"
+
+namespace stanc {
+
+std::vector<Option> ModelLoader::options(std::vector<Option> others) {
+  others.insert(
+      others.begin(),
+      {{.names = "MODEL", .target = &path_, .help = "The Stan program", .required = true},
+       {"--data", &data_paths_, "Data as Stan JSON, R dump or a CSV table; may be repeated", "FILE"},
+       {"--set", &assignments_, "One data variable, such as K=3; may be repeated", "NAME=VALUE"},
+       {"--include-path", &include_paths_, "A folder to search for #include files; may be repeated", "DIR"},
+       {"--seed", &seed_, "The seed of all random numbers"},
+       {.names = "--print-limit",
+        .target = &print_limit_,
+        .help = "How many lines of the program's own printing to show; 0 shows all",
+        .minimum = 0}});
+  return others;
+}
+
+std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape) {
+  const FrontEndResult checked = check_file(path_, {{include_paths_.begin(), include_paths_.end()}});
+  fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
+  if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
+  return compile(checked.program, DataSet::load(data_paths_, assignments_),
+                 {.seed = seed(), .print = [this](std::string_view lines) { print(lines); }, .tape = tape});
+}
+
+std::uint32_t ModelLoader::seed() {
+  // Below 2^31, so that R can hold it as an integer.
+  if (!seed_) seed_ = std::random_device()() >> 1;
+  return *seed_;
+}
+
+void ModelLoader::print(std::string_view lines) {
+  const std::lock_guard lock(print_mutex_);
+  if (silenced_) return;
+  std::size_t shown = 0;
+  for (; shown < lines.size() && (print_limit_ == 0 || printed_lines_ < print_limit_); ++printed_lines_) {
+    shown = std::min(lines.find('\n', shown), lines.size() - 1) + 1;
+  }
+  fmt::print(stderr, "{}", lines.substr(0, shown));
+  if (shown == lines.size()) return;
+  silenced_ = true;
+  print_note(fmt::format(
+      "the program has printed {} lines, and the rest is hidden; --print-limit 0 shows all", print_limit_));
+}
+
+}  // namespace stanc

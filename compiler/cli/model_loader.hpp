@@ -1,0 +1,52 @@
+// The options and steps that every command which runs a model has in common.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "eval/compile.hpp"
+
+namespace stanc {
+
+class ModelLoader {
+ public:
+  /// MODEL, --data, --set, --include-path, --seed and --print-limit, followed by `others`.
+  std::vector<Option> options(std::vector<Option> others = {});
+
+  /// Checks the program, shows its diagnostics, reads the data and compiles. Throws if any of that fails.
+  std::unique_ptr<CompiledModel> load(const TapeOptions& tape = {});
+
+  const std::string& path() const { return path_; }
+  const std::vector<std::string>& data_paths() const { return data_paths_; }
+  /// The user's seed; failing that, the first call chooses one at random.
+  std::uint32_t seed();
+  /// Gives runs without --seed a fixed one.
+  void set_default_seed(std::uint32_t seed) { seed_ = seed_.value_or(seed); }
+
+  /// Shows whole lines that the program printed on standard error, up to the limit, where it says so once.
+  /// Threads may call it at the same time.
+  void print(std::string_view lines);
+  /// False once the limit is passed, so that callers can stop collecting text.
+  bool accepts_printing() const { return !silenced_; }
+
+ private:
+  std::string path_;
+  std::vector<std::string> data_paths_;
+  std::vector<std::string> assignments_;
+  std::vector<std::string> include_paths_;
+  std::optional<std::uint32_t> seed_;
+  int print_limit_ = 100;
+
+  std::mutex print_mutex_;
+  std::int64_t printed_lines_ = 0;
+  std::atomic<bool> silenced_ = false;
+};
+
+}  // namespace stanc
