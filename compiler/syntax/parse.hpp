@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,17 +16,27 @@ namespace stanc {
 /// The parser refuses a program past these limits, so that later passes may recurse over its tree.
 inline constexpr int kMaxNesting = 200;  ///< Brackets, types and statements inside one another.
 inline constexpr int kMaxChain = 2000;   ///< Levels in one expression, as in a + b + ..., or `else if`s.
-inline constexpr std::size_t kMaxSourceBytes = std::size_t{64} << 20;  ///< Included files count too.
+inline constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;  ///< Included files count too.
 
 struct ParseOptions {
   /// Folders that #include searches, after those of the including file and of the main file.
   std::vector<std::string> include_paths;
 };
 
+/// Text that the grammar does not see.
+struct Comment {
+  enum class Kind : std::uint8_t { Line, Block, Include };
+  Kind kind{};
+  Span span;
+};
+
 struct ParseResult {
   Sources sources;
   std::optional<ast::Program> program;  ///< Present unless `diagnostics` holds an error.
   Diagnostics diagnostics;              ///< With one note if the program was translated from older Stan.
+  std::vector<Comment> comments{};
+  /// Names in an older program that are keywords today. They run, but today's syntax cannot spell them.
+  std::vector<ast::Identifier> reserved_names{};
 };
 
 /// A file that cannot be read is a diagnostic like any other.

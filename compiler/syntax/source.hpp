@@ -27,6 +27,8 @@ struct SourceFile {
   Offset start = 0;    ///< The offset of text[0].
   Span included_from;  ///< The #include that read it; unknown for the main file.
   std::vector<Offset> line_starts;
+
+  Offset end() const { return start + static_cast<Offset>(text.size()); }
 };
 
 /// A position as people count it: from 1, and in characters.
