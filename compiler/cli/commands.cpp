@@ -3,11 +3,15 @@
 
 namespace stanc {
 
+std::unique_ptr<Command> make_format_command();
+
 std::vector<CommandEntry> commands() {
   std::vector<CommandEntry> table;
   // Running a model.
 
   // Working on its source.
+  table.push_back(
+      {"format", "Print or rewrite programs in today's syntax and the standard layout", make_format_command});
 
   // Looking inside.
 
