@@ -1,0 +1,92 @@
+// Continuous distributions on an interval or the circle.
+#include <cmath>
+#include <numbers>
+
+#include "distributions/elementwise.hpp"
+#include "distributions/random.hpp"
+#include "distributions/tail_integrals.hpp"
+#include "distributions/terms.hpp"
+
+namespace stanc {
+namespace {
+
+using std::numbers::pi;
+
+constexpr Variate kProportion{Domain::Probability, Domain::Probability, [] { return Support{0.0, 1.0}; }};
+constexpr Parameter kMeanProportion{"the mean", Domain::Positive, "reals", "reals"};
+constexpr Parameter kUpperBound{"the upper bound", Domain::Finite};
+
+/// `total` is a + b, which a beta regression shares between its rows.
+Real beta_density(Real y, Real a, Real b, Real total) {
+  return lgamma(total) - lgamma(a) - lgamma(b) + times_exponent(a - 1.0, log(y)) +
+         times_exponent(b - 1.0, log1m(y));
+}
+
+constexpr Distribution kTable[] = {
+    {.name = "uniform",
+     .variate = {Domain::NotNan, Domain::NotNan,
+                 [](Real lower, Real upper) {
+                   return Support{lower, upper};
+                 }},
+     .parameter_slots = {{{"the lower bound", Domain::Finite}, kUpperBound}},
+     .check_parameters = [](Real lower, Real upper) { check_above(upper, lower, kUpperBound.name); },
+     .log_density =
+         [](Real y, Real lower, Real upper) {
+           return zero_unless(logical_and(y >= lower, y <= upper), -log(upper - lower));
+         },
+     .log_tail =
+         [](Tail tail, Real y, Real lower, Real upper) {
+           return log((tail == Tail::Lower ? y - lower : upper - y) / (upper - lower));
+         },
+     .sample = [](Rng& rng, double lower, double upper) { return std::lerp(lower, upper, rng.uniform()); }},
+
+    {.name = "beta",
+     .variate = kProportion,
+     .parameter_slots = {kFirstShape, kSecondShape},
+     .log_density = [](Real y, Real a, Real b) { return beta_density(y, a, b, a + b); },
+     .log_tail = [](Tail tail, Real y, Real a, Real b) { return beta_tail(tail, a, b, y); },
+     .sample = [](Rng& rng, double a, double b) { return random::beta(rng, a, b); }},
+
+    {.name = "beta_proportion",
+     .variate = kProportion,
+     .parameter_slots = {kMeanProportion, {"the precision", Domain::PositiveFinite, kIntsOrReals}},
+     .check_parameters = [](Real mu) { check_below(mu, 1.0, kMeanProportion.name); },
+     .log_density = [](Real y, Real mu,
+                       Real kappa) { return beta_density(y, mu * kappa, (1.0 - mu) * kappa, kappa); },
+     .log_tail = [](Tail tail, Real y, Real mu,
+                    Real kappa) { return beta_tail(tail, mu * kappa, (1.0 - mu) * kappa, y); },
+     .sample = [](Rng& rng, double mu,
+                  double kappa) { return random::beta(rng, mu * kappa, (1 - mu) * kappa); },
+     .offers_cdf = false},
+
+    // The density is periodic, the distribution function runs from -pi to pi, and draws lie within pi of the
+    // location modulo 2 pi.
+    {.name = "von_mises",
+     .variate = {Domain::Finite, Domain::Finite,
+                 [] {
+                   return Support{-pi, pi};
+                 }},
+     .parameter_slots = {kLocation, {"the concentration", Domain::NonNegativeFinite}},
+     .log_density =
+         [](Real y, Real mu, Real kappa) {
+           return kappa * cos(y - mu) - (log_modified_bessel_first_kind(0.0, kappa) + 2 * kLogSqrtTwoPi);
+         },
+     .log_tail =
+         [](Tail tail, Real y, Real mu, Real kappa) {
+           check_at_least(y, -pi, kVariateName);
+           check_at_most(y, pi, kVariateName);
+           const Real log_arc = tail == Tail::Lower ? log_von_mises_arc(-pi - mu, y - mu, kappa)
+                                                    : log_von_mises_arc(y - mu, pi - mu, kappa);
+           return log_arc - log_von_mises_arc(-pi, pi, kappa);
+         },
+     .sample =
+         [](Rng& rng, double mu, double kappa) {
+           return mu - 2 * pi * std::floor(mu / (2 * pi)) + random::von_mises(rng, kappa);
+         }},
+};
+
+}  // namespace
+
+std::span<const Distribution> bounded_distributions() { return kTable; }
+
+}  // namespace stanc

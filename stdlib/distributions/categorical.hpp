@@ -1,0 +1,17 @@
+// Distributions over the categories 1 to K, whose parameters are whole vectors.
+#pragma once
+
+#include "graph/value.hpp"
+
+namespace stanc {
+
+class Registry;
+
+/// `outcomes` is an int or an array of them.
+Real categorical_logit_lpmf(const Value& outcomes, Reals log_odds);
+/// `locations` is a scalar or a vector, and `cutpoints` a vector or an array of them.
+Real ordered_logistic_lpmf(const Value& outcomes, const Value& locations, const Value& cutpoints);
+
+void add_categorical(Registry& registry);
+
+}  // namespace stanc
