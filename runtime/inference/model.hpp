@@ -11,6 +11,7 @@
 namespace stanc {
 
 class DataSet;
+class Hierarchy;
 
 /// One thread's view of a log density on unconstrained coordinates.
 class LogDensity {
@@ -48,12 +49,16 @@ class Model {
 
   virtual std::unique_ptr<LogDensity> log_density(bool jacobian) const = 0;
   virtual std::unique_ptr<OutputWriter> output_writer() const = 0;
+  /// The priors that the sampler may non-centre, or null if there are none.
+  virtual const Hierarchy* hierarchy() const { return nullptr; }
 
   /// Why a point is rejected or its gradient is not finite, as "file:line:column: ...". It is slow.
   virtual std::string explain_rejection(Doubles point) const = 0;
 
   /// The names declared in the parameters block.
   virtual std::vector<std::string> parameter_names() const = 0;
+  /// The name of the parameter that a coordinate belongs to.
+  virtual std::string parameter_at(std::size_t coordinate) const { return columns()[coordinate]; }
   /// Overwrites the coordinates of the parameters that `values` names and keeps the rest. Throws
   /// EvaluationError for a wrong size or a value outside its constraint.
   virtual void unconstrain(const DataSet& values, MutableDoubles point) const = 0;
