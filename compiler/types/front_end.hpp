@@ -14,6 +14,8 @@ namespace stanc {
 struct FrontEndOptions {
   /// Searched for an #include, after the program's own folder.
   std::vector<std::filesystem::path> include_paths = {};
+  /// The built-in functions, which must outlive the program.
+  const Registry* registry = &standard_library();
 };
 
 struct FrontEndResult {
@@ -25,7 +27,7 @@ struct FrontEndResult {
   std::shared_ptr<const checked::Program> program;
 };
 
-/// Reads, parses and checks a program against the standard library. An unreadable file is a diagnostic too.
+/// Reads, parses and checks a program. An unreadable file is a diagnostic too.
 FrontEndResult check_file(const std::filesystem::path& path, const FrontEndOptions& options = {});
 /// The same for a program in memory, which messages call `name`.
 FrontEndResult check_text(std::string text, std::string name = "model.stan",

@@ -1,0 +1,176 @@
+#include "types/context.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace stanc::checker {
+namespace {
+
+struct Failure {
+  Diagnostic diagnostic;
+};
+
+/// Why a variable cannot have this name; empty if it can.
+std::string_view objection_to(std::string_view name) {
+  if (name.ends_with("__")) return "names that end in two underscores are reserved";
+  if (name == "jacobian") return "it is reserved for the statement 'jacobian +='";
+  if (suffix_of(name) == Suffix::Unnormalised) return "that suffix is reserved for unnormalised densities";
+  return {};
+}
+
+}  // namespace
+
+void fail(Span span, std::string message, std::string hint) {
+  throw Failure{{Severity::Error, span, std::move(message), std::move(hint)}};
+}
+
+std::string Context::here() const {
+  return function ? fmt::format("the function '{}'", function->name)
+                  : fmt::format("the {} block", block_name(block));
+}
+
+Context::NameScope::~NameScope() {
+  for (; context_.declared_.size() > outer_count_; context_.declared_.pop_back())
+    context_.bindings_.erase(context_.declared_.back());
+}
+
+Slot Context::declare(const ast::Identifier& name, Type type, Origin origin, bool data_only) {
+  if (const std::string_view objection = objection_to(name.name); !objection.empty()) {
+    report({Severity::Error, name.span,
+            fmt::format("a variable cannot be called '{}': {}", name.name, objection),
+            "choose another name"});
+  }
+  const auto slot = static_cast<Slot>(frame().size());
+  const bool is_data =
+      data_only || is_discrete(type) || in_block(Origin::Data) || in_block(Origin::TransformedData);
+  const auto [entry, is_new] = bindings_.try_emplace(name.name, Binding{slot, is_data});
+  if (is_new) {
+    declared_.push_back(name.name);
+  } else {
+    report(
+        {Severity::Error, name.span,
+         fmt::format("'{}' is already declared, on {}", name.name, line_of(frame()[entry->second.slot].span)),
+         origin == Origin::LoopVariable
+             ? "a loop declares its own variable: choose another name, or remove the earlier declaration"
+             : "choose another name, or leave out the type to assign to the existing variable"});
+  }
+  frame().push_back({name.name, std::move(type), origin, name.span});
+  return slot;
+}
+
+Binding* Context::find_variable(std::string_view name) {
+  const auto found = bindings_.find(name);
+  return found == bindings_.end() ? nullptr : &found->second;
+}
+
+std::span<const FunctionIndex> Context::find_functions(std::string_view name) const {
+  const auto found = functions_by_name.find(name);
+  if (found == functions_by_name.end()) return {};
+  return found->second;
+}
+
+SiteId Context::new_site(Span span) {
+  program.sites.push_back(span);
+  return static_cast<SiteId>(program.sites.size() - 1);
+}
+
+Expression Context::expression(decltype(Expression::node) node, Type type, Span span, bool is_data) {
+  return {std::move(node), std::move(type), span, new_site(span), is_data};
+}
+
+Statement Context::statement(decltype(Statement::node) node, Span span) {
+  return {std::move(node), span, new_site(span)};
+}
+
+Expression Context::promoted(Expression value, const Type& to) {
+  if (value.type == to) return value;
+  if (std::holds_alternative<Literal>(value.node) && to.kind == Kind::Real) {
+    value.type = to;
+    return value;
+  }
+  const Span span = value.span;
+  const bool is_data = value.is_data;
+  return expression(Promotion{boxed(std::move(value))}, to, span, is_data);
+}
+
+Slot Context::temporary(const Type& type, Span span) {
+  frame().push_back({"", type, Origin::Temporary, span});
+  return static_cast<Slot>(frame().size() - 1);
+}
+
+Expression Context::evaluated_once(Expression value, Statements& out) {
+  if (std::holds_alternative<Read>(value.node) || std::holds_alternative<Literal>(value.node)) return value;
+  const Slot slot = temporary(value.type, value.span);
+  Expression read = expression(Read{slot}, value.type, value.span, value.is_data);
+  out.push_back(statement(Let{slot, std::move(value)}, read.span));
+  return read;
+}
+
+Expression Context::repeat(const Expression& variable_or_literal) {
+  const auto& [node, type, span, id, is_data] = variable_or_literal;
+  if (const auto* read = std::get_if<Read>(&node)) return expression(*read, type, span, is_data);
+  return expression(std::get<Literal>(node), type, span);
+}
+
+bool Context::attempt(const std::function<void()>& step) {
+  if (gave_up()) return false;
+  try {
+    step();
+    return true;
+  } catch (Failure& failure) {
+    in_fixed_size = false;
+    report(std::move(failure.diagnostic));
+    return false;
+  }
+}
+
+void Context::report(Diagnostic diagnostic) {
+  if (diagnostic.severity == Severity::Error) {
+    const auto repeats = [&](const Diagnostic& earlier) {
+      return earlier.message == diagnostic.message &&
+             (earlier.span.begin == diagnostic.span.begin || earlier.message.starts_with("there is no "));
+    };
+    if (gave_up() || std::ranges::any_of(diagnostics_, repeats)) return;
+    ++error_count_;
+  }
+  diagnostics_.push_back(std::move(diagnostic));
+}
+
+std::string Context::quote(Span span, std::string_view otherwise) const {
+  constexpr std::size_t kLongest = 40;
+  const std::string_view text = program.sources->text(span);
+  if (text.empty() || text.size() > kLongest || text.find('\n') != std::string_view::npos)
+    return std::string(otherwise);
+  return fmt::format("'{}'", text);
+}
+
+std::string Context::line_of(Span span) const {
+  const std::optional<Location> location = program.sources->locate(span.begin);
+  if (!location) return "another line";
+  if (!location->file->included_from.known()) return fmt::format("line {}", location->line);
+  return fmt::format("line {} of {}", location->line, location->file->name);
+}
+
+ExpressionPtr boxed(Expression expression) { return std::make_unique<Expression>(std::move(expression)); }
+
+std::vector<Type> types_of(std::span<const Expression> expressions) {
+  std::vector<Type> types;
+  for (const Expression& expression : expressions) types.push_back(expression.type);
+  return types;
+}
+
+bool all_data(std::span<const Expression> expressions) {
+  return std::ranges::all_of(expressions, &Expression::is_data);
+}
+
+bool field_is_data(const Expression& tuple, std::size_t field) {
+  if (const auto* literal = std::get_if<TupleLiteral>(&tuple.node)) return literal->fields[field].is_data;
+  return tuple.is_data || is_discrete(tuple.type.fields[field]);
+}
+
+std::string_view block_name(Origin block) {
+  return ast::spelling(static_cast<ast::BlockKind>(static_cast<int>(block) + 1));
+}
+
+}  // namespace stanc::checker
