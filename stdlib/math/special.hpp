@@ -28,6 +28,11 @@ Real fmod(Real x, Real y);
 /// pow(), as squares, roots and products where the exponent is a small constant.
 Real power(Real base, Real exponent);
 Real cbrt(Real x);
+/// Exact at powers of the base.
+Real log2(Real x);
+Real log10(Real x);
+/// x 2^n, for whole n.
+Real ldexp(Real x, Real n);
 Real hypot(Real x, Real y);
 Real tan(Real x);
 Real asin(Real x);
@@ -81,6 +86,8 @@ Real lbeta(Real a, Real b);
 Real lchoose(Real n, Real k);
 /// The log of the multivariate gamma function.
 Real lmgamma(int dimension, Real x);
+/// x (x + 1) ... (x + n - 1), for whole n.
+Real rising_factorial(Real x, Real n);
 /// lgamma(x + n) - lgamma(x), without cancellation for large x.
 Real log_rising_factorial(Real x, Real n);
 /// lgamma(x + 1) - lgamma(x - n + 1)

@@ -30,6 +30,9 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+/// "1..3", or just "2".
+bool is_range(std::string_view text) { return !text.empty() && text.front() >= '0' && text.front() <= '9'; }
+
 std::vector<Type> alternatives(std::string_view text);
 
 /// `text` is one alternative, which may still stand for several types.
@@ -42,9 +45,8 @@ std::vector<Type> types_named(std::string_view text) {
 
   const std::size_t close = text.find(']');
   const std::string_view ranks = text.substr(kArray.size(), close - kArray.size());
-  const bool is_range = ranks.find("..") != kNotFound;
-  const int lowest = is_range ? ranks.front() - '0' : static_cast<int>(ranks.size()) + 1;
-  const int highest = is_range ? ranks.back() - '0' : lowest;
+  const int lowest = is_range(ranks) ? ranks.front() - '0' : static_cast<int>(ranks.size()) + 1;
+  const int highest = is_range(ranks) ? ranks.back() - '0' : lowest;
   std::vector<Type> types;
   for (const Type& element : types_named(trimmed(text.substr(close + 1)))) {
     for (int rank = lowest; rank <= highest; ++rank)
@@ -78,15 +80,25 @@ void expand_combinations(std::string_view clause, std::vector<Signature>& signat
   }
 }
 
-/// Type variables are capital letters, which no type's name has.
+/// What the variable of a `for` stands for in turn: array ranks or types.
+std::vector<std::string> substitutes(std::string_view text) {
+  std::vector<std::string> names;
+  if (is_range(text)) {
+    for (char digit = text.front(); digit <= text.back(); ++digit) names.emplace_back(1, digit);
+  } else {
+    for (const Type& type : alternatives(text)) names.push_back(to_string(type));
+  }
+  return names;
+}
+
+/// Variables are capital letters, which no type's name has.
 void expand_clause(std::string_view clause, std::vector<Signature>& signatures) {
   constexpr std::string_view kFor = " for ";
   constexpr std::string_view kIn = " in ";
   const std::size_t loop = clause.rfind(kFor);
   if (loop == kNotFound) return expand_combinations(clause, signatures);
   const char variable = clause[loop + kFor.size()];
-  for (const Type& type : alternatives(clause.substr(clause.find(kIn, loop) + kIn.size()))) {
-    const std::string name = to_string(type);
+  for (const std::string& name : substitutes(clause.substr(clause.find(kIn, loop) + kIn.size()))) {
     std::string instance;
     for (const char& c : clause.substr(0, loop)) instance += c == variable ? name : std::string_view(&c, 1);
     expand_clause(instance, signatures);

@@ -48,6 +48,8 @@ using SignatureSource = std::function<std::vector<Signature>()>;
 /// vector|row_vector|array[] vector|array[] row_vector.
 ///   "ints, reals => real"
 ///   "T, int => T for T in vector|row_vector|array[1..3] real; matrix => real"
+/// A clause may have several `for`s, the last outermost, and one may run over ranks:
+///   "array[N] complex_T => array[N] T for T in vector|matrix for N in 0..7"
 std::vector<Signature> expand_signatures(std::string_view pattern);
 
 struct Overload {

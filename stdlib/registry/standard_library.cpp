@@ -1,10 +1,15 @@
+#include "containers/containers.hpp"
+#include "math/math.hpp"
 #include "registry/registry.hpp"
 
 namespace stanc {
 namespace {
 
 struct StandardLibrary : Registry {
-  StandardLibrary() {}
+  StandardLibrary() {
+    add_math(*this);
+    add_containers(*this);
+  }
 };
 
 }  // namespace

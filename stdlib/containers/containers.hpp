@@ -1,0 +1,10 @@
+#pragma once
+
+namespace stanc {
+
+class Registry;
+
+/// The functions that measure, build, cut, rearrange, sort and reduce arrays, vectors and matrices.
+void add_containers(Registry& registry);
+
+}  // namespace stanc

@@ -1,0 +1,128 @@
+#include <cmath>
+#include <initializer_list>
+
+#include <boost/math/special_functions/bessel.hpp>
+#include <boost/math/special_functions/lambert_w.hpp>
+
+#include "graph/primitive.hpp"
+#include "math/boost_policy.hpp"
+#include "math/dual.hpp"
+#include "math/special.hpp"
+
+namespace stanc {
+namespace {
+
+/// Boost's recurrences take a step for each order.
+constexpr double kMaxOrder = 1e6;
+
+bool is_evaluable(const double* arguments) {
+  return std::abs(arguments[0]) <= kMaxOrder && !std::isnan(arguments[1]);
+}
+
+double evaluate_j(const double* x) {
+  if (!is_evaluable(x)) return kNaN;
+  return std::isinf(x[1]) ? 0 : boost::math::cyl_bessel_j(static_cast<int>(x[0]), x[1], QuietPolicy());
+}
+
+double evaluate_y(const double* x) {
+  if (!is_evaluable(x) || x[1] < 0) return kNaN;
+  if (x[1] == 0) return x[0] < 0 && std::fmod(x[0], 2) != 0 ? kInfinity : -kInfinity;
+  return std::isinf(x[1]) ? 0 : boost::math::cyl_neumann(static_cast<int>(x[0]), x[1], QuietPolicy());
+}
+
+double evaluate_i(const double* x) {
+  if (!is_evaluable(x)) return kNaN;
+  const double size = std::exp(log_modified_bessel_first_kind(std::abs(x[0]), std::abs(x[1])).constant());
+  return x[1] < 0 && std::fmod(x[0], 2) != 0 ? -size : size;
+}
+
+double evaluate_k(const double* x) {
+  if (!is_evaluable(x) || x[1] < 0) return kNaN;
+  if (x[1] == 0) return kInfinity;
+  return std::isinf(x[1]) ? 0 : boost::math::cyl_bessel_k(static_cast<int>(x[0]), x[1], QuietPolicy());
+}
+
+/// Each derivative is half a signed sum of the neighbouring orders (DLMF 10.6.1 and 10.29.1).
+template <Real (*kFunction)(Real, Real), int kLowerSign, int kUpperSign>
+Real from_neighbours(std::size_t which, Reals x, Real /*result*/) {
+  if (which == 0) return 0;
+  return 0.5 * (kLowerSign * kFunction(x[0] - 1, x[1]) + kUpperSign * kFunction(x[0] + 1, x[1]));
+}
+
+Dual polynomial(Dual x, std::initializer_list<double> highest_first) {
+  Dual total = 0;
+  for (const double coefficient : highest_first) total = total * x + coefficient;
+  return total;
+}
+
+/// Debye's expansion (DLMF 10.41.3), arranged in powers of 1 / radius so that it holds at order 0 too.
+Dual log_i_far_from_origin(Dual order, double x, Dual radius) {
+  const Dual t = order / radius * (order / radius);
+  const Dual u1 = polynomial(t, {-5, 3}) / 24;
+  const Dual u2 = polynomial(t, {385, -462, 81}) / 1152;
+  const Dual u3 = polynomial(t, {-425425, 765765, -369603, 30375}) / 414720;
+  const Dual u4 = polynomial(t, {185910725, -446185740, 349922430, -94121676, 4465125}) / 39813120;
+  const Dual series = 1 + (u1 + (u2 + (u3 + u4 / radius) / radius) / radius) / radius;
+  return radius + order * log(x / (order + radius)) - 0.5 * log(radius) - kLogSqrtTwoPi + log(series);
+}
+
+/// log I(order, x) and its derivative in the order.
+Dual log_i(const double* arguments) {
+  const Dual order(arguments[0], 1);
+  const double x = arguments[1];
+  if (!(order.value > -1 && x >= 0)) return {kNaN, kNaN};
+  if (x == 0) return order.value == 0 ? 0 : -order.value * kInfinity;
+  if (std::isinf(x)) return x;
+  const double radius = std::hypot(order.value, x);
+  if (radius > 500) return log_i_far_from_origin(order, x, {radius, order.value / radius});
+  // The power series (DLMF 10.25.2), whose terms are all positive. `rest` leaves out the leading 1.
+  Dual term = 1;
+  Dual rest = 0;
+  for (int k = 1; k == 1 || !is_negligible(term, rest); ++k) {
+    term = term * (0.25 * x * x) / (k * (order + k));
+    rest = rest + term;
+  }
+  const Dual log_series(std::log1p(rest.value), rest.slope / (1 + rest.value));
+  return order * (std::log(x) - std::numbers::ln2) - lgamma(order + 1) + log_series;
+}
+
+Real log_i_partial(std::size_t which, Reals arguments, Real result) {
+  static constexpr Primitive kInOrder{"log_bessel_i_order_partial",
+                                      [](const double* x) { return log_i(x).slope; }};
+  if (which == 0) return call(kInOrder, arguments);
+  const Real order = arguments[0];
+  const Real x = arguments[1];
+  const Real ratio = exp(log_modified_bessel_first_kind(order + 1, x) - result);
+  return order.is(0) ? ratio : ratio + order / x;
+}
+
+double evaluate_w0(const double* x) {
+  return x[0] < kInfinity ? boost::math::lambert_w0(x[0], QuietPolicy()) : x[0];
+}
+
+double evaluate_wm1(const double* x) {
+  if (x[0] == 0) return -kInfinity;
+  return x[0] < 0 ? boost::math::lambert_wm1(x[0], QuietPolicy()) : kNaN;
+}
+
+Real lambert_partial(std::size_t /*which*/, Reals x, Real w) { return 1 / (x[0] + exp(w)); }
+
+constexpr Primitive kJ{"bessel_j", evaluate_j, from_neighbours<bessel_first_kind, 1, -1>};
+constexpr Primitive kY{"bessel_y", evaluate_y, from_neighbours<bessel_second_kind, 1, -1>};
+constexpr Primitive kI{"bessel_i", evaluate_i, from_neighbours<modified_bessel_first_kind, 1, 1>};
+constexpr Primitive kK{"bessel_k", evaluate_k, from_neighbours<modified_bessel_second_kind, -1, -1>};
+constexpr Primitive kLogI{"log_bessel_i", [](const double* x) { return log_i(x).value; }, log_i_partial};
+constexpr Primitive kW0{"lambert_w0", evaluate_w0, lambert_partial};
+constexpr Primitive kWm1{"lambert_wm1", evaluate_wm1, lambert_partial};
+
+}  // namespace
+
+Real bessel_first_kind(Real order, Real x) { return call(kJ, {order, x}); }
+Real bessel_second_kind(Real order, Real x) { return call(kY, {order, x}); }
+Real modified_bessel_first_kind(Real order, Real x) { return call(kI, {order, x}); }
+Real modified_bessel_second_kind(Real order, Real x) { return call(kK, {order, x}); }
+Real log_modified_bessel_first_kind(Real order, Real x) { return call(kLogI, {order, x}); }
+Real lambert_w0(Real x) { return call(kW0, {x}); }
+Real lambert_wm1(Real x) { return call(kWm1, {x}); }
+
+}  // namespace stanc

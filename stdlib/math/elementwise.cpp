@@ -1,0 +1,72 @@
+#include "math/elementwise.hpp"
+
+#include <array>
+#include <climits>
+
+#include <fmt/format.h>
+
+#include "graph/checks.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr std::size_t kMaxArity = 4;
+
+Value apply_to_elements(const Call& call, ScalarFunction function) {
+  Value result(call.result_type.kind, broadcast_shape(call));
+  const std::size_t arity = call.size();
+  std::array<Reals, kMaxArity> sources;
+  for (std::size_t k = 0; k < arity; ++k) sources[k] = call[k].reals();
+  std::array<Real, kMaxArity> arguments;
+  const std::span<Real> elements = result.mutable_reals();
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    for (std::size_t k = 0; k < arity; ++k) arguments[k] = sources[k][sources[k].size() == 1 ? 0 : i];
+    elements[i] = function(Reals(arguments.data(), arity));
+  }
+  return result;
+}
+
+}  // namespace
+
+void check_same_shape(const Shape& a, const Shape& b) {
+  if (a == b) return;
+  throw EvaluationError(
+      fmt::format("the sizes must match, but are {} and {}", fmt::join(a, " x "), fmt::join(b, " x ")));
+}
+
+Shape broadcast_shape(const Call& call) {
+  Shape shape;
+  for (const Value& argument : call.arguments) {
+    if (argument.shape().rank() == 0) continue;
+    // An empty array has no elements whose sizes could differ.
+    const bool both_empty = argument.array_rank() > 0 && argument.size() == 0 && shape[0] == 0;
+    if (shape.rank() == 0) {
+      shape = argument.shape();
+    } else if (!both_empty) {
+      check_same_shape(shape, argument.shape());
+    }
+  }
+  return shape;
+}
+
+Implementation elementwise(ScalarFunction function) {
+  return [function](const Call& call) { return apply_to_elements(call, function); };
+}
+
+void add_elementwise(Registry& registry, const char* name, std::string_view pattern,
+                     ScalarFunction function) {
+  registry.add(name, pattern, elementwise(function), function);
+}
+
+void reject_if(Real condition, std::string_view what, Real x, std::string_view expected) {
+  if (!require(logical_not(condition)))
+    throw Rejection(fmt::format("{} is {}, but must be {}", what, to_string(x), expected));
+}
+
+Real checked_int(Real x) {
+  if (x.constant() < INT_MIN || x.constant() > INT_MAX)
+    throw EvaluationError(fmt::format("the result, {}, is too large for an int; use reals", to_string(x)));
+  return x;
+}
+
+}  // namespace stanc
