@@ -82,11 +82,8 @@ class Explainer {
   }
 
   Diagnostic unclosed_brace() const {
-    const Token* brace = misaligned_brace(-1);
-    return error(brace->span, "this '{' has no matching '}'",
-                 found_.kind == Kind::End
-                     ? "add '}' where what it opens should end"
-                     : fmt::format("add '}}' before the block on line {}", line(found_)));
+    return error(misaligned_brace(-1)->span, "this '{' has no matching '}'",
+                 "add '}' where what it opens should end");
   }
 
   Diagnostic outside_blocks() const {
