@@ -68,6 +68,7 @@ inline constinit thread_local Site current_site = 0;
 /// A place in the current recording, to abandon an attempt: effects and priors noted since are forgotten.
 struct RecordingMark {
   std::size_t node_count = 0;
+  std::size_t prior_count = 0;
 };
 RecordingMark mark_recording();
 void roll_back(RecordingMark mark);

@@ -1,0 +1,206 @@
+#include "graph/graph.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include <fmt/format.h>
+
+namespace stanc {
+namespace {
+
+template <class Word>
+std::uint64_t hash_words(std::uint64_t hash, std::span<const Word> words) {
+  for (const Word word : words) hash = mix_hash(hash, std::bit_cast<std::uint64_t>(word));
+  return hash;
+}
+
+template <class Word>
+bool same_bits(std::span<const Word> a, std::span<const Word> b) {
+  return a.size() == b.size() && std::equal(a.begin(), a.end(), b.begin(), [](Word x, Word y) {
+           return std::bit_cast<std::uint64_t>(x) == std::bit_cast<std::uint64_t>(y);
+         });
+}
+
+[[noreturn]] void refuse_size() {
+  throw EvaluationError(
+      fmt::format("the model is too large: the limit is {} operations on parameters", Graph::kMaxNodes));
+}
+
+}  // namespace
+
+Graph::Graph(std::size_t input_count) : input_count_(input_count) {
+  if (input_count > kMaxNodes) refuse_size();
+  nodes_.resize(input_count);
+}
+
+std::vector<Real> Graph::inputs() const {
+  std::vector<Real> nodes(input_count_);
+  for (NodeId id = 0; id < input_count_; ++id) nodes[id] = Real::of_node(id);
+  return nodes;
+}
+
+const Primitive& Graph::primitive(NodeId id) const {
+  const Node& node = nodes_[id];
+  return node.op == Op::Call ? *static_cast<const Primitive*>(node.list_.detail) : primitive_of(node.op);
+}
+
+NodeId Graph::append(const Node& node) {
+  if (nodes_.size() >= kMaxNodes || lists_.size() >= 8 * kMaxNodes) refuse_size();
+  nodes_.push_back(node);
+  nodes_.back().site = current_site;
+  return static_cast<NodeId>(nodes_.size() - 1);
+}
+
+void Graph::set_operands(Node& node, Reals operands, const void* detail) {
+  if (node.op < Op::Call && operands.size() <= 2) {
+    node.inline_count_ = static_cast<std::uint8_t>(operands.size());
+    for (std::size_t k = 0; k < operands.size(); ++k) node.inline_[k] = operands[k];
+    return;
+  }
+  node.inline_count_ = Node::kListed;
+  node.list_ = {detail, static_cast<std::uint32_t>(lists_.size()),
+                static_cast<std::uint32_t>(operands.size())};
+  lists_.insert(lists_.end(), operands.begin(), operands.end());
+}
+
+Real Graph::add(Op op, Reals operands, const Primitive* function) {
+  const std::uint64_t hash = hash_words(mix_hash(1, static_cast<std::uint64_t>(op)), operands);
+  const NodeId id = node_index_.find_or_insert(hash, static_cast<NodeId>(size()), [&](NodeId other) {
+    return nodes_[other].op == op && same_bits(this->operands(other), operands) &&
+           (op != Op::Call || nodes_[other].list_.detail == function);
+  });
+  if (id == size()) {
+    Node node;
+    node.op = op;
+    set_operands(node, operands, function);
+    append(node);
+  }
+  return Real::of_node(id);
+}
+
+std::uint32_t Graph::intern(Reals operands) {
+  const auto fresh = static_cast<std::uint32_t>(lists_.size());
+  const std::uint32_t first =
+      list_index_.find_or_insert(hash_words(2, operands), fresh, [&](std::uint32_t other) {
+        return other + operands.size() <= lists_.size() &&
+               same_bits(Reals(&lists_[other], operands.size()), operands);
+      });
+  if (first == fresh) lists_.insert(lists_.end(), operands.begin(), operands.end());
+  return first;
+}
+
+const double* Graph::keep(Doubles coefficients) {
+  if (coefficients.empty()) return nullptr;
+  const auto after = std::ranges::upper_bound(pinned_, coefficients.data(), std::less{}, &Doubles::data);
+  if (after != pinned_.begin()) {
+    const Doubles range = *std::prev(after);
+    if (std::less_equal{}(coefficients.data() + coefficients.size(), range.data() + range.size())) {
+      return coefficients.data();
+    }
+  }
+  // A chunk never grows past what it reserved, so pointers into it stay valid.
+  auto* chunk = coefficient_chunks_.empty() ? nullptr : &coefficient_chunks_.back();
+  if (chunk == nullptr || chunk->size() + coefficients.size() > chunk->capacity()) {
+    const std::size_t usual = std::size_t{256} << std::min<std::size_t>(coefficient_chunks_.size(), 10);
+    chunk = &coefficient_chunks_.emplace_back();
+    chunk->reserve(std::max(usual, coefficients.size()));
+  }
+  return &*chunk->insert(chunk->end(), coefficients.begin(), coefficients.end());
+}
+
+Real Graph::add_linear(Doubles coefficients, Reals operands) {
+  const std::uint32_t first = intern(operands);
+  const std::uint64_t hash = hash_words(mix_hash(3, first), coefficients);
+  const NodeId id = node_index_.find_or_insert(hash, static_cast<NodeId>(size()), [&](NodeId other) {
+    const Node& node = nodes_[other];
+    if (node.op != Op::Linear || node.list_.first != first || node.list_.count != operands.size())
+      return false;
+    const auto* theirs = static_cast<const double*>(node.list_.detail);
+    return same_bits(Doubles(theirs, theirs != nullptr ? operands.size() : 0), coefficients);
+  });
+  if (id == size()) {
+    Node node;
+    node.op = Op::Linear;
+    node.inline_count_ = Node::kListed;
+    node.list_ = {keep(coefficients), first, static_cast<std::uint32_t>(operands.size())};
+    append(node);
+  }
+  return Real::of_node(id);
+}
+
+NodeId Graph::add_block(std::shared_ptr<const Block> block, Reals guard_and_inputs,
+                        std::size_t output_count) {
+  if (block->mergeable() && !block->has_effects()) {
+    const std::string name = block->name();
+    const std::uint64_t hash = hash_words(std::hash<std::string>{}(name), guard_and_inputs);
+    const auto fresh = static_cast<std::uint32_t>(block_calls_.size());
+    const std::uint32_t index = block_index_.find_or_insert(hash, fresh, [&](std::uint32_t other) {
+      const BlockCall& call = block_calls_[other];
+      return call.output_count == output_count && same_bits(operands(call.node), guard_and_inputs) &&
+             call.block->name() == name;
+    });
+    if (index != fresh) {
+      block_calls_[index].abandoned = false;
+      return block_calls_[index].node;
+    }
+  }
+  const auto id = static_cast<NodeId>(size());
+  block_calls_.push_back({std::move(block), id, static_cast<std::uint32_t>(output_count)});
+  Node node;
+  node.op = Op::Block;
+  set_operands(node, guard_and_inputs, &block_calls_.back());
+  append(node);
+
+  Node output;
+  output.op = Op::Output;
+  output.inline_count_ = 1;
+  output.inline_[0] = Real::of_node(id);
+  for (std::size_t k = 0; k < output_count; ++k) append(output);
+  return id;
+}
+
+Real Graph::add_input() { return Real::of_node(append(Node())); }
+
+void Graph::replace_with_linear(NodeId id, Doubles coefficients, Reals operands) {
+  nodes_[id].op = Op::Linear;
+  set_operands(nodes_[id], operands, keep(coefficients));
+}
+
+void Graph::replace(NodeId id, Op op, Reals operands) {
+  nodes_[id].op = op;
+  set_operands(nodes_[id], operands, nullptr);
+}
+
+void Graph::stop_merging() { node_index_ = list_index_ = HashIndex(); }
+
+void Graph::pin(Doubles constants) {
+  pinned_.insert(std::ranges::upper_bound(pinned_, constants.data(), std::less{}, &Doubles::data), constants);
+}
+
+void Graph::roll_back(std::size_t node_count) {
+  for (auto call = block_calls_.rbegin(); call != block_calls_.rend() && call->node >= node_count; ++call) {
+    call->abandoned = true;
+  }
+}
+
+GraphScope::GraphScope(Graph& graph) : outer_graph_(current_graph), outer_site_(current_site) {
+  current_graph = &graph;
+}
+
+GraphScope::~GraphScope() {
+  current_graph = outer_graph_;
+  current_site = outer_site_;
+}
+
+Real reapply(const Graph& graph, NodeId id, Reals operands) {
+  const Op op = graph[id].op;
+  if (op < Op::Call) return apply(op, operands);
+  if (op == Op::Call) return call(graph.primitive(id), operands);
+  if (graph.is_plain_sum(id)) return sum(operands);
+  std::vector<Real> coefficients(operands.size());
+  for (std::size_t k = 0; k < operands.size(); ++k) coefficients[k] = graph.coefficient(id, k);
+  return dot(coefficients, operands);
+}
+
+}  // namespace stanc
