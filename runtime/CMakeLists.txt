@@ -2,3 +2,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stanc_runtime STATIC ${sources})
 target_include_directories(stanc_runtime PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt Threads::Threads m)
+
+find_library(CSV_LIBRARY csv REQUIRED)
+target_link_libraries(stanc_runtime PRIVATE ${CSV_LIBRARY})

@@ -47,5 +47,7 @@ inline bool is_diagnostic(std::string_view column) { return column.ends_with("__
 /// matches nothing.
 std::vector<std::size_t> select_columns(std::span<const std::string> columns,
                                         std::span<const std::string> variables);
+/// The names in lists such as "mu,L[2,1]", also where a list was split within its brackets.
+std::vector<std::string> split_variables(std::span<const std::string> lists);
 
 }  // namespace stanc

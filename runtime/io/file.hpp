@@ -42,4 +42,9 @@ class File {
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view text);
 
+/// UTF-8 text without the byte order mark that Windows programs put first.
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 }  // namespace stanc

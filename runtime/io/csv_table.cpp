@@ -1,0 +1,217 @@
+// Data as a table: a row of names, and a column for each variable.
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include <csv.h>
+#include <fmt/format.h>
+
+#include "io/data_formats.hpp"
+#include "io/file.hpp"
+#include "io/numbers.hpp"
+
+namespace stanc {
+namespace {
+
+using Cells = std::vector<std::string>;
+using RowHandler = std::function<void(const Cells& cells, std::size_t line)>;
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {std::string_view(" "), std::string_view("\t"), kNoBreakSpace}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+/// Calls `handle` for every row; a blank line has no cells. Returns the line of a quote that is never closed.
+std::optional<std::size_t> for_each_row(std::string_view text, char delimiter, const RowHandler& handle) {
+  struct State {
+    const RowHandler& handle;
+    Cells cells = {};
+    std::size_t line = 1;
+    int last_terminator = 0;
+    /// Exceptions must not pass through the C library.
+    std::exception_ptr failure = nullptr;
+  } state{handle};
+  const auto on_cell = [](void* start, std::size_t length, void* context) {
+    static_cast<State*>(context)->cells.emplace_back(trimmed({static_cast<const char*>(start), length}));
+  };
+  const auto on_row = [](int terminator, void* context) {
+    State& state = *static_cast<State*>(context);
+    const bool completes_crlf = terminator == '\n' && state.last_terminator == '\r' && state.cells.empty();
+    state.last_terminator = terminator;
+    if (completes_crlf) return;
+    try {
+      if (!state.failure) state.handle(state.cells, state.line);
+    } catch (...) {
+      state.failure = std::current_exception();
+    }
+    for (const std::string& cell : state.cells) state.line += std::ranges::count(cell, '\n');
+    ++state.line;
+    state.cells.clear();
+  };
+
+  csv_parser parser;
+  csv_init(&parser, CSV_REPALL_NL | CSV_STRICT_FINI);
+  csv_set_delim(&parser, delimiter);
+  csv_set_blk_size(&parser, 1 << 16);
+  const bool parsed = csv_parse(&parser, text.data(), text.size(), on_cell, on_row, &state) == text.size();
+  // libcsv reports an open quote at the end only in strict mode, which elsewhere refuses 5" nails.
+  csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  const bool finished = parsed && csv_fini(&parser, on_cell, on_row, &state) == 0;
+  csv_free(&parser);
+  if (state.failure) std::rethrow_exception(state.failure);
+  return finished ? std::nullopt : std::optional(state.line);
+}
+
+/// The first of tab, semicolon and comma that splits most of the first rows; none for a single column.
+std::optional<char> find_delimiter(std::string_view text) {
+  constexpr std::size_t kSampleBytes = 1 << 18;
+  for (const char delimiter : {'\t', ';', ','}) {
+    int split = 0;
+    int whole = 0;
+    for_each_row(text.substr(0, kSampleBytes), delimiter, [&](const Cells& cells, std::size_t) {
+      if (!cells.empty() && !cells[0].starts_with('#')) ++(cells.size() > 1 ? split : whole);
+    });
+    if (split > whole) return delimiter;
+  }
+  return std::nullopt;
+}
+
+/// Whether the mark in a number such as 1,234 or 12.500 could as well group thousands.
+bool may_group_thousands(std::string_view number, std::size_t mark) {
+  const std::size_t first = number.find_first_not_of("+-");
+  return number.size() - mark == 4 && mark > first && mark - first <= 3 && number[first] != '0' &&
+         number.find_first_of("eE") == std::string_view::npos;
+}
+
+class Table {
+ public:
+  Table(const std::string& source, std::optional<char> delimiter) : source_(source), delimiter_(delimiter) {}
+
+  void add_row(const Cells& cells, std::size_t line) {
+    const auto last_filled =
+        std::find_if(cells.rbegin(), cells.rend(), [](auto& cell) { return !cell.empty(); });
+    const auto filled = static_cast<std::size_t>(cells.rend() - last_filled);
+    if (filled == 0) {
+      if (columns_.size() == 1 && !blank_line_) blank_line_ = line;
+    } else if (columns_.empty()) {
+      const bool is_title = cells[0].starts_with('#') || (delimiter_ && filled == 1);
+      if (is_title) return;
+      for (std::size_t k = 0; k < filled; ++k) columns_.push_back({cells[k]});
+    } else {
+      add_data(cells, filled, line);
+    }
+  }
+
+  void add_columns(DataSet& data) {
+    if (columns_.empty()) throw FileError(source_ + " has no row of column names");
+    if (total_line_) {
+      throw FileError(
+          fmt::format("{}:{}: the last row looks like totals, not data; remove it", source_, *total_line_));
+    }
+    for (Column& column : columns_) {
+      if (column.name.empty()) continue;
+      check_decimal_marks(column);
+      const int rows = static_cast<int>(column.numbers.size());
+      data.add(column.name,
+               {Value(Kind::Real, {rows}, std::move(column.numbers)), source_, column.problem, rows});
+    }
+  }
+
+ private:
+  enum Mark { kPoint, kComma };
+
+  struct Column {
+    std::string name;
+    std::vector<Real> numbers = {};
+    std::string problem = {};
+    /// The first cell with each decimal mark, as "line 3 has '1,5'".
+    std::array<std::string, 2> marked = {};
+  };
+
+  void add_data(const Cells& cells, std::size_t filled, std::size_t line) {
+    if (filled > columns_.size() || cells.size() < columns_.size()) {
+      throw FileError(fmt::format("{}:{}: this row has {} cells, but the row of names has {}", source_, line,
+                                  cells.size(), columns_.size()));
+    }
+    // In a table of one column, a blank line between rows is an empty cell.
+    if (blank_line_) add_cell(columns_[0], "", *blank_line_);
+    blank_line_.reset();
+    for (std::size_t k = 0; k < columns_.size(); ++k) add_cell(columns_[k], cells[k], line);
+    const bool is_total = cells[0] == "Total" || cells[0] == "TOTAL" || cells[0] == "Grand Total";
+    total_line_ = is_total ? std::optional(line) : std::nullopt;
+  }
+
+  void add_cell(Column& column, const std::string& cell, std::size_t line) {
+    const std::optional<double> value = column.problem.empty() ? parse_cell(column, cell, line) : 0.0;
+    column.numbers.emplace_back(value.value_or(0));
+    if (value) return;
+    column.problem = cell.empty() || cell == "NA" || cell == "#N/A"
+                         ? fmt::format("line {} has a missing value. {}", line, kMissingValueAdvice)
+                         : fmt::format(
+                               "line {} has the text {}, not a number. Write plain numbers, and code "
+                               "categories as 1, 2, ...",
+                               line, excerpt(cell));
+  }
+
+  std::optional<double> parse_cell(Column& column, std::string cell, std::size_t line) {
+    if (cell == "TRUE" || cell == "True" || cell == "true") return 1;
+    if (cell == "FALSE" || cell == "False" || cell == "false") return 0;
+    const std::size_t at = cell.find_first_of(".,");
+    if (at == std::string::npos) return parse_number(cell);
+    const Mark mark = cell[at] == ',' ? kComma : kPoint;
+    if (column.marked[mark].empty()) column.marked[mark] = fmt::format("line {} has {}", line, excerpt(cell));
+    cell[at] = '.';
+    const std::optional<double> value = parse_number(cell);
+    if (value && !may_group_thousands(cell, at)) is_decimal_[mark] = true;
+    return value;
+  }
+
+  /// A comma counts as the decimal mark, and in a table with semicolons so does a point, only if some cell
+  /// proves it and none proves the opposite.
+  void check_decimal_marks(Column& column) const {
+    for (const Mark mark : {kComma, kPoint}) {
+      const bool is_default = mark == kPoint && delimiter_ != ';';
+      const bool is_clear =
+          (is_default && delimiter_ == ',') ||
+          ((is_default || is_decimal_[mark]) && !is_decimal_[mark == kPoint ? kComma : kPoint]);
+      if (is_clear || column.marked[mark].empty() || !column.problem.empty()) continue;
+      column.problem = fmt::format(
+          "{}, and it is not clear whether the {} marks decimals or thousands. Save the table with commas "
+          "between cells, decimal points and no thousands separators",
+          column.marked[mark], mark == kPoint ? "point" : "comma");
+    }
+  }
+
+  const std::string& source_;
+  std::optional<char> delimiter_;
+  std::vector<Column> columns_;
+  std::array<bool, 2> is_decimal_{};
+  std::optional<std::size_t> blank_line_;
+  std::optional<std::size_t> total_line_;
+};
+
+}  // namespace
+
+void read_csv_table(std::string_view text, const std::string& source, DataSet& data) {
+  if (text.find('\0') != std::string_view::npos)
+    throw FileError(source + " is not UTF-8 text; save it as CSV UTF-8");
+  const std::optional<char> delimiter = find_delimiter(text);
+  Table table(source, delimiter);
+  const auto open_quote =
+      for_each_row(text, delimiter.value_or(','),
+                   [&](const Cells& cells, std::size_t line) { table.add_row(cells, line); });
+  if (open_quote) throw FileError(fmt::format("{}:{}: a quote is never closed", source, *open_quote));
+  table.add_columns(data);
+}
+
+}  // namespace stanc

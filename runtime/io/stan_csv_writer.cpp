@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "io/numbers.hpp"
+#include "io/stan_csv.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr std::size_t kFlushBytes = 1 << 16;
+
+/// Appends each value and a separator after it.
+void append_numbers(std::string& text, std::span<const double> values, int digits,
+                    std::string_view separator) {
+  const std::size_t start = text.size();
+  text.resize(start + values.size() * kNumberRoom);
+  char* out = text.data() + start;
+  for (const double value : values) {
+    out = write_number(out, value, digits);
+    for (const char c : separator) *out++ = c;
+  }
+  text.resize(out - text.data());
+}
+
+void end_line(std::string& text) {
+  if (text.ends_with(", ")) text.pop_back();
+  if (text.ends_with(',')) text.pop_back();
+  text += '\n';
+}
+
+}  // namespace
+
+StanCsvWriter::StanCsvWriter(const std::string& path, int digits)
+    : StanCsvWriter(File(path, "wb"), 0, digits) {}
+
+StanCsvWriter::StanCsvWriter(File file, std::uint64_t size, int digits)
+    : file_(std::move(file)),
+      flushed_(size),
+      digits_(std::clamp(digits, 1, std::numeric_limits<double>::max_digits10)) {}
+
+StanCsvWriter StanCsvWriter::resume(const std::string& path, std::uint64_t size, int digits) {
+  std::error_code error;
+  if (std::filesystem::file_size(path, error) < size) {
+    throw FileError(fmt::format("cannot continue {}: some of it has been lost", path));
+  }
+  if (!error) std::filesystem::resize_file(path, size, error);
+  if (error) throw FileError(fmt::format("cannot continue {}: {}", path, error.message()));
+  return {File(path, "ab"), size, digits};
+}
+
+void StanCsvWriter::comment(std::string_view text) {
+  pending_ += "# ";
+  for (const char c : text) {
+    if (c == '\n' || c == '\r') {
+      pending_ += "\n# ";
+    } else {
+      pending_ += c;
+    }
+  }
+  pending_ += '\n';
+}
+
+void StanCsvWriter::setting(std::string_view key, std::string_view value) {
+  std::string line = fmt::format("{} = {}", key, value);
+  // A line break in a file's name must not start another setting.
+  std::ranges::replace_if(
+      line, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  comment(line);
+}
+
+void StanCsvWriter::comment(std::span<const double> values) {
+  pending_ += "# ";
+  append_numbers(pending_, values, digits_, ", ");
+  end_line(pending_);
+}
+
+void StanCsvWriter::header(std::span<const std::string> leading, std::span<const std::string> rest) {
+  for (const auto names : {leading, rest}) {
+    for (const std::string& name : names) pending_.append(name) += ',';
+  }
+  end_line(pending_);
+}
+
+void StanCsvWriter::row(std::span<const double> leading, std::span<const double> rest) {
+  append_numbers(pending_, leading, digits_, ",");
+  append_numbers(pending_, rest, digits_, ",");
+  end_line(pending_);
+  if (pending_.size() >= kFlushBytes) flush();
+}
+
+void StanCsvWriter::flush() {
+  file_.write(pending_);
+  file_.flush();
+  flushed_ += pending_.size();
+  pending_.clear();
+}
+
+void StanCsvWriter::close() {
+  flush();
+  file_.close();
+}
+
+}  // namespace stanc
