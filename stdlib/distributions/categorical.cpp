@@ -57,16 +57,6 @@ Value category_at(Real position, Reals boundaries) {
   return Value::integer(sum(passed));
 }
 
-/// Scaling by the total keeps rounding from giving a draw to a last category of no weight.
-Value draw_category(Reals weights) {
-  std::vector<Real> cumulative;
-  Real total = 0.0;
-  for (const Real weight : weights) cumulative.push_back(total += weight);
-  if (!cumulative.empty()) cumulative.pop_back();
-  return category_at(total * draw([](const double*, Rng& rng) { return rng.uniform(); }, Reals()),
-                     cumulative);
-}
-
 /// The noise that an ordinal model adds to its location before cutting it into categories. It is symmetric.
 struct LatentNoise {
   Real (*log_above)(Real distance);
@@ -121,6 +111,16 @@ Value ordered_rng(const LatentNoise& noise, Real location, const Value& cutpoint
 }
 
 }  // namespace
+
+/// Scaling by the total keeps rounding from giving a draw to a last category of no weight.
+Value draw_category(Reals weights) {
+  std::vector<Real> cumulative;
+  Real total = 0.0;
+  for (const Real weight : weights) cumulative.push_back(total += weight);
+  if (!cumulative.empty()) cumulative.pop_back();
+  return category_at(total * draw([](const double*, Rng& rng) { return rng.uniform(); }, Reals()),
+                     cumulative);
+}
 
 Real categorical_logit_lpmf(const Value& outcomes, Reals log_odds) {
   check_log_odds(log_odds);

@@ -23,6 +23,8 @@ bool fits_int(double x) {
 }
 bool is_count(double x) { return x >= 0 && fits_int(x); }
 
+}  // namespace
+
 /// Gamma(a) is Gamma(a + 1) U^(1/a), whose log does not underflow for a small shape.
 double log_of_gamma(Rng& rng, double shape) {
   if (!(shape > 0)) return kNaN;
@@ -30,8 +32,6 @@ double log_of_gamma(Rng& rng, double shape) {
   const double log_larger = std::log(gamma(rng, shape + 1));
   return log_larger - exponential(rng) / shape;
 }
-
-}  // namespace
 
 double normal(Rng& rng) { return boost::random::normal_distribution<double>()(rng); }
 

@@ -10,6 +10,7 @@ double normal(Rng& rng);
 double exponential(Rng& rng);
 double logistic(Rng& rng);
 double gamma(Rng& rng, double shape);
+double log_of_gamma(Rng& rng, double shape);
 /// log(x / (1 - x)) for a beta variate x. It keeps its digits where x itself rounds to 0 or 1.
 double beta_log_odds(Rng& rng, double a, double b);
 double beta(Rng& rng, double a, double b);

@@ -1,0 +1,64 @@
+#include "algebra/dense_kernels.hpp"
+
+#include <Eigen/Core>
+
+namespace stanc {
+namespace {
+
+using In = Eigen::Map<const Eigen::MatrixXd>;
+using Column = Eigen::Map<const Eigen::VectorXd>;
+using MutableColumn = Eigen::Map<Eigen::VectorXd>;
+
+}  // namespace
+
+void add_product(double* result, double factor, const double* left, const double* right, int rows, int inner,
+                 int cols, Transpose transpose) {
+  // Read by columns, each array is its own transpose, and (A B)' = B' A'.
+  Eigen::Map<Eigen::MatrixXd> out(result, cols, rows);
+  switch (transpose) {
+    case Transpose::Neither:
+      out.noalias() += factor * In(right, cols, inner) * In(left, inner, rows);
+      break;
+    case Transpose::Left:
+      out.noalias() += factor * In(right, cols, inner) * In(left, rows, inner).transpose();
+      break;
+    case Transpose::Right:
+      out.noalias() += factor * In(right, inner, cols).transpose() * In(left, inner, rows);
+      break;
+  }
+}
+
+void add_lower_product(double* result, const double* lower, const double* x, int size) {
+  for (int j = 0; j < size; lower += size - j, ++j) {
+    MutableColumn(result + j, size - j) += x[j] * Column(lower, size - j);
+  }
+}
+
+void add_lower_transposed_product(double* result, const double* lower, const double* x, int size) {
+  for (int j = 0; j < size; lower += size - j, ++j) {
+    result[j] += Column(lower, size - j).dot(Column(x + j, size - j));
+  }
+}
+
+void add_lower_outer_product(double* lower, double factor, const double* x, const double* y, int size) {
+  for (int j = 0; j < size; lower += size - j, ++j) {
+    MutableColumn(lower, size - j) += factor * y[j] * Column(x + j, size - j);
+  }
+}
+
+void substitute_forward(const double* lower, double* x, int size) {
+  for (int j = 0; j < size; lower += size - j, ++j) {
+    x[j] /= lower[0];
+    MutableColumn(x + j + 1, size - j - 1) -= x[j] * Column(lower + 1, size - j - 1);
+  }
+}
+
+void substitute_backward(const double* lower, double* x, int size) {
+  lower += static_cast<Eigen::Index>(size) * (size + 1) / 2;
+  for (int j = size - 1; j >= 0; --j) {
+    lower -= size - j;
+    x[j] = (x[j] - Column(lower + 1, size - j - 1).dot(Column(x + j + 1, size - j - 1))) / lower[0];
+  }
+}
+
+}  // namespace stanc

@@ -1,0 +1,28 @@
+// Products on doubles. Blocks go through these so that Eigen's templates are compiled once.
+#pragma once
+
+#include <cstdint>
+
+namespace stanc {
+
+enum class Transpose : std::uint8_t { Neither, Left, Right };
+
+/// result += factor * left * right. All are row-major; `result` is rows x cols, and an operand that is to be
+/// transposed is stored the other way round.
+void add_product(double* result, double factor, const double* left, const double* right, int rows, int inner,
+                 int cols, Transpose transpose = Transpose::Neither);
+
+// Here `lower` is a lower triangle packed column by column.
+
+/// result += lower * x
+void add_lower_product(double* result, const double* lower, const double* x, int size);
+/// result += lower' * x
+void add_lower_transposed_product(double* result, const double* lower, const double* x, int size);
+/// lower += factor * the lower triangle of x y'
+void add_lower_outer_product(double* lower, double factor, const double* x, const double* y, int size);
+/// x = lower^-1 x
+void substitute_forward(const double* lower, double* x, int size);
+/// x = lower'^-1 x
+void substitute_backward(const double* lower, double* x, int size);
+
+}  // namespace stanc

@@ -1,0 +1,193 @@
+// Everything that rests on an LU factorisation: solves, determinants and the matrix exponential.
+#include <Eigen/LU>
+#include <fmt/core.h>
+#include <unsupported/Eigen/MatrixFunctions>
+
+#include "algebra/dense_kernels.hpp"
+#include "algebra/operations.hpp"
+#include "algebra/requirements.hpp"
+#include "graph/block.hpp"
+#include "math/special.hpp"
+
+namespace stanc {
+namespace {
+
+using Eigen::MatrixXd;
+
+/// Eigen reads by columns, so it sees the transpose of a row-major matrix.
+Eigen::Map<const MatrixXd> transpose_of(const double* elements, int rows, int cols) {
+  return {elements, cols, rows};
+}
+Eigen::Map<MatrixXd> transpose_of(double* elements, int rows, int cols) { return {elements, cols, rows}; }
+
+/// The factorisation of one matrix after another, reusing its storage.
+class LuFactors {
+ public:
+  void compute(const double* a, int size) { lu_.compute(transpose_of(a, size, size).transpose()); }
+  double determinant() const { return lu_.determinant(); }
+  double log_abs_determinant() const {
+    double total = 0;
+    for (const double pivot : lu_.matrixLU().diagonal()) total += std::log(std::abs(pivot));
+    return total;
+  }
+
+  /// x = a^-1 b, or a'^-1 b. Both are row-major, and may be the same array.
+  void solve(const double* b, double* x, int cols, bool transpose) {
+    const int size = static_cast<int>(lu_.rows());
+    const MatrixXd& factors = lu_.matrixLU();
+    const auto& order = lu_.permutationP().indices();
+    const auto in = transpose_of(b, size, cols);
+    auto out = transpose_of(x, size, cols);
+    work_.resize(size, cols);
+    for (int i = 0; i < size; ++i) work_.row(transpose ? i : order[i]) = in.col(i);
+    if (transpose) {
+      factors.transpose().triangularView<Eigen::Lower>().solveInPlace(work_);
+      factors.transpose().triangularView<Eigen::UnitUpper>().solveInPlace(work_);
+    } else {
+      factors.triangularView<Eigen::UnitLower>().solveInPlace(work_);
+      factors.triangularView<Eigen::Upper>().solveInPlace(work_);
+    }
+    for (int i = 0; i < size; ++i) out.col(i) = work_.row(transpose ? order[i] : i);
+  }
+
+ private:
+  Eigen::PartialPivLU<MatrixXd> lu_;
+  MatrixXd work_;
+};
+
+class Solve final : public CopyableBlock<Solve> {
+ public:
+  Solve(const RealMatrix& a, int cols)
+      : size_(a.rows()), cols_(cols), split_(a.reals().size()), divisor_varies_(!a.is_constant()) {}
+
+  std::string name() const override { return fmt::format("solve {}x{}", size_, cols_); }
+  bool mergeable() const override { return true; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    if (divisor_varies_ || !factored_) lu_.compute(inputs.data(), size_);
+    factored_ = true;
+    lu_.solve(&inputs[split_], outputs.data(), cols_, false);
+  }
+
+  void reverse(Doubles, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
+    lu_.solve(adjoints.data(), &result[split_], cols_, true);
+    if (!divisor_varies_) return;
+    add_product(result.data(), -1, &result[split_], outputs.data(), size_, cols_, size_, Transpose::Right);
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals outputs, Reals adjoints) const override {
+    const RealMatrix b =
+        solve_general(transposed(RealMatrix(size_, size_, inputs.first(split_))), {size_, cols_, adjoints});
+    return concatenated((-1.0 * b * transposed(RealMatrix(size_, cols_, outputs))).reals(), b.reals());
+  }
+
+ private:
+  int size_;
+  int cols_;
+  std::size_t split_;
+  bool divisor_varies_;
+  bool factored_ = false;
+  LuFactors lu_;
+};
+
+class Determinant final : public CopyableBlock<Determinant> {
+ public:
+  Determinant(int size, bool logarithm) : size_(size), logarithm_(logarithm) {}
+
+  std::string name() const override {
+    return fmt::format("{}determinant {}", logarithm_ ? "log " : "", size_);
+  }
+  bool mergeable() const override { return true; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    lu_.compute(inputs.data(), size_);
+    outputs[0] = logarithm_ ? lu_.log_abs_determinant() : lu_.determinant();
+  }
+
+  void reverse(Doubles, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
+    transpose_of(result.data(), size_, size_)
+        .diagonal()
+        .setConstant(adjoints[0] * (logarithm_ ? 1 : outputs[0]));
+    lu_.solve(result.data(), result.data(), size_, true);
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals outputs, Reals adjoints) const override {
+    const Real scale = logarithm_ ? adjoints[0] : adjoints[0] * outputs[0];
+    return concatenated(
+        solve_general(transposed(RealMatrix(size_, size_, inputs)), scale * identity(size_)).reals(), {});
+  }
+
+ private:
+  int size_;
+  bool logarithm_;
+  LuFactors lu_;
+};
+
+MatrixXd exponential_of(const MatrixXd& a) {
+  if (!std::isfinite(a.cwiseAbs().sum())) return MatrixXd::Constant(a.rows(), a.cols(), kNaN);
+  return a.exp();
+}
+
+/// The derivative of exp at A in the direction E is the top right quarter of exp([A, E; 0, A]), and its
+/// adjoint is the derivative at A'.
+class Exponential final : public CopyableBlock<Exponential> {
+ public:
+  explicit Exponential(int size) : size_(size) {}
+
+  std::string name() const override { return fmt::format("matrix exponential {}", size_); }
+  bool mergeable() const override { return true; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    transpose_of(outputs.data(), size_, size_) = exponential_of(transpose_of(inputs.data(), size_, size_));
+  }
+
+  void reverse(Doubles inputs, Doubles, Doubles adjoints, MutableDoubles result) override {
+    const auto direction = transpose_of(adjoints.data(), size_, size_);
+    const double scale = direction.cwiseAbs().sum();
+    if (scale == 0) return;
+    MatrixXd doubled = MatrixXd::Zero(2L * size_, 2L * size_);
+    doubled.block(0, 0, size_, size_) = transpose_of(inputs.data(), size_, size_).transpose();
+    doubled.block(size_, size_, size_, size_) = doubled.block(0, 0, size_, size_);
+    doubled.block(0, size_, size_, size_) = direction / scale;
+    transpose_of(result.data(), size_, size_) = scale * exponential_of(doubled).block(0, size_, size_, size_);
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
+    const RealMatrix a = transposed(RealMatrix(size_, size_, inputs));
+    const RealMatrix doubled = tabulate(2 * size_, 2 * size_, [&](int i, int j) -> Real {
+      if (i / size_ == j / size_) return a(i % size_, j % size_);
+      return i < j ? adjoints[i * size_ + j - size_] : 0.0;
+    });
+    return concatenated(submatrix(matrix_exponential(doubled), 0, size_, size_, size_).reals(), {});
+  }
+
+ private:
+  int size_;
+};
+
+Real determinant_block(const RealMatrix& a, bool logarithm) {
+  require_square(a, "the matrix");
+  if (a.rows() == 0) return logarithm ? 0.0 : 1.0;
+  return call(std::make_unique<Determinant>(a.rows(), logarithm), a.reals(), 1)[0];
+}
+
+}  // namespace
+
+RealMatrix solve_general(const RealMatrix& a, const RealMatrix& b) {
+  require_square(a, "the divisor");
+  require_size(b.rows(), "the size of the dividend", a.rows(), "the size of the divisor");
+  if (b.reals().empty()) return b;
+  return {b.rows(), b.cols(),
+          call(std::make_unique<Solve>(a, b.cols()), concatenated(a.reals(), b.reals()), b.reals().size())};
+}
+
+Real determinant(const RealMatrix& a) { return determinant_block(a, false); }
+Real log_abs_determinant(const RealMatrix& a) { return determinant_block(a, true); }
+
+RealMatrix matrix_exponential(const RealMatrix& a) {
+  require_square(a, "the matrix");
+  if (a.rows() == 0) return a;
+  return {a.rows(), a.rows(), call(std::make_unique<Exponential>(a.rows()), a.reals(), a.reals().size())};
+}
+
+}  // namespace stanc

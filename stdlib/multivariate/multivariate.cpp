@@ -1,0 +1,12 @@
+#include "multivariate/multivariate.hpp"
+
+namespace stanc {
+
+void add_multivariate(Registry& registry) {
+  add_elliptical_distributions(registry);
+  add_matrix_distributions(registry);
+  add_composition_distributions(registry);
+  add_state_space_models(registry);
+}
+
+}  // namespace stanc

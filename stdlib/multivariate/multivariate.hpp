@@ -1,0 +1,20 @@
+// Distributions of vectors and matrices.
+#pragma once
+
+namespace stanc {
+
+class Registry;
+
+/// All of the following.
+void add_multivariate(Registry& registry);
+
+/// The multivariate normal and Student's t, and Gaussian processes.
+void add_elliptical_distributions(Registry& registry);
+/// Wishart, inverse Wishart and LKJ.
+void add_matrix_distributions(Registry& registry);
+/// Dirichlet and multinomial.
+void add_composition_distributions(Registry& registry);
+/// Hidden Markov and dynamic linear models.
+void add_state_space_models(Registry& registry);
+
+}  // namespace stanc
