@@ -1,6 +1,9 @@
+#include "algebra/algebra.hpp"
 #include "containers/containers.hpp"
 #include "math/math.hpp"
+#include "multivariate/multivariate.hpp"
 #include "registry/registry.hpp"
+#include "transforms/transforms.hpp"
 
 namespace stanc {
 namespace {
@@ -9,6 +12,9 @@ struct StandardLibrary : Registry {
   StandardLibrary() {
     add_math(*this);
     add_containers(*this);
+    add_algebra(*this);
+    add_transforms(*this);
+    add_multivariate(*this);
   }
 };
 
