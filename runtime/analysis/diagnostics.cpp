@@ -1,0 +1,260 @@
+#include "analysis/diagnostics.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include "io/numbers.hpp"
+#include "io/text.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr double kMaxRhat = 1.01;
+/// Beyond this the chains are in different places, and more draws are unlikely to help.
+constexpr double kHopelessRhat = 1.1;
+constexpr double kMinEssPerChain = 100;
+constexpr double kMinEbfmi = 0.3;
+constexpr std::size_t kMostNamed = 3;
+
+double setting(const Chain& chain, const std::string& key, double fallback) {
+  return chain.settings.contains(key) ? parse_number(chain.settings.at(key)).value_or(fallback) : fallback;
+}
+
+std::string share_of_draws(std::size_t count, std::size_t total) {
+  return fmt::format("{} of {} draws ({:.3g}%)", count, total, std::round(1e4 * count / total) / 100);
+}
+
+/// A variable's name with a remark, ranked by how far it is out of line.
+struct Suspect {
+  double severity;
+  std::string text;
+};
+
+std::string name_worst(std::vector<Suspect> suspects) {
+  std::ranges::stable_sort(suspects, std::ranges::greater(), &Suspect::severity);
+  std::vector<std::string> texts;
+  for (std::size_t k = 0; k < std::min(suspects.size(), kMostNamed); ++k) texts.push_back(suspects[k].text);
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
+/// The variables whose median over the divergent draws lies further from their overall median than chance
+/// explains, each named once.
+std::vector<Suspect> locate_divergences(const Draws& draws, std::span<const std::size_t> divergent) {
+  const double chance = std::sqrt(2 * std::log(20.0 * draws.columns.size()));
+  std::vector<Suspect> suspects;
+  std::string_view last_variable;
+  for (std::size_t column = 0; column < draws.columns.size(); ++column) {
+    const std::string& name = draws.columns[column];
+    if (is_diagnostic(name)) continue;
+    const std::vector<double> values = draws.column(column);
+    if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) continue;
+    std::vector<double> at_divergences;
+    for (const std::size_t draw : divergent) at_divergences.push_back(values[draw]);
+    const auto middle = at_divergences.begin() + at_divergences.size() / 2;
+    std::ranges::nth_element(at_divergences, middle);
+    double below = 0;
+    for (const double x : values) below += (x < *middle) + 0.5 * (x == *middle);
+    below /= values.size();
+    // The rank of the median of n random draws has a standard deviation of 1 / (2 sqrt(n + 2)).
+    const double score = std::abs(below - 0.5) * 2 * std::sqrt(divergent.size() + 2.0);
+    if (score < chance || std::abs(below - 0.5) < 0.25) continue;
+    Suspect suspect{score, fmt::format("{} is {} (about {:.3g})", display_name(name),
+                                       below < 0.5 ? "low" : "high", *middle)};
+    if (variable_of(name) != last_variable) {
+      suspects.push_back(std::move(suspect));
+    } else if (score > suspects.back().severity) {
+      suspects.back() = std::move(suspect);
+    }
+    last_variable = variable_of(name);
+  }
+  return suspects;
+}
+
+Finding check_divergences(const Draws& draws, std::size_t column) {
+  const std::vector<double> flags = draws.column(column);
+  std::vector<std::size_t> divergent;
+  for (std::size_t k = 0; k < flags.size(); ++k) {
+    if (flags[k] != 0) divergent.push_back(k);
+  }
+  if (divergent.empty()) return {false, "No transition diverged."};
+  std::string observation = share_of_draws(divergent.size(), flags.size()) +
+                            " ended in a divergence, so the results may be biased.";
+  if (const auto suspects = locate_divergences(draws, divergent); !suspects.empty()) {
+    observation += fmt::format(" They gather where {}.", name_worst(suspects));
+  }
+  const double delta = setting(draws.chains[0], "delta", 0.8);
+  const std::string steps =
+      delta < 0.99
+          ? fmt::format("Take smaller steps with --adapt-delta {}. If divergences remain, change the model",
+                        delta < 0.95 ? 0.95 : 0.99)
+          : "The steps are already small, so change the model";
+  return {
+      true, observation,
+      steps +
+          ": write hierarchical effects in non-centred form (mu + tau * z with z ~ std_normal()), tighten "
+          "vague priors on scales, and declare every bound that the density needs."};
+}
+
+Finding check_tree_depth(const Draws& draws, std::size_t column) {
+  const double limit = setting(draws.chains[0], "max_depth", 10);
+  const std::vector<double> depths = draws.column(column);
+  const std::size_t saturated = std::ranges::count_if(depths, [&](double depth) { return depth >= limit; });
+  if (saturated == 0) return {false, fmt::format("No transition reached the tree depth limit of {}.", limit)};
+  return {
+      true,
+      fmt::format(
+          "{} reached the tree depth limit of {}. That costs efficiency but does not bias the results.",
+          share_of_draws(saturated, depths.size()), limit),
+      fmt::format("Centre and scale the predictors, look for parameters that the data cannot tell apart, or "
+                  "allow longer paths with --max-treedepth {}.",
+                  limit + 2)};
+}
+
+/// The mean squared change in energy between draws, over the energy's variance (Betancourt 2016).
+double energy_fraction(std::span<const double> energy) {
+  const double mean = std::accumulate(energy.begin(), energy.end(), 0.0) / energy.size();
+  double steps = 0;
+  double spread = 0;
+  for (std::size_t k = 0; k < energy.size(); ++k) {
+    if (k > 0) steps += std::pow(energy[k] - energy[k - 1], 2);
+    spread += std::pow(energy[k] - mean, 2);
+  }
+  return steps / spread;
+}
+
+std::optional<Finding> check_energy(const Draws& draws, std::size_t column) {
+  const std::vector<double> energy = draws.column(column);
+  const std::size_t rows = draws.common_rows();
+  double lowest = std::nan("");
+  std::size_t low_chains = 0;
+  for (std::size_t start = 0; start < energy.size(); start += rows) {
+    const double fraction = energy_fraction(std::span(energy).subspan(start, rows));
+    lowest = std::fmin(lowest, fraction);
+    low_chains += fraction < kMinEbfmi;
+  }
+  if (std::isnan(lowest)) return std::nullopt;
+  if (low_chains == 0)
+    return Finding{false, fmt::format("E-BFMI is at least {:.2f} in every chain.", lowest)};
+  return Finding{
+      true,
+      fmt::format(
+          "E-BFMI is below {} in {} of {} (lowest {:.2f}), so the sampler is slow to reach the tails.",
+          kMinEbfmi, low_chains, count_of(draws.chains.size(), "chain"), lowest),
+      "The usual causes are a centred hierarchical prior, which a non-centred form cures, and very heavy "
+      "tails, which tighter priors cure."};
+}
+
+std::string count_and_worst(const std::vector<Suspect>& suspects) {
+  return fmt::format("{}{} {}", count_of(suspects.size(), "variable"),
+                     suspects.size() > kMostNamed ? ", above all" : ":", name_worst(suspects));
+}
+
+std::optional<Finding> check_rhat(const Summary& summary) {
+  std::vector<Suspect> suspects;
+  double highest = std::nan("");
+  for (const VariableSummary& variable : summary.variables) {
+    highest = std::fmax(highest, variable.rhat);
+    if (variable.rhat > kMaxRhat) {
+      suspects.push_back({variable.rhat, fmt::format("{} ({:.3f})", display_name(variable.column),
+                                                     std::min(variable.rhat, 99.0))});
+    }
+  }
+  if (std::isnan(highest)) return std::nullopt;
+  if (suspects.empty())
+    return Finding{false, fmt::format("The chains agree: R-hat is at most {:.3f}.", highest)};
+  return Finding{
+      true, fmt::format("R-hat is above {} for {}.", kMaxRhat, count_and_worst(suspects)),
+      highest < kHopelessRhat
+          ? "The chains have not quite mixed. Run them for longer with --warmup and --draws."
+          : "The chains disagree, so do not use these results. Look at the traces (mini-stanc report) "
+            "for several modes, or for a parameter that neither data nor prior pins down; tighter priors, "
+            "an ordering constraint or better starting values (--init) may help."};
+}
+
+std::optional<Finding> check_sample_size(const Summary& summary) {
+  const double wanted = kMinEssPerChain * summary.chains;
+  std::vector<Suspect> suspects;
+  double lowest = std::nan("");
+  for (const VariableSummary& variable : summary.variables) {
+    const double ess = std::fmin(variable.ess_bulk, variable.ess_tail);
+    lowest = std::fmin(lowest, ess);
+    if (ess < wanted)
+      suspects.push_back({-ess, fmt::format("{} ({:.0f})", display_name(variable.column), std::floor(ess))});
+  }
+  if (std::isnan(lowest)) return std::nullopt;
+  if (suspects.empty())
+    return Finding{false, fmt::format("Bulk and tail ESS are at least {:.0f}.", std::floor(lowest))};
+  const double draws = 500 * std::ceil(1.5 * summary.draws_per_chain * wanted / lowest / 500);
+  return Finding{
+      true, fmt::format("The effective sample size is below {} for {}.", wanted, count_and_worst(suspects)),
+      fmt::format("Their means and intervals are imprecise. If nothing else is wrong, about --draws {:.0f} "
+                  "should be enough.",
+                  draws)};
+}
+
+std::optional<Finding> check_finite(const Summary& summary) {
+  std::vector<Suspect> suspects;
+  for (const VariableSummary& variable : summary.variables) {
+    if (!std::isfinite(variable.mean)) suspects.push_back({0, display_name(variable.column)});
+  }
+  if (suspects.empty()) return std::nullopt;
+  return Finding{true, fmt::format("Some draws are NaN or infinite for {}.", count_and_worst(suspects)),
+                 "If that is not meant, look for an element that is never assigned, or for an overflow."};
+}
+
+std::string format_finding(const Finding& finding) {
+  if (!finding.is_problem) return wrap_paragraph("OK:      ", finding.observation);
+  return wrap_paragraph("Warning: ", finding.observation) + wrap_paragraph("         ", finding.advice);
+}
+
+}  // namespace
+
+std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
+  std::vector<Finding> findings;
+  const auto add = [&](std::optional<Finding> finding) {
+    if (finding) findings.push_back(std::move(*finding));
+  };
+  if (draws.common_rows() > 0) {
+    if (const auto column = draws.find("divergent__")) add(check_divergences(draws, *column));
+    if (const auto column = draws.find("treedepth__")) add(check_tree_depth(draws, *column));
+    if (const auto column = draws.find("energy__")) add(check_energy(draws, *column));
+  }
+  // Shorter chains cannot be split into halves with autocorrelations.
+  constexpr std::size_t kFewestDraws = 6;
+  if (summary.draws_per_chain < kFewestDraws) {
+    add(Finding{true,
+                fmt::format("With {} a chain, convergence cannot be judged.",
+                            count_of(summary.draws_per_chain, "draw")),
+                "Ask for more with --draws."});
+  } else {
+    add(check_rhat(summary));
+    add(check_sample_size(summary));
+  }
+  if (summary.draws_per_chain > 0) add(check_finite(summary));
+  return findings;
+}
+
+bool has_problem(std::span<const Finding> findings) {
+  return std::ranges::any_of(findings, &Finding::is_problem);
+}
+
+std::string format_problems(std::span<const Finding> findings) {
+  if (!has_problem(findings)) return "The diagnostics found no problems.\n";
+  std::string text;
+  for (const Finding& finding : findings) {
+    if (finding.is_problem) text += format_finding(finding);
+  }
+  return text;
+}
+
+std::string format_findings(std::span<const Finding> findings) {
+  std::string text;
+  for (const Finding& finding : findings) text += format_finding(finding);
+  return text;
+}
+
+}  // namespace stanc

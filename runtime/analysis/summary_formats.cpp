@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "analysis/summary.hpp"
+#include "io/text.hpp"
+
+namespace stanc {
+namespace {
+
+/// The names that the R package posterior gives to the statistics, in the order of statistics_of().
+std::vector<std::string> statistic_names(const Summary& summary) {
+  std::vector<std::string> names = {"mean", "mcse_mean", "sd"};
+  for (const double probability : summary.probabilities)
+    names.push_back(fmt::format("q{:g}", 100 * probability));
+  names.insert(names.end(), {"ess_bulk", "ess_tail", "rhat"});
+  return names;
+}
+
+std::vector<double> statistics_of(const VariableSummary& variable) {
+  std::vector<double> values = {variable.mean, variable.mcse, variable.sd};
+  values.insert(values.end(), variable.quantiles.begin(), variable.quantiles.end());
+  values.insert(values.end(), {variable.ess_bulk, variable.ess_tail, variable.rhat});
+  return values;
+}
+
+std::string fixed(double value, int decimals) {
+  return std::isnan(value) ? "-" : fmt::format("{:.{}f}", value, decimals);
+}
+
+/// Enough digits to show two of `scale`, and two decimals for a scale near one.
+std::string to_scale(double value, double scale) {
+  if (std::isnan(value)) return "-";
+  if (!(scale > 0) || !std::isfinite(scale) || !std::isfinite(value)) return fmt::format("{:.6g}", value);
+  const int magnitude = static_cast<int>(std::floor(std::log10(scale)));
+  const int decimals = magnitude < 0 ? 1 - magnitude : std::max(0, 2 - magnitude);
+  if (decimals <= 6 && std::abs(value) < 1e8) return fixed(value, decimals);
+  const double extra_digits = std::floor(std::log10(std::abs(value))) - magnitude;
+  return fmt::format("{:.{}e}", value, static_cast<int>(std::clamp(extra_digits + 1, 1.0, 16.0)));
+}
+
+TableRow table_row(const VariableSummary& variable) {
+  const double mcse_scale = variable.mcse < 0.1 ? variable.mcse * 10 : variable.mcse;
+  TableRow row = {display_name(variable.column), to_scale(variable.mean, variable.sd),
+                  to_scale(variable.mcse, std::min(variable.sd, mcse_scale)),
+                  to_scale(variable.sd, variable.sd)};
+  // A heavy tail can make the sd far larger than the spread of the quantiles.
+  double scale = variable.sd;
+  if (variable.quantiles.size() > 1) {
+    const auto [low, high] = std::ranges::minmax(variable.quantiles);
+    if (high > low) scale = std::fmin(scale, high - low);
+  }
+  for (const double quantile : variable.quantiles) row.push_back(to_scale(quantile, scale));
+  row.insert(row.end(), {fixed(variable.ess_bulk, 0), fixed(variable.ess_tail, 0),
+                         variable.rhat > 99 ? ">99" : fixed(variable.rhat, 3)});
+  return row;
+}
+
+}  // namespace
+
+std::string format_table(const Summary& summary, std::size_t max_rows) {
+  std::vector<TableRow> rows = {{"", "mean", "mcse", "sd"}};
+  for (const double probability : summary.probabilities)
+    rows[0].push_back(fmt::format("{:g}%", 100 * probability));
+  rows[0].insert(rows[0].end(), {"ess_bulk", "ess_tail", "rhat"});
+
+  std::vector<std::string> names;
+  for (const VariableSummary& variable : summary.variables) names.push_back(variable.column);
+  std::vector<std::size_t> all(names.size());
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<std::size_t> shown = abridge(names, all, max_rows);
+  for (const std::size_t k : shown) rows.push_back(table_row(summary.variables[k]));
+  std::string text = align_table(rows);
+  if (shown.size() < all.size()) {
+    text += fmt::format("({} of {} rows; choose others with --vars)\n", shown.size(), all.size());
+  }
+  return text;
+}
+
+std::string format_csv(const Summary& summary) {
+  std::string text = fmt::format("variable,{}\n", fmt::join(statistic_names(summary), ","));
+  for (const VariableSummary& variable : summary.variables) {
+    text += fmt::format("{},{}\n", csv_text(display_name(variable.column)),
+                        fmt::join(statistics_of(variable), ","));
+  }
+  return text;
+}
+
+std::string format_json(const Summary& summary) {
+  const std::vector<std::string> names = statistic_names(summary);
+  std::vector<std::string> entries;
+  for (const VariableSummary& variable : summary.variables) {
+    const std::vector<double> values = statistics_of(variable);
+    std::vector<std::string> members;
+    for (std::size_t k = 0; k < names.size(); ++k)
+      members.push_back(fmt::format("\"{}\": {}", names[k], json_number(values[k])));
+    entries.push_back(
+        fmt::format("\n  {}: {{{}}}", json_text(display_name(variable.column)), fmt::join(members, ", ")));
+  }
+  return fmt::format("{{\"chains\": {}, \"draws_per_chain\": {}, \"variables\": {{{}\n}}}}\n", summary.chains,
+                     summary.draws_per_chain, fmt::join(entries, ","));
+}
+
+}  // namespace stanc

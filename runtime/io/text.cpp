@@ -1,0 +1,80 @@
+#include "io/text.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <csv.h>
+#include <fmt/core.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+namespace stanc {
+
+std::string align_table(std::span<const TableRow> rows) {
+  std::vector<std::size_t> widths;
+  for (const TableRow& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t k = 0; k < row.size(); ++k) widths[k] = std::max(widths[k], row[k].size());
+  }
+  std::string text;
+  for (const TableRow& row : rows) {
+    text.append(row[0]).append(widths[0] - row[0].size(), ' ');
+    for (std::size_t k = 1; k < row.size(); ++k)
+      text.append(2 + widths[k] - row[k].size(), ' ').append(row[k]);
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return text;
+}
+
+std::string wrap_paragraph(std::string_view lead, std::string_view text) {
+  constexpr std::size_t kWidth = 96;
+  const std::size_t room = kWidth - lead.size();
+  std::string wrapped(lead);
+  while (text.size() > room) {
+    const std::size_t space = std::min(text.rfind(' ', room), text.find(' ', room));
+    if (space == std::string_view::npos) break;
+    wrapped.append(text.substr(0, space)).append(1, '\n').append(lead.size(), ' ');
+    text.remove_prefix(space + 1);
+  }
+  return wrapped.append(text) += '\n';
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string csv_text(std::string_view text) {
+  const std::string cell = fmt::format("{}{}", text.find_first_of("=+-@\t\r") == 0 ? "'" : "", text);
+  std::string quoted(2 * cell.size() + 2, '\0');
+  quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
+  return quoted;
+}
+
+std::string json_text(std::string_view text) {
+  rapidjson::StringBuffer buffer;
+  rapidjson::Writer writer(buffer);
+  writer.String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  std::string json;
+  for (const char c : std::string_view(buffer.GetString(), buffer.GetSize())) {
+    if (c == '<') {
+      json += "\\u003c";
+    } else {
+      json += c;
+    }
+  }
+  return json;
+}
+
+std::string json_number(double value) {
+  if (std::isnan(value)) return R"("NaN")";
+  if (std::isinf(value)) return value > 0 ? R"("Inf")" : R"("-Inf")";
+  return fmt::format("{}", value);
+}
+
+std::string json_numbers(std::span<const double> values) {
+  std::string json = "[";
+  for (const double value : values) json.append(json.size() > 1 ? ", " : "").append(json_number(value));
+  return json + ']';
+}
+
+}  // namespace stanc
