@@ -3,6 +3,7 @@
 
 namespace stanc {
 
+std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_format_command();
 
 std::vector<CommandEntry> commands() {
@@ -10,6 +11,8 @@ std::vector<CommandEntry> commands() {
   // Running a model.
 
   // Working on its source.
+  table.push_back(
+      {"check", "Find mistakes in programs and their data, without running them", make_check_command});
   table.push_back(
       {"format", "Print or rewrite programs in today's syntax and the standard layout", make_format_command});
 

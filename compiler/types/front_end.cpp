@@ -38,6 +38,7 @@ FrontEndResult check_parsed(ParseResult parsed, const Registry& registry) {
   if (has_errors(found)) {
     std::erase_if(found, [](const Diagnostic& diagnostic) { return diagnostic.severity != Severity::Error; });
   } else {
+    warn_about_modelling(context);
     result.program = program;
   }
   std::ranges::stable_sort(found, {}, [](const Diagnostic& diagnostic) { return diagnostic.span.begin; });
