@@ -5,6 +5,7 @@ namespace stanc {
 
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_format_command();
+std::unique_ptr<Command> make_functions_command();
 
 std::vector<CommandEntry> commands() {
   std::vector<CommandEntry> table;
@@ -19,6 +20,7 @@ std::vector<CommandEntry> commands() {
   // Looking inside.
 
   // Reference.
+  table.push_back({"functions", "Print the signatures of built-in functions", make_functions_command});
 
   return table;
 }

@@ -37,6 +37,12 @@ void expand(Entry& entry) {
 
 }  // namespace
 
+std::string to_string(const Signature& signature) {
+  std::string arguments;
+  for (const Type& type : signature.arguments) arguments += (arguments.empty() ? "" : ", ") + to_string(type);
+  return "(" + arguments + ") => " + to_string(signature.result);
+}
+
 struct Registry::Table {
   std::unordered_map<std::string, Entry> entries{1024};
 

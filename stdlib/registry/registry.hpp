@@ -39,6 +39,9 @@ struct Signature {
   Type result;
 };
 
+/// "(int, vector) => real"
+std::string to_string(const Signature& signature);
+
 /// Signatures are expanded only when their name is looked up, which keeps start-up short.
 using SignatureSource = std::function<std::vector<Signature>()>;
 

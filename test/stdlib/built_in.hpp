@@ -1,0 +1,51 @@
+// Calls built-ins by name on constants.
+#pragma once
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "graph/errors.hpp"
+#include "registry/registry.hpp"
+
+namespace stanc {
+
+using Numbers = std::vector<double>;
+
+inline Value whole(int n) { return Value::integer(n); }
+inline Value real(double x) { return Real(x); }
+
+/// Calls the overload whose types are exactly those of the arguments.
+inline Value built_in(const std::string& name, const std::vector<Value>& arguments) {
+  for (const Overload& overload : standard_library().overloads(name)) {
+    if (std::ranges::equal(overload.signature.arguments, arguments, {}, {}, type_of))
+      return (*overload.implementation)({arguments, overload.signature.result});
+  }
+  throw std::invalid_argument("no such overload of " + name);
+}
+
+/// The result's numbers, in storage order.
+inline Numbers numbers(const std::string& name, const std::vector<Value>& arguments) {
+  const Value result = built_in(name, arguments);
+  const std::span<const double> doubles = as_doubles(result.reals());
+  return {doubles.begin(), doubles.end()};
+}
+
+struct Case {
+  const char* name;
+  std::vector<Value> arguments;
+  Numbers expected = {};
+};
+
+inline void expect_results(const std::vector<Case>& cases) {
+  for (const auto& [name, arguments, expected] : cases) EXPECT_EQ(numbers(name, arguments), expected) << name;
+}
+
+inline void expect_refusals(const std::vector<Case>& cases) {
+  for (const Case& bad : cases) EXPECT_THROW(built_in(bad.name, bad.arguments), EvaluationError) << bad.name;
+}
+
+}  // namespace stanc
