@@ -14,7 +14,6 @@ struct Failure {
 /// Why a variable cannot have this name; empty if it can.
 std::string_view objection_to(std::string_view name) {
   if (name.ends_with("__")) return "names that end in two underscores are reserved";
-  if (name == "jacobian") return "it is reserved for the statement 'jacobian +='";
   if (suffix_of(name) == Suffix::Unnormalised) return "that suffix is reserved for unnormalised densities";
   return {};
 }
