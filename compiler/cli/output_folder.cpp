@@ -1,0 +1,64 @@
+#include "cli/output_folder.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "io/file.hpp"
+
+namespace stanc {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// False if something of that name is there already.
+bool create_folder(const fs::path& path) {
+  std::error_code error;
+  if (fs::exists(fs::symlink_status(path, error))) return false;
+  const bool created = fs::create_directories(path, error);
+  if (error) throw FileError(fmt::format("cannot create the folder {}: {}", path.string(), error.message()));
+  return created;
+}
+
+}  // namespace
+
+std::vector<Option> OutputFolder::options(std::vector<Option> others) {
+  others.insert(
+      others.begin(),
+      {{"-o,--output", &path_, "The folder for the results; by default a new one: fit, fit-2, ...", "DIR"},
+       {"--overwrite", &overwrite_, "Replace an earlier run's results in that folder"}});
+  return others;
+}
+
+std::vector<fs::path> OutputFolder::earlier_results(const IsResult& is_result) const {
+  std::vector<fs::path> results;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_, error)) {
+    if (is_result(entry.path().filename().string())) results.push_back(entry.path());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    throw FileError(fmt::format("cannot use {} as the output folder: {}", path_, error.message()));
+  }
+  if (!results.empty() && !overwrite_) {
+    throw FileError(
+        fmt::format("{} is from an earlier run. Choose another --output, or add --overwrite to replace it",
+                    std::ranges::min(results).string()));
+  }
+  return results;
+}
+
+void OutputFolder::check(const IsResult& is_result) const { earlier_results(is_result); }
+
+fs::path OutputFolder::prepare(const IsResult& is_result) const {
+  if (path_.empty()) {
+    fs::path path = "fit";
+    for (int number = 2; !create_folder(path); ++number) path = fmt::format("fit-{}", number);
+    return path;
+  }
+  if (!create_folder(path_)) {
+    for (const fs::path& file : earlier_results(is_result)) fs::remove(file);
+  }
+  return path_;
+}
+
+}  // namespace stanc

@@ -1,0 +1,35 @@
+// The folder that a command writes its draws to.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+
+namespace stanc {
+
+class OutputFolder {
+ public:
+  /// Tells by its name whether a file holds results that this run would replace or be mixed with.
+  using IsResult = std::function<bool(const std::string& file_name)>;
+
+  /// --output and --overwrite, followed by `others`.
+  std::vector<Option> options(std::vector<Option> others = {});
+
+  /// Throws if the folder holds such results and --overwrite was not given. It changes nothing, so call it
+  /// before any slow work.
+  void check(const IsResult& is_result) const;
+  /// Checks, creates the folder and removes those results. Without --output, the folder is the first of fit,
+  /// fit-2, ... that does not exist. Call it once the run is sure to start.
+  std::filesystem::path prepare(const IsResult& is_result) const;
+
+ private:
+  std::vector<std::filesystem::path> earlier_results(const IsResult& is_result) const;
+
+  std::string path_;
+  bool overwrite_ = false;
+};
+
+}  // namespace stanc

@@ -1,0 +1,91 @@
+#include "cli/progress.hpp"
+
+#include <string>
+
+#include <fmt/core.h>
+
+#include "cli/terminal.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr std::chrono::milliseconds kBarInterval{100};
+constexpr std::chrono::milliseconds kLineInterval{5000};
+/// More bars than this might scroll off the screen, where they cannot be redrawn.
+constexpr int kMostBars = 20;
+constexpr int kBarWidth = 30;
+
+struct Stage {
+  const char* name;
+  int done;
+  int length;
+};
+
+Stage stage_of(const Progress& progress, const SamplerSettings& settings) {
+  if (progress.warming_up) return {"warmup", progress.warmup_done, settings.warmup};
+  return {"draw", progress.draws_done, settings.draws};
+}
+
+}  // namespace
+
+ProgressDisplay::ProgressDisplay(const SamplerSettings& settings, int first_chain_id, int chains,
+                                 std::optional<int> refresh)
+    : settings_(settings),
+      first_chain_id_(first_chain_id),
+      refresh_(refresh),
+      bars_(is_terminal(stderr) && chains <= kMostBars) {
+  const Clock::time_point due = Clock::now() + (bars_ ? kBarInterval : kLineInterval);
+  for (int chain = 0; chain < chains; ++chain) lines_.push_back({{first_chain_id + chain, 0, 0, true}, due});
+}
+
+bool ProgressDisplay::is_due(const Progress& progress, ChainLine& line) const {
+  if (refresh_ == 0) return false;
+  const bool finished = !progress.warming_up && progress.draws_done == settings_.draws;
+  if (finished && (bars_ || line.appeared || refresh_)) return true;
+  if (refresh_) {
+    const int done = stage_of(progress, settings_).done;
+    return done > 0 && done % *refresh_ == 0;
+  }
+  const Clock::time_point now = Clock::now();
+  if (now < line.due) return false;
+  line.due = now + (bars_ ? kBarInterval : kLineInterval);
+  return true;
+}
+
+void ProgressDisplay::update(const Progress& progress) {
+  ChainLine& line = lines_[progress.chain_id - first_chain_id_];
+  if (!is_due(progress, line)) return;
+  line.appeared = true;
+  const std::lock_guard lock(mutex_);
+  line.shown = progress;
+  if (bars_) return draw_bars();
+  const Stage stage = stage_of(progress, settings_);
+  fmt::print(stderr, "chain {}: {} {} of {}{}\n", progress.chain_id, stage.name, stage.done,
+             progress.warming_up && settings_.stop_when_settled ? "at most " : "", stage.length);
+}
+
+void ProgressDisplay::interject(const std::function<void()>& write) {
+  const std::lock_guard lock(mutex_);
+  erase_bars();
+  write();
+}
+
+void ProgressDisplay::draw_bars() {
+  std::string text = bars_drawn_ ? fmt::format("\r\x1b[{}A", lines_.size()) : "";
+  for (const ChainLine& line : lines_) {
+    const Stage stage = stage_of(line.shown, settings_);
+    const std::string filled(static_cast<std::size_t>(stage.done) * kBarWidth / std::max(1, stage.length),
+                             line.shown.warming_up ? '-' : '#');
+    text += fmt::format("chain {:<3}[{:<{}}] {} {}/{}\x1b[K\n", line.shown.chain_id, filled, kBarWidth,
+                        stage.name, stage.done, stage.length);
+  }
+  fmt::print(stderr, "{}", text);
+  bars_drawn_ = true;
+}
+
+void ProgressDisplay::erase_bars() {
+  if (bars_drawn_) std::fputs(fmt::format("\r\x1b[{}A\x1b[J", lines_.size()).c_str(), stderr);
+  bars_drawn_ = false;
+}
+
+}  // namespace stanc

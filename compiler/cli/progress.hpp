@@ -1,0 +1,50 @@
+// How far the chains have come, on standard error.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "inference/sampling.hpp"
+
+namespace stanc {
+
+/// A bar for each chain on a terminal, and plain lines elsewhere. Threads may share it.
+class ProgressDisplay {
+ public:
+  /// It shows a chain every `refresh` iterations, or never if that is 0. Without it, the clock decides.
+  ProgressDisplay(const SamplerSettings& settings, int first_chain_id, int chains,
+                  std::optional<int> refresh);
+  ~ProgressDisplay() { erase_bars(); }
+
+  void update(const Progress& progress);
+  /// Runs `write`, whose text on standard error will stay above the bars.
+  void interject(const std::function<void()>& write);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct alignas(64) ChainLine {
+    /// Guarded by the mutex.
+    Progress shown;
+    /// Only the chain's own thread uses these.
+    Clock::time_point due;
+    bool appeared = false;
+  };
+
+  bool is_due(const Progress& progress, ChainLine& line) const;
+  void draw_bars();
+  void erase_bars();
+
+  const SamplerSettings& settings_;
+  int first_chain_id_;
+  std::optional<int> refresh_;
+  bool bars_;
+  std::vector<ChainLine> lines_;
+  std::mutex mutex_;
+  bool bars_drawn_ = false;
+};
+
+}  // namespace stanc

@@ -1,0 +1,236 @@
+// mini-stanc compile-and-sample
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <stdexcept>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "cli/model_loader.hpp"
+#include "cli/output_folder.hpp"
+#include "cli/progress.hpp"
+#include "cli/run_report.hpp"
+#include "cli/terminal.hpp"
+#include "inference/sampling.hpp"
+#include "io/data_set.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr int kMostChains = 10'000;
+
+std::atomic<bool> interrupted = false;
+
+/// The first signal lets the chains end their files. A second ends the process at once.
+void interrupt(int signal) {
+  interrupted = true;
+  std::signal(signal, SIG_DFL);
+}
+
+class Console final : public RunObserver {
+ public:
+  Console(ModelLoader& loader, ProgressDisplay& display) : loader_(loader), display_(display) {}
+
+  void progress(const Progress& progress) override { display_.update(progress); }
+  bool accepts_printing() const override { return loader_.accepts_printing(); }
+  void print(std::string_view lines) override {
+    display_.interject([&] { loader_.print(lines); });
+  }
+  bool stop_requested() const override { return interrupted; }
+
+ private:
+  ModelLoader& loader_;
+  ProgressDisplay& display_;
+};
+
+/// The number, if that is all of `text`.
+template <class Number>
+std::optional<Number> whole_text_as(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+InitSettings read_init(const std::string& argument, const Model& model) {
+  if (const std::optional<double> radius = whole_text_as<double>(argument)) {
+    if (*radius >= 0 && std::isfinite(*radius)) return {.radius = radius};
+    throw std::invalid_argument(
+        fmt::format("--init takes a file or a radius of 0 or more, but is '{}'", argument));
+  }
+  auto values = std::make_shared<const DataSet>(DataSet::load(argument));
+  const std::vector<std::string> parameters = model.parameter_names();
+  for (const std::string& name : values->names()) {
+    if (std::ranges::count(parameters, name) == 0) {
+      print_warning(
+          fmt::format("{}: '{}' is not a parameter, so its value is ignored. The parameters are: {}",
+                      argument, name, fmt::join(parameters, ", ")));
+    }
+  }
+  return {.values = std::move(values)};
+}
+
+class SampleCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    SamplerSettings& sampler = settings_.sampler;
+    const auto count = [](std::string name, Option::Target target, std::string help, double minimum,
+                          std::optional<double> maximum = {}) {
+      return Option{.names = std::move(name),
+                    .target = target,
+                    .help = std::move(help),
+                    .minimum = minimum,
+                    .maximum = maximum};
+    };
+    return loader_.options(folder_.options({
+        count("--chains", &chain_count_, "The number of chains; by default 4, or 1 with --chain-id", 1,
+              kMostChains),
+        count("--chain-id", &first_chain_id_, "The first chain's number, to run the chains of one seed apart",
+              1, 1e9),
+        count("--warmup", &warmup_, "Warmup iterations; by default until tuning has settled, at most 1000", 0,
+              1e9),
+        count("--draws", &sampler.draws, "Iterations after warmup, for each chain", 0, 1e9),
+        count("--thin", &settings_.thin, "Write only every Nth iteration", 1),
+        {"--save-warmup", &settings_.save_warmup,
+         "Write the warmup draws too; warmup then runs its full length"},
+        count("--threads", &threads_, "The number of threads; by default one for each core", 1),
+        {"--init", &inits_,
+         "Initial values, once or once for each chain: a file, or a radius for random ones", "FILE|RADIUS"},
+        {"--adapt-delta", &sampler.adapt_delta,
+         "The acceptance rate to tune to; by default 0.8, or more where needed"},
+        count("--max-treedepth", &sampler.max_depth, "An iteration takes at most 2^N steps", 1,
+              Nuts::kDepthLimit),
+        {.names = "--metric",
+         .target = &metric_,
+         .help = "auto, or one of Stan's metrics with Stan's warmup",
+         .choices = {"auto", "diag", "dense", "unit"}},
+        count("--max-rank", &max_rank_, "How many correlated directions the auto metric may learn", 0),
+        {"--keep-centred", &keep_centred_, "Do not non-centre hierarchical parameters"},
+        count("--digits", &settings_.digits, "Significant digits in the files", 1, 17),
+        {"--vars", &variables_, "A variable or element to show in the summary; may be repeated", "NAME"},
+        count("--refresh", &refresh_, "Show progress every N iterations, or never if 0", 0),
+        {"-q,--quiet", &quiet_, "Show no progress, only the summary and any problems"},
+    }));
+  }
+
+  std::vector<std::string> examples() const override {
+    return {
+        "sample models/eight_schools/model.stan --data models/eight_schools/data.json",
+        "sample model.stan --data data.json --output fit --seed 1 --draws 4000 --vars mu --vars 'theta[1]'",
+        "sample model.stan --data table.csv --set K=3 --chains 2 --init first.json --init second.json"};
+  }
+
+  int run() override {
+    const auto start = std::chrono::steady_clock::now();
+    complete_settings();
+    const auto is_result = [this](const std::string& name) { return is_chain_file(name); };
+    folder_.check(is_result);
+    const std::unique_ptr<Model> model = loader_.load();
+    const FinalSummary summary(*model, variables_);
+    std::vector<ChainRun> chains = plan_chains(*model);
+    settings_.kept_columns =
+        summary.columns_to_keep(1.0 * settings_.sampler.draws / settings_.thin * chains.size());
+
+    std::filesystem::path folder;
+    {
+      ProgressDisplay display(settings_.sampler, chains.front().id, *chain_count_, quiet_ ? 0 : refresh_);
+      Console console(loader_, display);
+      start_chains(*model, settings_, chains, console);
+      if (std::ranges::all_of(chains, [](const ChainRun& chain) { return !chain.state; })) {
+        report_failures(chains);
+        return 1;
+      }
+      folder = folder_.prepare(is_result);
+      for (ChainRun& chain : chains) {
+        chain.draws_path = folder / fmt::format("chain-{}.csv", chain.id);
+        chain.warmup_path = folder / fmt::format("warmup-{}.csv", chain.id);
+      }
+      for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, interrupt);
+      run_chains(*model, settings_, chains, console);
+      for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
+    }
+
+    report_rejections(*model, chains);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    fmt::print("Draws are in {} (seed {}, {:.3f} s).\n{}", folder.string(), settings_.seed, elapsed.count(),
+               describe_warmup(*model, chains));
+    fmt::print("{}", summary.format(settings_, chains));
+    std::fflush(stdout);
+    if (interrupted) print_error("the run was interrupted; the files hold the draws made until then");
+    return report_failures(chains) || interrupted ? 1 : 0;
+  }
+
+ private:
+  void complete_settings() {
+    SamplerSettings& sampler = settings_.sampler;
+    if (sampler.adapt_delta && !(*sampler.adapt_delta > 0 && *sampler.adapt_delta < 1)) {
+      throw std::invalid_argument(
+          fmt::format("--adapt-delta must be above 0 and below 1, but is {}", *sampler.adapt_delta));
+    }
+    chain_count_ = chain_count_.value_or(first_chain_id_ ? 1 : 4);
+    if (inits_.size() > 1 && std::ssize(inits_) != *chain_count_) {
+      throw std::invalid_argument(
+          fmt::format("--init is given {} times for {} chains. Give it once, or once for each chain",
+                      inits_.size(), *chain_count_));
+    }
+    sampler.metric = metric_ == "diag"    ? MetricKind::Diagonal
+                     : metric_ == "dense" ? MetricKind::Dense
+                     : metric_ == "unit"  ? MetricKind::Unit
+                                          : MetricKind::Automatic;
+    const bool automatic = sampler.metric == MetricKind::Automatic;
+    if (max_rank_ && !automatic) throw std::invalid_argument("--max-rank applies only to --metric auto");
+    if (max_rank_) sampler.max_rank = *max_rank_;
+    sampler.warmup = warmup_.value_or(sampler.warmup);
+    sampler.stop_when_settled = automatic && !warmup_ && !settings_.save_warmup;
+    sampler.non_centre = !keep_centred_;
+    settings_.threads =
+        threads_ ? *threads_ : std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+    settings_.seed = loader_.seed();
+    settings_.description = {{"model", std::filesystem::path(loader_.path()).stem().string() + "_model"},
+                             {"program_file", loader_.path()}};
+    if (!loader_.data_paths().empty()) {
+      settings_.description.emplace_back("data_file",
+                                         fmt::format("{}", fmt::join(loader_.data_paths(), ", ")));
+    }
+  }
+
+  std::vector<ChainRun> plan_chains(const Model& model) const {
+    std::vector<ChainRun> chains(*chain_count_);
+    for (std::size_t i = 0; i < chains.size(); ++i) {
+      chains[i].id = first_chain_id_.value_or(1) + static_cast<int>(i);
+      chains[i].init = i < inits_.size() ? read_init(inits_[i], model) : chains.front().init;
+    }
+    return chains;
+  }
+
+  /// With --chain-id, the files of other chains belong to other processes of the same run.
+  bool is_chain_file(std::string_view name) const {
+    if (!(name.starts_with("chain-") || name.starts_with("warmup-")) || !name.ends_with(".csv")) return false;
+    name.remove_prefix(name.find('-') + 1);
+    const std::optional<int> id = whole_text_as<int>(name.substr(0, name.rfind('.')));
+    return id && (!first_chain_id_ || (*id >= *first_chain_id_ && *id < *first_chain_id_ + *chain_count_));
+  }
+
+  ModelLoader loader_;
+  OutputFolder folder_;
+  RunSettings settings_;
+  std::optional<int> chain_count_;
+  std::optional<int> first_chain_id_;
+  std::optional<int> warmup_;
+  std::optional<int> threads_;
+  std::vector<std::string> inits_;
+  std::string metric_ = "auto";
+  std::optional<int> max_rank_;
+  bool keep_centred_ = false;
+  std::vector<std::string> variables_;
+  std::optional<int> refresh_;
+  bool quiet_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_sample_command() { return std::make_unique<SampleCommand>(); }
+
+}  // namespace stanc

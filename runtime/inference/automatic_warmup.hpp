@@ -1,0 +1,44 @@
+// The default warmup. At ever longer intervals it refits the centring and the metric to the latest draws.
+// Once the fit is precise enough it keeps them, and a last stretch settles the step size.
+#pragma once
+
+#include "inference/nuts.hpp"
+#include "inference/sampler_settings.hpp"
+#include "inference/walker.hpp"
+#include "inference/window.hpp"
+
+namespace stanc {
+
+/// Follows the step size at which the mean acceptance meets its goal. Rejection grows as the square of the
+/// step, so each iteration gives an estimate of 1 / step^2, and this is their running mean.
+struct StepTuner {
+  /// How many iterations the present step size counts for.
+  double weight = 1;
+
+  double learn(double step_size, double acceptance, double goal);
+};
+
+/// Plain data.
+struct AutomaticWarmup {
+  int iteration = 0;
+  /// Warmup ends with this iteration. It starts as the settings' length, and falls once tuning has settled.
+  int end = 0;
+  /// The iteration after which to refit; 0 once the metric is final.
+  int next_fit = 0;
+  StepTuner step;
+  /// In the model's coordinates.
+  Window draws;
+  /// Since the last fit.
+  double leapfrogs = 0;
+
+  void begin(const SamplerSettings& settings, Walker& walker, Nuts& nuts);
+  /// Runs one iteration and learns from it.
+  Transition advance(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
+
+ private:
+  void refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
+  void schedule_fit(const SamplerSettings& settings, bool settled);
+  void answer_divergence(const SamplerSettings& settings, Walker& walker);
+};
+
+}  // namespace stanc

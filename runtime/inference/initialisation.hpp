@@ -1,0 +1,29 @@
+// Finding a point at which to start.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/rng.hpp"
+#include "inference/model.hpp"
+
+namespace stanc {
+
+struct InitSettings {
+  static constexpr double kDefaultRadius = 2;
+
+  /// Coordinates are uniform from -radius to radius. If there is none it is kDefaultRadius, and other scales
+  /// are searched when that gives no start, or a hopeless one.
+  std::optional<double> radius = {};
+  /// Values for some or all parameters; may be null.
+  std::shared_ptr<const DataSet> values = {};
+};
+
+/// Unconstrained coordinates at which the log density and its gradient are finite. Throws EvaluationError,
+/// saying why the points tried had none. What the program prints is appended to `printed`, if not null.
+std::vector<double> find_start(const Model& model, LogDensity& density, const InitSettings& settings,
+                               Rng& rng, std::string* printed = nullptr);
+
+}  // namespace stanc

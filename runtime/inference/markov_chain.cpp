@@ -1,0 +1,66 @@
+#include "inference/markov_chain.hpp"
+
+#include <utility>
+
+namespace stanc {
+
+ChainState ChainState::starting_at(Doubles position, const SamplerSettings& settings, const Rng& rng) {
+  Point point(position.size());
+  point.position = PaddedVector(position);
+  return {{.point = std::move(point),
+           .centring = {},
+           .metric = settings.initial_metric.value_or(Metric::identity(position.size())),
+           .step_size = settings.initial_step_size,
+           .acceptance_goal = settings.adapt_delta.value_or(SamplerSettings::kDefaultAcceptance),
+           .rng = rng}};
+}
+
+MarkovChain::MarkovChain(const Model& model, const SamplerSettings& settings, ChainState state)
+    : settings_(settings),
+      state_(std::move(state)),
+      target_(model),
+      nuts_(target_, state_.walker.metric, settings.max_depth) {
+  target_.set_centring(state_.walker.centring);
+}
+
+bool MarkovChain::warming_up() const {
+  const auto* automatic = std::get_if<AutomaticWarmup>(&state_.tuner);
+  return state_.warmup_done < (automatic != nullptr ? automatic->end : settings_.warmup);
+}
+
+void MarkovChain::begin() {
+  target_.evaluate(state_.walker.point);
+  if (!settings_.adapt || settings_.warmup == 0) return;
+  if (settings_.metric == MetricKind::Automatic) {
+    state_.tuner.emplace<AutomaticWarmup>().begin(settings_, state_.walker, nuts_);
+  } else {
+    state_.tuner.emplace<WindowedWarmup>().begin(settings_, state_.walker, nuts_);
+  }
+}
+
+Transition MarkovChain::advance(std::string* printed) {
+  if (state_.warmup_done == 0 && state_.draws_done == 0) begin();
+  target_.printed = printed;
+  if (!warming_up()) {
+    target_.rejections = &state_.sampling_rejections;
+    ++state_.draws_done;
+    return move_untuned();
+  }
+  target_.rejections = &state_.warmup_rejections;
+  ++state_.warmup_done;
+  if (auto* tuner = std::get_if<AutomaticWarmup>(&state_.tuner))
+    return tuner->advance(settings_, state_.walker, nuts_, target_);
+  if (auto* tuner = std::get_if<WindowedWarmup>(&state_.tuner))
+    return tuner->advance(settings_, state_.walker, nuts_);
+  return move_untuned();
+}
+
+Transition MarkovChain::move_untuned() {
+  Walker& walker = state_.walker;
+  double step_size = walker.step_size;
+  if (settings_.step_size_jitter > 0)
+    step_size *= 1 + settings_.step_size_jitter * (2 * walker.rng.uniform() - 1);
+  return nuts_.transition(walker.point, step_size, settings_.max_depth, walker.rng);
+}
+
+}  // namespace stanc

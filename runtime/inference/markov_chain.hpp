@@ -1,0 +1,55 @@
+// One chain, an iteration at a time.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "inference/automatic_warmup.hpp"
+#include "inference/nuts.hpp"
+#include "inference/sampler_settings.hpp"
+#include "inference/walker.hpp"
+#include "inference/windowed_warmup.hpp"
+
+namespace stanc {
+
+/// Plain data. With the model and the settings, it determines every later draw.
+struct ChainState {
+  Walker walker;
+  /// Empty before the first iteration, and if nothing is tuned.
+  std::variant<std::monostate, AutomaticWarmup, WindowedWarmup> tuner = {};
+  int warmup_done = 0;
+  int draws_done = 0;
+  Rejections warmup_rejections = {};
+  Rejections sampling_rejections = {};
+
+  /// Before the first iteration, at `position` in the model's coordinates.
+  static ChainState starting_at(Doubles position, const SamplerSettings& settings, const Rng& rng);
+};
+
+class MarkovChain {
+ public:
+  /// Keeps references to `model`, which must have parameters, and to `settings`.
+  MarkovChain(const Model& model, const SamplerSettings& settings, ChainState state);
+  MarkovChain(const MarkovChain&) = delete;
+  MarkovChain& operator=(const MarkovChain&) = delete;
+
+  /// Whether the next iteration belongs to warmup.
+  bool warming_up() const;
+  /// Runs one iteration. What the program prints is appended to `printed`, if that is not null.
+  Transition advance(std::string* printed = nullptr);
+  /// The present draw. It is valid until the next call of any method.
+  Target::Image draw() { return target_.image(state_.walker.point); }
+  const ChainState& state() const { return state_; }
+
+ private:
+  void begin();
+  Transition move_untuned();
+
+  const SamplerSettings& settings_;
+  ChainState state_;
+  Target target_;
+  Nuts nuts_;
+};
+
+}  // namespace stanc

@@ -1,0 +1,289 @@
+#include "inference/metric_fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <Eigen/QR>
+
+namespace stanc {
+namespace {
+
+using Eigen::Index;
+using Matrix = Eigen::MatrixXd;
+using Vector = Eigen::VectorXd;
+using Eigensolver = Eigen::SelfAdjointEigenSolver<Matrix>;
+
+/// Added to both scatter matrices, so that directions which the draws miss are left alone.
+constexpr double kRidge = 1e-5;
+constexpr double kHeldOutShare = 0.33;
+constexpr Index kFewestHeldOut = 4;
+/// Directions must promise at least this share of the cost in savings.
+constexpr double kWorthwhileSaving = 0.1;
+
+/// A column for each draw, less their mean.
+Matrix centred(const std::vector<double>& values, std::size_t dimension) {
+  Matrix columns = Eigen::Map<const Matrix>(values.data(), dimension, values.size() / dimension);
+  const Vector mean = columns.rowwise().mean();
+  columns.colwise() -= mean;
+  return columns;
+}
+
+Matrix product(const Matrix& left, const Matrix& right) { return left * right; }
+Matrix transposed(const Matrix& matrix) { return matrix.transpose(); }
+Vector row_squares(const Matrix& matrix) { return matrix.rowwise().squaredNorm(); }
+Matrix scale_rows(const Vector& factors, const Matrix& matrix) { return factors.asDiagonal() * matrix; }
+
+/// Centred draws, divided by a metric's scales, and their gradients.
+struct Scaled {
+  Matrix positions;
+  Matrix gradients;
+};
+
+Scaled scaled(const Window& draws, const Metric& metric) {
+  const Vector scales = Eigen::Map<const Vector>(metric.scales.data(), draws.dimension);
+  return {scale_rows(scales.cwiseInverse(), centred(draws.positions, draws.dimension)),
+          scale_rows(scales, centred(draws.gradients, draws.dimension))};
+}
+
+Scaled select_draws(const Scaled& draws, Index first, Index stride, Index count) {
+  Scaled chosen{Matrix(draws.positions.rows(), count), Matrix(draws.positions.rows(), count)};
+  for (Index i = 0; i < count; ++i) {
+    chosen.positions.col(i) = draws.positions.col(first + i * stride);
+    chosen.gradients.col(i) = draws.gradients.col(first + i * stride);
+  }
+  return chosen;
+}
+
+Scaled in_basis(const Matrix& basis, const Scaled& draws) {
+  const Matrix rows = transposed(basis);
+  return {product(rows, draws.positions), product(rows, draws.gradients)};
+}
+
+Matrix scatter(const Matrix& columns) {
+  Matrix result = product(columns, transposed(columns));
+  result.diagonal().array() += kRidge;
+  return result;
+}
+
+/// The eigenvectors of the C that solves C B C = A, for the scatters A of positions and B of gradients.
+/// With B = L L', C = L'^-1 (L' A L)^(1/2) L^-1. Empty if rounding defeats it.
+Matrix fisher_axes(const Scaled& draws) {
+  const Eigen::LLT<Matrix> cholesky(scatter(draws.gradients));
+  if (cholesky.info() != Eigen::Success) return {};
+  const Matrix lower = cholesky.matrixL();
+  const Eigensolver inner(product(transposed(lower), product(scatter(draws.positions), lower)));
+  Matrix half = inner.eigenvectors();
+  for (Index j = 0; j < half.cols(); ++j)
+    half.col(j) *= std::sqrt(std::sqrt(std::abs(inner.eigenvalues()[j])));
+  cholesky.matrixU().solveInPlace(half);
+  const Eigensolver outer(product(half, transposed(half)));
+  return outer.info() == Eigen::Success ? outer.eigenvectors() : Matrix();
+}
+
+/// The same within the span of the positions and gradients, if that is smaller than the whole space.
+Matrix fisher_axes_in_span(const Scaled& draws) {
+  const Index dimension = draws.positions.rows();
+  const Index count = draws.positions.cols();
+  if (dimension <= 2 * count) return fisher_axes(draws);
+  Matrix both(dimension, 2 * count);
+  both.leftCols(count) = draws.positions;
+  both.rightCols(count) = draws.gradients;
+  const Matrix basis =
+      Eigen::HouseholderQR<Matrix>(both).householderQ() * Matrix::Identity(dimension, 2 * count);
+  const Matrix axes = fisher_axes(in_basis(basis, draws));
+  return axes.size() == 0 ? axes : product(basis, axes);
+}
+
+/// Estimated nanoseconds for fisher_axes_in_span().
+double fit_cost(double dimension, double count) {
+  const double span = std::min(dimension, 2 * count);
+  const double basis = span < dimension ? 0.6 * dimension * span * span : 0;
+  return basis + 0.3 * count * span * span + span * span * (150 + 2.2 * span);
+}
+
+/// The mean squares of positions and gradients along one axis, or along each of `count` alike.
+struct Spread {
+  double position;
+  double gradient;
+  double count = 1;
+
+  /// The best scale for the axis, squared.
+  double variance() const { return std::sqrt(position / gradient); }
+  Spread stretched(double squared_stretch) const {
+    return {position / squared_stretch, gradient * squared_stretch, count};
+  }
+};
+
+/// Steps for an effective draw, up to a factor: a trajectory must cross the widest axis, with a step that
+/// keeps the energy error in bounds, whose variance goes as step^4 times the sum of curvatures squared.
+double expected_steps(const std::vector<Spread>& spreads) {
+  double widest = 0;
+  double stiffness = 0;
+  for (const Spread& spread : spreads) {
+    widest = std::max(widest, spread.position);
+    stiffness += spread.count * spread.gradient * spread.gradient;
+  }
+  return std::sqrt(widest * std::sqrt(stiffness));
+}
+
+/// The variance of the median axis, which the others are stretched to match.
+double typical_variance(std::vector<Spread> spreads, double dimension) {
+  std::ranges::sort(spreads, {}, &Spread::variance);
+  double passed = 0;
+  return std::ranges::find_if(spreads,
+                              [&](const Spread& spread) { return (passed += spread.count) >= dimension / 2; })
+      ->variance();
+}
+
+/// Which of the first `axis_count` spreads to stretch to the `typical` variance: the widest and the stiffest
+/// in turn, whichever gains more, as far as gives the least cost.
+std::vector<std::size_t> choose_axes(std::vector<Spread> spreads, std::size_t axis_count, double typical,
+                                     std::size_t dimension, const DirectionBudget& budget) {
+  const auto cost = [&](std::size_t rank) {
+    return expected_steps(spreads) * (budget.step_cost + 2 * Stretcher::cost(dimension, rank));
+  };
+  std::vector<std::size_t> order(axis_count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t axis) { return spreads[axis].variance(); });
+  const auto corrected = [&](std::size_t axis) {
+    return spreads[axis].stretched(spreads[axis].variance() / typical);
+  };
+  const auto steps_if_corrected = [&](std::size_t axis) {
+    const Spread original = std::exchange(spreads[axis], corrected(axis));
+    const double steps = expected_steps(spreads);
+    spreads[axis] = original;
+    return steps;
+  };
+
+  std::vector<std::size_t> chosen;
+  std::size_t best_rank = 0;
+  double best_cost = (1 - kWorthwhileSaving) * cost(0);
+  for (std::size_t low = 0, high = axis_count; low < high && chosen.size() < budget.max_rank;) {
+    const bool stiffest = steps_if_corrected(order[low]) < steps_if_corrected(order[high - 1]);
+    const std::size_t axis = stiffest ? order[low++] : order[--high];
+    spreads[axis] = corrected(axis);
+    chosen.push_back(axis);
+    if (const double now = cost(chosen.size()); now < best_cost) {
+      best_cost = now;
+      best_rank = chosen.size();
+    }
+  }
+  chosen.resize(best_rank);
+  return chosen;
+}
+
+/// From the correlation of neighbouring values, as for an autoregression.
+double effective_size(double squares, double neighbour_products, double count) {
+  const double correlation = std::max(0.0, neighbour_products / squares);
+  return count * (1 - correlation) / (1 + correlation);
+}
+
+Vector row_products(const Matrix& left, const Matrix& right) {
+  return left.cwiseProduct(right).rowwise().sum();
+}
+
+Vector neighbour_products(const Matrix& rows) {
+  return row_products(rows.leftCols(rows.cols() - 1), rows.rightCols(rows.cols() - 1));
+}
+
+}  // namespace
+
+Metric fit_diagonal(const Window& draws, const Metric& previous, double largest_change) {
+  const Vector positions = row_squares(centred(draws.positions, draws.dimension));
+  const Vector gradients = row_squares(centred(draws.gradients, draws.dimension));
+  Metric metric{previous.scales};
+  for (std::size_t i = 0; i < draws.dimension; ++i) {
+    double& scale = metric.scales[i];
+    const double fitted = std::sqrt(std::sqrt(positions[i] / gradients[i]));
+    if (fitted > 0) scale = std::clamp(fitted, scale / largest_change, scale * largest_change);
+  }
+  return metric;
+}
+
+void add_directions(const Window& draws, const DirectionBudget& budget, Metric& metric) {
+  const auto dimension = static_cast<Index>(draws.dimension);
+  const auto size = static_cast<Index>(draws.size());
+  const Index held_out_count = std::max<Index>(kFewestHeldOut, size * kHeldOutShare);
+  const Index available = size - held_out_count;
+  Index stride = 1;
+  while (available / stride >= kFewestHeldOut && fit_cost(dimension, available / stride) > budget.fit_cost)
+    ++stride;
+  if (dimension < 2 || budget.max_rank == 0 || available / stride < kFewestHeldOut) return;
+
+  const Scaled all = scaled(draws, metric);
+  const Matrix axes = fisher_axes_in_span(select_draws(all, 0, stride, available / stride));
+  if (axes.size() == 0) return;
+  const Scaled held_out = select_draws(all, available, 1, held_out_count);
+  const Scaled projected = in_basis(axes, held_out);
+  const Vector positions = row_squares(projected.positions);
+  const Vector gradients = row_squares(projected.gradients);
+  std::vector<Spread> spreads;
+  for (Index j = 0; j < axes.cols(); ++j) spreads.push_back({positions[j], gradients[j]});
+  if (const auto rest = static_cast<double>(dimension - axes.cols()); rest > 0) {
+    spreads.push_back({(held_out.positions.squaredNorm() - positions.sum()) / rest,
+                       (held_out.gradients.squaredNorm() - gradients.sum()) / rest, rest});
+  }
+  if (!std::ranges::all_of(spreads, [](const Spread& spread) { return std::isnormal(spread.variance()); }))
+    return;
+
+  const double typical = typical_variance(spreads, dimension);
+  for (const std::size_t axis : choose_axes(spreads, axes.cols(), typical, dimension, budget)) {
+    metric.directions.insert(metric.directions.end(), axes.col(axis).data(),
+                             axes.col(axis).data() + dimension);
+    metric.stretches.push_back(std::sqrt(spreads[axis].variance() / typical));
+  }
+}
+
+FitQuality assess(const Window& draws, const Metric& metric) {
+  Scaled whitened = scaled(draws, metric);
+  if (metric.rank() > 0) {
+    const Matrix axes = Eigen::Map<const Matrix>(metric.directions.data(), draws.dimension, metric.rank());
+    const Vector stretches = Eigen::Map<const Vector>(metric.stretches.data(), metric.rank());
+    const Scaled along = in_basis(axes, whitened);
+    whitened.positions += product(axes, scale_rows(stretches.array().inverse() - 1, along.positions));
+    whitened.gradients += product(axes, scale_rows(stretches.array() - 1, along.gradients));
+  }
+  const auto count = static_cast<Index>(draws.size());
+  const Matrix log_densities = centred(draws.log_densities, 1);
+  const double log_density_squares = log_densities.squaredNorm();
+  const double half_sum = std::accumulate(log_densities.data(), log_densities.data() + count / 2, 0.0);
+  FitQuality quality{
+      .scale_error = 0,
+      .effective_draws = effective_size(log_density_squares, neighbour_products(log_densities)[0], count),
+      .drift = 4 * std::abs(half_sum) / std::sqrt(count * log_density_squares)};
+
+  const Vector positions = row_squares(whitened.positions);
+  const Vector gradients = row_squares(whitened.gradients);
+  const Vector products = row_products(whitened.positions, whitened.gradients);
+  const Vector neighbours = neighbour_products(whitened.positions);
+  for (Index i = 0; i < positions.size(); ++i) {
+    const double effective = effective_size(positions[i], neighbours[i], count);
+    // Errors in the two variances cancel as far as position and gradient are correlated.
+    const double unexplained = 1 - products[i] * products[i] / (positions[i] * gradients[i]);
+    quality.scale_error = std::max(quality.scale_error, 0.5 * std::sqrt(unexplained / effective));
+    quality.effective_draws = std::min(quality.effective_draws, effective);
+  }
+  return quality;
+}
+
+Metric metric_of_covariance(Doubles covariance, std::size_t dimension) {
+  const Matrix matrix = Eigen::Map<const Matrix>(covariance.data(), dimension, dimension);
+  const Vector scales = matrix.diagonal().cwiseSqrt();
+  const Vector inverses = scales.cwiseInverse();
+  const Eigensolver correlation(scale_rows(inverses, transposed(scale_rows(inverses, matrix))));
+  if (correlation.info() != Eigen::Success || !(correlation.eigenvalues()[0] > 0)) {
+    throw std::invalid_argument("the inverse mass matrix is not positive definite");
+  }
+  const Vector stretches = correlation.eigenvalues().cwiseSqrt();
+  const auto values = [](const auto& dense) {
+    return std::vector(dense.data(), dense.data() + dense.size());
+  };
+  return {values(scales), values(correlation.eigenvectors()), values(stretches)};
+}
+
+}  // namespace stanc

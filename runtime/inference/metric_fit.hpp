@@ -1,0 +1,45 @@
+// Metrics that minimise the Fisher divergence between the whitened posterior and a standard normal
+// (Seyboldt, Carlson and Carpenter 2026). The inverse mass matrix S solves S Cov(gradient) S = Cov(position),
+// which is exact for a Gaussian as soon as the draws span the space.
+#pragma once
+
+#include <cstddef>
+
+#include "inference/metric.hpp"
+#include "inference/window.hpp"
+
+namespace stanc {
+
+/// A diagonal metric from at least two draws. No scale differs from the previous metric's by more than the
+/// factor `largest_change`.
+Metric fit_diagonal(const Window& draws, const Metric& previous, double largest_change);
+
+/// Counted costs in nanoseconds, so that a seed gives the same choice on any run.
+struct DirectionBudget {
+  /// Of a leapfrog step with a diagonal metric.
+  double step_cost;
+  /// What the fit itself may take.
+  double fit_cost;
+  std::size_t max_rank;
+};
+
+/// Adds to a diagonal metric the directions, if any, that lower the expected cost of an effective draw.
+/// Directions come from some of the draws and their stretches from the others, so that chance patterns get
+/// no stretch.
+void add_directions(const Window& draws, const DirectionBudget& budget, Metric& metric);
+
+struct FitQuality {
+  /// The largest standard error of a whitened coordinate's log scale.
+  double scale_error;
+  /// The smallest effective size of the draws, over coordinates and the log density.
+  double effective_draws;
+  /// How far the log density moved between the halves of the draws, in standard deviations.
+  double drift;
+};
+
+FitQuality assess(const Window& draws, const Metric& metric);
+
+/// The metric with this inverse mass matrix. Throws std::invalid_argument unless that is positive definite.
+Metric metric_of_covariance(Doubles covariance, std::size_t dimension);
+
+}  // namespace stanc

@@ -1,0 +1,198 @@
+#include "inference/sampling.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+
+#include "graph/errors.hpp"
+#include "inference/chain_files.hpp"
+
+namespace stanc {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// A slow chain's rows reach its file at least this often.
+constexpr std::chrono::seconds kFlushInterval{1};
+
+/// Generated quantities have random numbers of their own, so that thinning does not change a chain.
+enum class Stream : std::uint8_t { Sampler, Outputs };
+
+Rng chain_rng(const RunSettings& settings, int chain_id, Stream stream) {
+  return Rng(settings.seed, 2 * static_cast<std::uint64_t>(chain_id) + static_cast<std::uint64_t>(stream));
+}
+
+/// Collects what the program prints and hands it on.
+class Printing {
+ public:
+  explicit Printing(RunObserver& observer) : observer_(observer) {}
+
+  std::string* buffer() { return observer_.accepts_printing() ? &text_ : nullptr; }
+  void deliver() {
+    if (text_.empty()) return;
+    observer_.print(text_);
+    text_.clear();
+  }
+
+ private:
+  RunObserver& observer_;
+  std::string text_;
+};
+
+/// Runs `work`, and notes the chain's first failure.
+template <class Work>
+void attempt(ChainRun& chain, Work work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    if (chain.error.empty()) chain.error = error.what();
+  }
+}
+
+class ChainRunner {
+ public:
+  ChainRunner(const Model& model, const RunSettings& settings, ChainRun& chain, RunObserver& observer)
+      : settings_(settings),
+        chain_(chain),
+        observer_(observer),
+        printing_(observer),
+        writer_(model.output_writer()),
+        output_rng_(chain_rng(settings, chain.id, Stream::Outputs)),
+        leading_(sampler_columns(model).size()),
+        row_(leading_ + model.columns().size()),
+        files_(model, settings, chain) {
+    if (model.dimension() > 0) markov_.emplace(model, settings.sampler, *chain.state);
+  }
+
+  void run() {
+    attempt(chain_, [&] {
+      warm_up();
+      draw();
+    });
+    printing_.deliver();
+    if (markov_) chain_.state = markov_->state();
+    files_.close(*chain_.state);
+  }
+
+ private:
+  void warm_up() {
+    const Clock::time_point start = Clock::now();
+    while (markov_ && markov_->warming_up() && !observer_.stop_requested()) {
+      const Doubles position = advance();
+      files_.warmup_diagnostics(Doubles(row_).first(leading_));
+      if (settings_.save_warmup && warmup_done_ % settings_.thin == 0) write_row(position);
+      ++warmup_done_;
+      chain_.warmup_seconds = end_iteration(start, markov_->warming_up());
+    }
+    if (markov_) files_.tuning(markov_->state().walker);
+  }
+
+  void draw() {
+    const Clock::time_point start = Clock::now();
+    chain_.kept.reserve(settings_.kept_columns.size() * (settings_.sampler.draws / settings_.thin + 1));
+    while (draws_done_ < settings_.sampler.draws && !observer_.stop_requested()) {
+      const Doubles position = markov_ ? advance() : Doubles();
+      if (draws_done_ % settings_.thin == 0) {
+        write_row(position);
+        for (const std::size_t column : settings_.kept_columns) chain_.kept.push_back(row_[column]);
+      }
+      ++draws_done_;
+      chain_.sampling_seconds = end_iteration(start, false);
+    }
+    chain_.state->draws_done = draws_done_;
+  }
+
+  /// Fills the sampler's columns of the row, and returns the position.
+  Doubles advance() {
+    const Transition transition = markov_->advance(printing_.buffer());
+    const Target::Image image = markov_->draw();
+    std::ranges::copy(std::array<double, 7>{image.log_density, transition.acceptance, transition.step_size,
+                                            static_cast<double>(transition.depth),
+                                            static_cast<double>(transition.leapfrogs),
+                                            static_cast<double>(transition.divergent), transition.energy},
+                      row_.begin());
+    return image.position;
+  }
+
+  void write_row(Doubles position) {
+    try {
+      writer_->write(position, MutableDoubles(row_).subspan(leading_), {&output_rng_, printing_.buffer()});
+    } catch (const Rejection& rejection) {
+      if (chain_.rejected_outputs++ == 0) chain_.output_rejection = rejection.what();
+    }
+    files_.row(row_);
+  }
+
+  /// Returns the seconds since `start`.
+  double end_iteration(Clock::time_point start, bool warming_up) {
+    printing_.deliver();
+    observer_.progress({chain_.id, warmup_done_, draws_done_, warming_up});
+    const Clock::time_point now = Clock::now();
+    if (now - flushed_ > kFlushInterval) {
+      files_.flush();
+      flushed_ = now;
+    }
+    return std::chrono::duration<double>(now - start).count();
+  }
+
+  const RunSettings& settings_;
+  ChainRun& chain_;
+  RunObserver& observer_;
+  Printing printing_;
+  std::unique_ptr<OutputWriter> writer_;
+  Rng output_rng_;
+  std::size_t leading_;
+  std::vector<double> row_;
+  ChainFiles files_;
+  /// Empty for a model with no parameters.
+  std::optional<MarkovChain> markov_;
+  int warmup_done_ = 0;
+  int draws_done_ = 0;
+  Clock::time_point flushed_ = Clock::now();
+};
+
+}  // namespace
+
+std::vector<std::string> file_columns(const Model& model) {
+  const std::span<const std::string> leading = sampler_columns(model);
+  std::vector<std::string> columns(leading.begin(), leading.end());
+  columns.insert(columns.end(), model.columns().begin(), model.columns().end());
+  return columns;
+}
+
+void start_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+                  RunObserver& observer) {
+  const std::unique_ptr<LogDensity> density = model.dimension() > 0 ? model.log_density(true) : nullptr;
+  // A mistake that every draw would meet shows here, once.
+  model.output_writer();
+  Printing printing(observer);
+  for (ChainRun& chain : chains) {
+    attempt(chain, [&] {
+      Rng rng = chain_rng(settings, chain.id, Stream::Sampler);
+      const std::vector<double> start =
+          density ? find_start(model, *density, chain.init, rng, printing.buffer()) : std::vector<double>();
+      chain.state = ChainState::starting_at(start, settings.sampler, rng);
+    });
+    printing.deliver();
+  }
+}
+
+void run_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+                RunObserver& observer) {
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t index = next++; index < chains.size(); index = next++) {
+      ChainRun& chain = chains[index];
+      if (chain.state) attempt(chain, [&] { ChainRunner(model, settings, chain, observer).run(); });
+    }
+  };
+  std::vector<std::jthread> others;
+  while (others.size() + 1 < std::min<std::size_t>(settings.threads, chains.size()))
+    others.emplace_back(work);
+  work();
+}
+
+}  // namespace stanc

@@ -1,0 +1,90 @@
+// Running chains on threads, with their draws streaming to Stan CSV files.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "inference/initialisation.hpp"
+#include "inference/markov_chain.hpp"
+#include "io/stan_csv.hpp"
+
+namespace stanc {
+
+/// What all chains of a run share.
+struct RunSettings {
+  SamplerSettings sampler;
+  std::uint32_t seed = 0;
+  int thin = 1;
+  /// Readers want as many warmup rows as the header promises, so turn off sampler.stop_when_settled with it.
+  bool save_warmup = false;
+  int digits = StanCsvWriter::kDefaultDigits;
+  /// Further "key = value" lines for the head of each file, such as the model's name.
+  std::vector<std::pair<std::string, std::string>> description = {};
+  /// The columns of a file, as positions in file_columns(), that ChainRun::kept also receives.
+  std::vector<std::size_t> kept_columns = {};
+  /// It makes no difference to the draws.
+  int threads = 1;
+};
+
+/// One chain: what the caller asks for, and then what came of it.
+struct ChainRun {
+  /// From 1. With the seed, it determines the chain's random numbers.
+  int id = 1;
+  InitSettings init = {};
+  /// No file is written for an empty path.
+  std::string draws_path = {};
+  /// For the sampler's own columns through warmup.
+  std::string warmup_path = {};
+
+  /// Empty if the chain found no start.
+  std::optional<ChainState> state = {};
+  /// Why the chain stopped early. The draws before that are in its file.
+  std::string error = {};
+  /// Row after row.
+  std::vector<double> kept = {};
+  /// Draws whose generated quantities were rejected, and so written as NaN, with the first one's reason.
+  int rejected_outputs = 0;
+  std::string output_rejection = {};
+  double warmup_seconds = 0;
+  double sampling_seconds = 0;
+};
+
+struct Progress {
+  int chain_id;
+  int warmup_done;
+  int draws_done;
+  bool warming_up;
+};
+
+/// Chains call these from their own threads.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+
+  /// After each iteration.
+  virtual void progress(const Progress&) {}
+  virtual bool accepts_printing() const { return false; }
+  /// Whole lines that the program printed.
+  virtual void print(std::string_view) {}
+  /// If true, chains end their files and stop.
+  virtual bool stop_requested() const { return false; }
+};
+
+/// The sampler's columns, and then the model's.
+std::vector<std::string> file_columns(const Model& model);
+
+/// Finds each chain's start, or notes its error. It touches no file.
+void start_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+                  RunObserver& observer);
+/// Runs the chains that have a start. One that fails notes its error, and the others go on. A model with no
+/// parameters just runs its generated quantities for each draw.
+void run_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+                RunObserver& observer);
+
+}  // namespace stanc

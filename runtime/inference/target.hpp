@@ -1,0 +1,93 @@
+// The density that a chain explores: the model's, in the coordinates that warmup chose.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "inference/centring.hpp"
+#include "inference/model.hpp"
+#include "inference/padded_vector.hpp"
+
+namespace stanc {
+
+struct Point {
+  explicit Point(std::size_t dimension = 0) : position(dimension), gradient(dimension) {}
+
+  friend void swap(Point& a, Point& b) {
+    swap(a.position, b.position);
+    swap(a.gradient, b.gradient);
+    std::swap(a.log_density, b.log_density);
+  }
+
+  PaddedVector position;
+  PaddedVector gradient;
+  double log_density = 0;
+};
+
+/// Points that had no density.
+struct Rejections {
+  std::int64_t count = 0;
+  /// The latest of them, in the model's coordinates.
+  std::vector<double> example = {};
+
+  void note(Doubles point) {
+    ++count;
+    example.assign(point.begin(), point.end());
+  }
+};
+
+class Target {
+ public:
+  /// A position in the model's coordinates, with the model's log density.
+  struct Image {
+    Doubles position;
+    double log_density;
+  };
+
+  /// Keeps a reference to `model`, and starts with its coordinates.
+  explicit Target(const Model& model);
+
+  /// Null if no parameter could be non-centred.
+  const Hierarchy* hierarchy() const { return hierarchy_; }
+  void set_centring(const Centring& centring);
+
+  /// Fills in the log density and gradient at the point's position.
+  void evaluate(Point& point) {
+    point.log_density =
+        change_ ? changed_gradient(point) : model_gradient(point.position.values(), point.gradient.values());
+  }
+  /// Estimated nanoseconds for that.
+  double cost() const { return density_->cost() + (change_ ? change_->cost() : 0); }
+
+  /// Valid until the next call of any method.
+  Image image(const Point& point);
+  /// Adds the point to `draws` in the model's coordinates.
+  void add_image(const Point& point, Window& draws);
+  /// The point whose image is a draw of `draws`.
+  void set_from_image(const Window& draws, std::size_t draw, Point& point);
+
+  /// Where the program's printing goes; null discards it.
+  std::string* printed = nullptr;
+  /// Where rejections are counted; may be null.
+  Rejections* rejections = nullptr;
+
+ private:
+  double model_gradient(Doubles position, MutableDoubles gradient) {
+    const double log_density = density_->gradient(position, gradient, printed);
+    if (log_density == -std::numeric_limits<double>::infinity() && rejections != nullptr)
+      rejections->note(position);
+    return log_density;
+  }
+  double changed_gradient(Point& point);
+
+  std::size_t dimension_;
+  std::unique_ptr<LogDensity> density_;
+  const Hierarchy* hierarchy_;
+  std::unique_ptr<CoordinateChange> change_;
+};
+
+}  // namespace stanc
