@@ -5,3 +5,9 @@ target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt
 
 find_library(CSV_LIBRARY csv REQUIRED)
 target_link_libraries(stanc_runtime PRIVATE ${CSV_LIBRARY})
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+endif()
+set_source_files_properties(tape/interpreter.cpp tape/passes/collapse_squares.cpp
+                            PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

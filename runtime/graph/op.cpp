@@ -20,9 +20,6 @@ Real zero_partial(Index /*which*/, Reals /*x*/, Real /*result*/) { return 0.0; }
 
 double log1p_exp_value(double x) { return (x > 0 ? x : 0) + std::log1p(std::exp(-std::fabs(x))); }
 
-// Equal infinities have a difference of zero here.
-Real gap(Real a, Real b) { return select(equal(a, b), 0.0, a - b); }
-
 // In the order of Op.
 constexpr std::array<Primitive, static_cast<std::size_t>(Op::Call)> kPrimitives = {{
     {"add", [](X x) { return x[0] + x[1]; }, [](Index, Reals, Real) { return Real(1.0); }},
@@ -58,7 +55,9 @@ constexpr std::array<Primitive, static_cast<std::size_t>(Op::Call)> kPrimitives 
      [](Index, Reals x, Real y) { return y * inv_logit(-x[0]); }},
     {"log_sum_exp",
      [](X x) { return std::max(x[0], x[1]) + log1p_exp_value(x[0] == x[1] ? 0 : -std::fabs(x[0] - x[1])); },
-     [](Index k, Reals x, Real) { return inv_logit(k == 0 ? gap(x[0], x[1]) : -gap(x[0], x[1])); }},
+     [](Index k, Reals x, Real) {
+       return inv_logit(k == 0 ? log_sum_exp_gap(x[0], x[1]) : -log_sum_exp_gap(x[0], x[1]));
+     }},
 }};
 
 Real record_node(Op op, Reals operands) {
@@ -138,6 +137,8 @@ Real log1p(Real x) { return fold_or_record<Op::Log1p>(x); }
 Real log1p_exp(Real x) { return fold_or_record<Op::Log1pExp>(x); }
 Real inv_logit(Real x) { return fold_or_record<Op::InvLogit>(x); }
 Real log_sum_exp(Real a, Real b) { return fold_or_record<Op::LogSumExp>(a, b); }
+
+Real log_sum_exp_gap(Real a, Real b) { return select(equal(a, b), 0.0, a - b); }
 
 Real select(Real condition, Real if_true, Real if_false) {
   if (condition.is_constant()) return condition.is(0) ? if_false : if_true;

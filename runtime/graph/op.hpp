@@ -55,5 +55,7 @@ const Primitive& primitive_of(Op op);
 Real apply(Op op, Reals operands);
 
 Real larger(Real a, Real b);
+/// a - b, but 0 for equal infinities.
+Real log_sum_exp_gap(Real a, Real b);
 
 }  // namespace stanc

@@ -1,0 +1,180 @@
+#include "tape/build_program.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "tape/kernel_builder.hpp"
+
+namespace stanc {
+namespace {
+
+/// Builds steps from the results backwards, which is the order of the reverse sweep.
+class ProgramBuilder {
+ public:
+  ProgramBuilder(Layout& layout, bool keeps_sites)
+      : layout_(layout), graph_(layout.graph), program_(layout.program), keeps_sites_(keeps_sites) {}
+
+  void build(const Roots& roots) {
+    program_.target_constant = roots.target.constant;
+    program_.outputs = slot_list(roots.outputs, program_.mode == TapeMode::Pullback);
+
+    const std::vector<Batch>& batches = layout_.schedule.batches;
+    std::vector<BatchId> order(batches.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto step_of = [&](BatchId id) {
+      const Batch& batch = batches[id];
+      // Blocks, and with them effects, keep the order of the program. Scalar code runs last in its stage.
+      const std::uint32_t rank = batch.kind == Batch::Kind::Elementwise ? batch.lanes : ~first_node(id);
+      return std::tuple(batch.stage, batch.kind, rank);
+    };
+    std::ranges::sort(order, {}, [&](BatchId id) { return std::pair(step_of(id), first_node(id)); });
+
+    for (std::size_t start = 0, end = 0; start < order.size(); start = end) {
+      while (end < order.size() && step_of(order[end]) == step_of(order[start])) ++end;
+      const std::span<const BatchId> members = std::span(order).subspan(start, end - start);
+      sites_.clear();
+      for (std::size_t k = 0; keeps_sites_ && k < members.size(); ++k)
+        sites_.push_back(graph_[first_node(members[k])].site);
+      switch (batches[members.front()].kind) {
+        case Batch::Kind::Elementwise:
+          add_kernel(members);
+          break;
+        case Batch::Kind::Dense:
+          add_dense(members.front());
+          break;
+        case Batch::Kind::Block:
+          add_block(members.front());
+          break;
+      }
+    }
+    std::ranges::reverse(program_.forward);
+    if (program_.mode == TapeMode::LogDensity) {
+      std::ranges::move(std::exchange(program_.reverse, {}), std::back_inserter(program_.forward));
+    }
+    join_scalar_code(program_.forward);
+    join_scalar_code(program_.reverse);
+  }
+
+ private:
+  NodeId first_node(BatchId id) const { return layout_.schedule.order[layout_.schedule.batches[id].first]; }
+
+  SlotList slot_list(Reals values, bool sends_adjoints) {
+    SlotList list{static_cast<std::uint32_t>(values.size())};
+    for (std::uint32_t position = 0; position < values.size(); ++position) {
+      if (values[position].is_constant()) continue;
+      const NodeId id = values[position].node();
+      if (sends_adjoints && layout_.is_active[id]) layout_.note_adjoint(id);
+      SlotList::Run* last = list.runs.empty() ? nullptr : &list.runs.back();
+      if (last != nullptr && last->position + last->length == position &&
+          last->slot + last->length == layout_.slot(id)) {
+        ++last->length;
+      } else {
+        list.runs.push_back({position, layout_.slot(id), 1});
+      }
+    }
+    list.is_in_place = list.runs.size() == 1 && list.runs.front().length == list.size;
+    list.buffer = list.is_in_place ? list.runs.front().slot : program_.allocate(list.size);
+    for (std::uint32_t position = 0; position < values.size(); ++position) {
+      if (values[position].is_constant() && values[position].bits() != 0) {
+        program_.initial_values.emplace_back(list.buffer + position, values[position].constant());
+      }
+    }
+    return list;
+  }
+
+  Step add_loop(Loop& loop) {
+    program_.loops.push_back(std::move(loop));
+    return {Step::Kind::Loop, static_cast<std::uint32_t>(program_.loops.size() - 1), sites_};
+  }
+
+  void add_kernel(std::span<const BatchId> members) {
+    Kernel kernel(layout_.schedule.batches[members.front()].lanes);
+    build_kernel(layout_, members, kernel);
+    auto [forward, reverse] = emit(kernel, program_);
+    for (auto loop = forward.rbegin(); loop != forward.rend(); ++loop)
+      program_.forward.push_back(add_loop(*loop));
+    for (Loop& loop : reverse) program_.reverse.push_back(add_loop(loop));
+  }
+
+  /// Returns whether the batch needs a reverse step.
+  bool add_steps(BatchId id, Step::Kind forward, Step::Kind reverse, std::size_t index) {
+    program_.forward.push_back({forward, static_cast<std::uint32_t>(index), sites_});
+    if (layout_.receives_adjoint[id])
+      program_.reverse.push_back({reverse, static_cast<std::uint32_t>(index), sites_});
+    return layout_.receives_adjoint[id];
+  }
+
+  void add_dense(BatchId id) {
+    const std::span<const NodeId> rows = layout_.schedule.nodes(layout_.schedule.batches[id]);
+    const Reals operands = graph_.operands(rows.front());
+    const bool has_reverse =
+        add_steps(id, Step::Kind::Dense, Step::Kind::DenseReverse, program_.dense_steps.size());
+    std::vector<double> matrix;
+    matrix.reserve(rows.size() * operands.size());
+    for (const NodeId row : rows) {
+      for (std::size_t k = 0; k < operands.size(); ++k) matrix.push_back(graph_.coefficient(row, k));
+    }
+    program_.dense_steps.push_back({slot_list(operands, has_reverse), layout_.first_slot(id),
+                                    static_cast<std::uint32_t>(rows.size()), std::move(matrix)});
+  }
+
+  void add_block(BatchId id) {
+    const BlockCall& call = graph_.block_call(first_node(id));
+    const Reals operands = graph_.operands(call.node);
+    if (operands.front().is(0)) return;
+    const bool has_reverse =
+        add_steps(id, Step::Kind::Block, Step::Kind::BlockReverse, program_.block_steps.size());
+    const auto guard =
+        operands.front().is_constant() ? std::nullopt : std::optional(layout_.slot(operands.front().node()));
+    program_.block_steps.push_back({call.block, guard, slot_list(operands.subspan(1), has_reverse),
+                                    layout_.first_slot(id), call.output_count});
+  }
+
+  /// Makes one pass of each run of scalar loops.
+  void join_scalar_code(std::vector<Step>& steps) {
+    if (keeps_sites_) return;
+    const auto is_scalar = [&](const Step& step) {
+      return step.kind == Step::Kind::Loop && program_.loops[step.index].lanes == 1;
+    };
+    std::vector<Step> joined;
+    for (Step& step : steps) {
+      if (joined.empty() || !is_scalar(step) || !is_scalar(joined.back())) {
+        joined.push_back(std::move(step));
+        continue;
+      }
+      Pass& pass = program_.loops[joined.back().index].passes.front();
+      const Pass next = std::move(program_.loops[step.index].passes.front());
+      program_.loops[step.index].passes.clear();
+      const auto shift = static_cast<std::uint32_t>(pass.code.size());
+      for (Instruction instruction : next.code) {
+        if (instruction.arity <= 3) {
+          for (std::uint32_t& operand : instruction.operands) operand += shift;
+        } else {
+          instruction.operands[0] += static_cast<std::uint32_t>(pass.long_arguments.size());
+        }
+        pass.code.push_back(instruction);
+      }
+      for (const std::uint32_t argument : next.long_arguments)
+        pass.long_arguments.push_back(argument + shift);
+    }
+    steps = std::move(joined);
+  }
+
+  Layout& layout_;
+  const Graph& graph_;
+  Program& program_;
+  bool keeps_sites_;
+  std::vector<Site> sites_;
+};
+
+}  // namespace
+
+void build_program(const Graph& graph, const Roots& roots, const Schedule& schedule, std::vector<bool> exact,
+                   bool keeps_sites, Program& program) {
+  Layout layout(graph, roots, schedule, std::move(exact), program);
+  ProgramBuilder(layout, keeps_sites).build(roots);
+}
+
+}  // namespace stanc

@@ -1,0 +1,95 @@
+#include "tape/describe.hpp"
+
+#include <map>
+
+#include <fmt/format.h>
+
+namespace stanc {
+namespace {
+
+std::string_view name_of(const Pass& pass) {
+  switch (pass.kind) {
+    case Pass::Kind::Call:
+      return pass.function->name;
+    case Pass::Kind::Gather:
+      return "gather";
+    case Pass::Kind::Scatter:
+      return "scatter";
+    case Pass::Kind::ScatterRuns:
+      return "scatter by runs";
+    case Pass::Kind::SumLog:
+      return "sum of log";
+    case Pass::Kind::SumLog1p:
+      return "sum of log1p";
+    case Pass::Kind::Code:
+      break;
+  }
+  return "code";
+}
+
+std::string describe_loop(const Loop& loop) {
+  std::size_t instructions = 0;
+  std::map<std::string_view, int> others;
+  for (const Pass& pass : loop.passes) {
+    if (pass.kind != Pass::Kind::Code) ++others[name_of(pass)];
+    for (const Instruction& instruction : pass.code) {
+      if (instruction.kind == Instruction::Kind::Call) ++others[instruction.function->name];
+      if (instruction.kind != Instruction::Kind::Call && instruction.kind != Instruction::Kind::Load)
+        ++instructions;
+    }
+  }
+  std::string text = loop.lanes == 1 ? "scalar" : fmt::format("vector x{}", loop.lanes);
+  text += fmt::format(": {} instructions", instructions);
+  for (const auto& [name, count] : others)
+    text += count == 1 ? fmt::format(", {}", name) : fmt::format(", {} {}", count, name);
+  return text;
+}
+
+double loop_cost(const Loop& loop) {
+  const bool is_scalar = loop.lanes == 1;
+  double cost = 0;
+  for (const Pass& pass : loop.passes) {
+    double per_lane = pass.kind == Pass::Kind::Code ? 0 : 0.5;
+    if (pass.kind == Pass::Kind::Call) per_lane = pass.function->evaluate_lanes != nullptr ? 1.6 : 40;
+    for (const Instruction& instruction : pass.code) {
+      per_lane += instruction.kind == Instruction::Kind::Call ? 8 : is_scalar ? 0.15 : 0.04;
+    }
+    cost += 4 + per_lane * loop.lanes;
+  }
+  return cost;
+}
+
+}  // namespace
+
+std::string describe_graph(std::string_view stage, const Graph& graph, const Roots& roots) {
+  const std::vector<std::uint32_t> uses = count_uses(graph, roots);
+  std::size_t nodes = 0;
+  std::size_t checks = 0;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    nodes += uses[id] > 0 ? 1 : 0;
+    checks += graph[id].checks != Domain::Any ? 1 : 0;
+  }
+  return fmt::format("{:<16}{:>10} nodes{:>10} checks{:>10} terms\n", stage, nodes, checks,
+                     roots.target.terms.size());
+}
+
+std::string describe_step(const Program& program, const Step& step) {
+  if (step.kind == Step::Kind::Loop) return describe_loop(program.loops[step.index]);
+  const std::string_view direction =
+      step.kind == Step::Kind::Dense || step.kind == Step::Kind::Block ? "" : ", reverse";
+  if (step.kind >= Step::Kind::Block)
+    return fmt::format("block: {}{}", program.block_steps[step.index].block->name(), direction);
+  const DenseStep& dense = program.dense_steps[step.index];
+  return fmt::format("matrix product: {} x {}{}", dense.rows, dense.inputs.size, direction);
+}
+
+double estimate_cost(const Program& program) {
+  double cost = 10 + 0.1 * program.value_count;
+  for (const Loop& loop : program.loops) cost += loop_cost(loop);
+  for (const DenseStep& dense : program.dense_steps)
+    cost += 30 + 0.25 * static_cast<double>(dense.matrix.size());
+  for (const BlockStep& step : program.block_steps) cost += 50 + 5.0 * (step.inputs.size + step.output_count);
+  return cost;
+}
+
+}  // namespace stanc

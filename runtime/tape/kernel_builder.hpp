@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "tape/kernel.hpp"
+#include "tape/layout.hpp"
+
+namespace stanc {
+
+/// Writes and differentiates the batches of one kernel, given operands first. If nothing that runs later
+/// sends them an adjoint, the reverse sweep is fused into the forward one.
+void build_kernel(Layout& layout, std::span<const BatchId> batches, Kernel& kernel);
+
+}  // namespace stanc

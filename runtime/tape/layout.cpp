@@ -1,0 +1,87 @@
+#include "tape/layout.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace stanc {
+namespace {
+
+std::vector<bool> find_active(const Graph& graph, const Schedule& schedule,
+                              std::size_t differentiated_inputs) {
+  std::vector<bool> active(graph.size());
+  std::fill_n(active.begin(), differentiated_inputs, true);
+  for (NodeId id = 0; differentiated_inputs > 0 && id < graph.size(); ++id) {
+    const Op op = graph[id].op;
+    if (schedule.batch_of[id] == Schedule::kNoBatch || has_no_derivative(op)) continue;
+    if (op == Op::Block && !graph.block_call(id).block->differentiable()) continue;
+    const Reals operands = graph.operands(id).subspan(op == Op::Select || op == Op::Block ? 1 : 0);
+    active[id] = std::ranges::any_of(operands, [&](Real x) { return !x.is_constant() && active[x.node()]; });
+  }
+  return active;
+}
+
+std::vector<bool> find_always_used(const Graph& graph, const Roots& roots) {
+  std::vector<bool> used(graph.size());
+  const auto use = [&](Reals values) {
+    for (const Real x : values) {
+      if (!x.is_constant()) used[x.node()] = true;
+    }
+  };
+  use(roots.outputs);
+  for (const Term& term : roots.target.terms) used[term.node] = true;
+  for (auto id = static_cast<NodeId>(graph.size()); id-- > 0;) {
+    const Op op = graph[id].op;
+    if (!used[id] || op == Op::Select || has_no_derivative(op)) continue;
+    // A block may ignore some inputs, as a dynamic region or a pick does, and give them adjoints of zero.
+    if (op != Op::Block) use(graph.operands(id));
+  }
+  return used;
+}
+
+}  // namespace
+
+Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, std::vector<bool> exact,
+               Program& program)
+    : graph(graph),
+      schedule(schedule),
+      program(program),
+      is_exact(std::move(exact)),
+      is_active(find_active(graph, schedule, program.differentiated_inputs)),
+      is_always_used(find_always_used(graph, roots)),
+      receives_adjoint(schedule.batches.size()),
+      batch_slots_(schedule.batches.size()),
+      is_term_(graph.size()),
+      weights_(roots.target.terms.empty() ? 0 : graph.size()) {
+  is_exact.resize(graph.size());
+  for (const Term& term : roots.target.terms) {
+    is_term_[term.node] = true;
+    weights_[term.node] += term.weight;
+  }
+
+  // In the order of recording, so that scalars which a later step reads as a vector tend to lie in a row.
+  std::vector<BatchId> stored;
+  for (BatchId id = 0; id < schedule.batches.size(); ++id) {
+    if (schedule.batches[id].is_stored) stored.push_back(id);
+  }
+  const auto first_node = [&](BatchId id) { return schedule.order[schedule.batches[id].first]; };
+  std::ranges::sort(stored, {},
+                    [&](BatchId id) { return std::pair(graph[first_node(id)].site, first_node(id)); });
+  program.allocate(graph.input_count());
+  for (const BatchId id : stored) {
+    const Batch& batch = schedule.batches[id];
+    const bool is_block = batch.kind == Batch::Kind::Block;
+    batch_slots_[id] =
+        program.allocate(is_block ? graph.block_call(first_node(id)).output_count : batch.lanes);
+  }
+  program.value_count = (program.memory_size + 3) / 4 * 4;
+  program.memory_size = program.value_count;
+  if (program.mode != TapeMode::Values) program.allocate(program.value_count);
+  program.failures = program.allocate(1);
+  program.target = program.allocate(1);
+}
+
+std::optional<double> Layout::weight(NodeId id) const {
+  return is_term_[id] ? std::optional(weights_[id]) : std::nullopt;
+}
+
+}  // namespace stanc

@@ -1,0 +1,50 @@
+// What the steps of a program share while it is being built: where each value lives, and what flows back.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tape/program.hpp"
+#include "tape/schedule.hpp"
+
+namespace stanc {
+
+class Layout {
+ public:
+  /// Gives the stored values their slots in `program`.
+  Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, std::vector<bool> exact,
+         Program& program);
+
+  /// Of an input or a stored node.
+  Slot slot(NodeId id) const {
+    return graph[id].op == Op::Input ? id : batch_slots_[schedule.batch_of[id]] + schedule.lane_of[id];
+  }
+  Slot first_slot(BatchId id) const { return batch_slots_[id]; }
+  /// The node's weight in the target, if it is a term.
+  std::optional<double> weight(NodeId id) const;
+
+  /// Notes that a step adds to the node's adjoint. Steps are built from the results backwards, so by the time
+  /// that of the node is, all of these are known.
+  void note_adjoint(NodeId id) {
+    if (graph[id].op != Op::Input) receives_adjoint[schedule.batch_of[id]] = true;
+  }
+
+  const Graph& graph;
+  const Schedule& schedule;
+  Program& program;
+  /// For each node: whether its rounding must not change,
+  std::vector<bool> is_exact;
+  /// whether it has a derivative with respect to a differentiated input,
+  std::vector<bool> is_active;
+  /// and whether some path to a result passes through no select or guard.
+  std::vector<bool> is_always_used;
+  /// For each batch.
+  std::vector<bool> receives_adjoint;
+
+ private:
+  std::vector<Slot> batch_slots_;
+  std::vector<bool> is_term_;
+  std::vector<double> weights_;
+};
+
+}  // namespace stanc

@@ -1,0 +1,42 @@
+// What a tape must compute, and which nodes that takes.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace stanc {
+
+struct Term {
+  NodeId node;
+  double weight;
+};
+
+/// constant + Σ weight × node. A term of weight zero stays, as its node may be infinite.
+struct WeightedSum {
+  std::vector<Term> terms;
+  double constant = 0;
+
+  void add(Real x, double weight) {
+    if (x.is_constant()) {
+      constant += weight * x.constant();
+    } else {
+      terms.push_back({x.node(), weight});
+    }
+  }
+};
+
+/// Besides these, every check and every block is a root.
+struct Roots {
+  WeightedSum target;
+  std::vector<Real> outputs;
+};
+
+/// For each node, how many roots and live nodes use it; 0 for a dead node.
+std::vector<std::uint32_t> count_uses(const Graph& graph, const Roots& roots);
+
+/// The nodes whose rounding must not change, because a comparison, floor or trunc depends on them.
+std::vector<bool> find_exact_nodes(const Graph& graph);
+
+}  // namespace stanc

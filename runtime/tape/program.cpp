@@ -1,0 +1,26 @@
+#include "tape/program.hpp"
+
+#include "graph/errors.hpp"
+
+namespace stanc {
+namespace {
+
+/// Native code reaches memory by signed 32-bit offsets in bytes.
+constexpr std::size_t kMostSlots = 250'000'000;
+
+}  // namespace
+
+Slot Program::allocate(std::size_t count) {
+  const std::size_t start = count < 4 ? memory_size : (memory_size + 3) / 4 * 4;
+  if (start + count > kMostSlots)
+    throw EvaluationError("the model is too large: its tape needs more than 2 GB");
+  memory_size = static_cast<Slot>(start + count);
+  return static_cast<Slot>(start);
+}
+
+Address Program::constant(double value) {
+  constants.push_back(value);
+  return {Space::Constant, static_cast<std::uint32_t>(constants.size() - 1)};
+}
+
+}  // namespace stanc

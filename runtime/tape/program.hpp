@@ -1,0 +1,185 @@
+// A compiled tape: steps over one array of doubles, which each workspace has its own copy of.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "graph/block.hpp"
+#include "graph/op.hpp"
+#include "graph/recording.hpp"
+#include "tape/tape.hpp"
+
+namespace stanc {
+
+/// An index into a workspace's memory.
+using Slot = std::uint32_t;
+
+enum class Space : std::uint8_t {
+  /// One slot, the same for every lane.
+  Scalar,
+  /// Consecutive slots, one for each lane.
+  Column,
+  /// A column that lasts for one tile only.
+  Scratch,
+  Constant,
+  ConstantColumn,
+};
+inline constexpr std::size_t kSpaceCount = 5;
+
+struct Address {
+  Space space = Space::Scalar;
+  std::uint32_t offset = 0;
+
+  bool is_uniform() const { return space == Space::Scalar || space == Space::Constant; }
+};
+
+/// In static single assignment: an instruction's result is known by its position in the pass.
+struct Instruction {
+  enum class Kind : std::uint8_t {
+    Load,
+    /// An operation for which is_instruction() holds.
+    Compute,
+    /// Only in scalar code.
+    Call,
+    Store,
+    /// Adds each lane to its own slot of a column, or all lanes to one scalar.
+    Accumulate,
+  };
+  Kind kind;
+  Op op = Op::Add;
+  std::uint8_t arity = 0;
+  /// For a Call of more than three arguments, the first is their place in Pass::long_arguments.
+  std::array<std::uint32_t, 3> operands = {};
+  Address address = {};
+  const Primitive* function = nullptr;
+};
+
+using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
+                            const double* constant_columns, std::size_t lanes);
+
+/// One sweep over the lanes of a tile.
+struct Pass {
+  enum class Kind : std::uint8_t {
+    Code,
+    /// result = function(arguments)
+    Call,
+    /// result = memory[slots]
+    Gather,
+    /// memory[slots] += argument
+    Scatter,
+    /// The same, summing runs of equal slots first.
+    ScatterRuns,
+    /// result = Σ log(argument), over all tiles
+    SumLog,
+    SumLog1p,
+  };
+  Kind kind;
+  Address result = {};
+  NativeCode native = nullptr;
+  const Primitive* function = nullptr;
+  std::vector<Address> arguments = {};
+  /// One for each lane.
+  std::vector<Slot> slots = {};
+  /// For ScatterRuns: the lane after each run, where every tile ends one, and the first run of each tile.
+  std::vector<std::uint32_t> run_ends = {};
+  std::vector<std::uint32_t> first_runs = {};
+  std::vector<Instruction> code = {};
+  std::vector<std::uint32_t> long_arguments = {};
+
+  std::span<const std::uint32_t> operands(const Instruction& instruction) const {
+    if (instruction.arity <= 3) return {instruction.operands.data(), instruction.arity};
+    return {&long_arguments[instruction.operands[0]], instruction.arity};
+  }
+};
+
+/// Runs its passes on one cache-sized tile of lanes after another. A loop of one lane is scalar code.
+struct Loop {
+  std::uint32_t lanes = 1;
+  std::uint32_t tile = 1;
+  /// Tile by tile, and within a tile column by column.
+  std::shared_ptr<const std::vector<double>> constant_columns = {};
+  std::size_t constants_per_tile = 0;
+  std::vector<Pass> passes = {};
+};
+
+/// Values that are scattered over memory, as a vector.
+struct SlotList {
+  struct Run {
+    std::uint32_t position;
+    Slot slot;
+    std::uint32_t length;
+  };
+  std::uint32_t size = 0;
+  /// Where the vector is assembled, with any constants already there.
+  Slot buffer = 0;
+  /// The values lie in a row anyway, and `buffer` is their own place.
+  bool is_in_place = false;
+  std::vector<Run> runs = {};
+};
+
+/// outputs = matrix × inputs
+struct DenseStep {
+  SlotList inputs;
+  Slot outputs;
+  std::uint32_t rows;
+  /// Row-major.
+  std::vector<double> matrix;
+};
+
+struct BlockStep {
+  std::shared_ptr<const Block> block;
+  /// Empty if it always runs.
+  std::optional<Slot> guard;
+  SlotList inputs;
+  Slot outputs;
+  std::uint32_t output_count;
+};
+
+struct Step {
+  enum class Kind : std::uint8_t { Loop, Dense, DenseReverse, Block, BlockReverse };
+  Kind kind;
+  /// Into the program's list for that kind.
+  std::uint32_t index;
+  /// The site of each batch that the step computes, for `explain`; kept only if the options ask for a log.
+  std::vector<Site> sites = {};
+};
+
+struct Program {
+  TapeMode mode = TapeMode::Values;
+  std::size_t input_count = 0;
+  std::size_t differentiated_inputs = 0;
+
+  /// Memory holds the values (inputs first), then as many adjoints, then what steps keep for later steps.
+  Slot value_count = 0;
+  Slot memory_size = 0;
+  std::size_t scratch_size = 0;
+  std::vector<std::pair<Slot, double>> initial_values;
+  std::vector<double> constants;
+
+  /// Counts failed checks.
+  Slot failures = 0;
+  Slot target = 0;
+  double target_constant = 0;
+  SlotList outputs;
+
+  std::vector<Loop> loops;
+  std::vector<DenseStep> dense_steps;
+  std::vector<BlockStep> block_steps;
+  /// A log density has all its steps here, the reverse ones too.
+  std::vector<Step> forward;
+  std::vector<Step> reverse;
+  /// Estimated nanoseconds for one evaluation.
+  double cost = 0;
+  /// Keeps the passes' native code alive.
+  std::shared_ptr<const void> native_memory;
+
+  Slot adjoint(Slot value) const { return value_count + value; }
+  /// Takes further memory. Columns are aligned for vector instructions.
+  Slot allocate(std::size_t count);
+  Address constant(double value);
+};
+
+}  // namespace stanc

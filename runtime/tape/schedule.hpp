@@ -1,0 +1,53 @@
+// Groups like nodes into batches, and batches into stages.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tape/passes/roots.hpp"
+
+namespace stanc {
+
+using BatchId = std::uint32_t;
+
+/// Nodes of one shape that do not depend on each other, each in its own lane.
+struct Batch {
+  enum class Kind : std::uint8_t {
+    /// Computed lane by lane; a batch of one lane is scalar code.
+    Elementwise,
+    /// Long Linear nodes with the same operands: a constant matrix times a vector.
+    Dense,
+    Block,
+  };
+  Kind kind;
+  /// Whether anything but the same lanes of its own kernel reads it.
+  bool is_stored = false;
+  std::uint32_t first;
+  std::uint32_t lanes;
+  /// Stages run from the highest to 0. The elementwise batches of one stage and one lane count form a kernel.
+  std::uint32_t stage = 0;
+};
+
+struct Schedule {
+  static constexpr BatchId kNoBatch = ~BatchId{0};
+
+  std::vector<Batch> batches;
+  /// The nodes, batch after batch.
+  std::vector<NodeId> order;
+  /// For each node. Inputs and dead nodes have no batch, and an Output has its block's.
+  std::vector<BatchId> batch_of;
+  std::vector<std::uint32_t> lane_of;
+
+  std::span<const NodeId> nodes(const Batch& batch) const {
+    return std::span(order).subspan(batch.first, batch.lanes);
+  }
+};
+
+/// Without `vectorise`, every batch has one lane.
+Schedule schedule(const Graph& graph, const Roots& roots, bool vectorise);
+
+/// Whether every lane of the batch has the very same operands, as the rows of a matrix times a vector do.
+bool shares_operands(const Graph& graph, std::span<const NodeId> nodes);
+
+}  // namespace stanc

@@ -1,0 +1,92 @@
+// The pipeline from a recording to a program.
+#include "tape/tape.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tape/build_program.hpp"
+#include "tape/describe.hpp"
+#include "tape/native/compile.hpp"
+#include "tape/node_groups.hpp"
+#include "tape/passes/passes.hpp"
+
+namespace stanc {
+namespace {
+
+void optimise(Graph& graph, Roots& roots, const std::vector<bool>& exact, const TapeOptions& options) {
+  const auto run = [&](bool enabled, std::string_view name, auto pass) {
+    if (!enabled) return;
+    pass();
+    if (options.log != nullptr) *options.log += describe_graph(name, graph, roots);
+  };
+  run(options.simplify, "simplified", [&] { simplify(graph, exact); });
+  run(options.drop_checks, "checks dropped", [&] { drop_checks(graph, roots); });
+  run(options.flatten_linear, "target split", [&] { split_target(graph, roots, options.collapse_squares); });
+  graph.stop_merging();
+  run(options.flatten_linear, "sums flattened", [&] {
+    std::vector<bool> padded = exact;
+    padded.resize(graph.size());
+    flatten_linear(graph, roots, padded);
+  });
+}
+
+/// Only kernels weigh and check values. So where an input, a block's output or a long sum needs either, a
+/// copy of it takes that over.
+void move_roots_into_kernels(Graph& graph, Roots& roots) {
+  const auto is_elementwise = [&](NodeId id) {
+    return graph[id].op <= Op::Linear && graph.operands(id).size() <= kLongestInlineSum;
+  };
+  const GraphScope scope(graph);
+  const auto copy = [&](NodeId id) {
+    current_site = graph[id].site;
+    return (Real::of_node(id) * 1.0).node();
+  };
+  for (Term& term : roots.target.terms) {
+    if (!is_elementwise(term.node)) term.node = copy(term.node);
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].checks == Domain::Any || is_elementwise(id)) continue;
+    const Domain checks = std::exchange(graph[id].checks, Domain::Any);
+    Node& checked = graph[copy(id)];
+    checked.checks = checked.checks | checks;
+  }
+}
+
+}  // namespace
+
+Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
+  Graph& graph = *recording.graph;
+  graph.guard = 1.0;
+  graph.tracer = nullptr;
+  auto program = std::make_shared<Program>();
+  program->mode = mode;
+  program->input_count = graph.input_count();
+  program->differentiated_inputs =
+      mode == TapeMode::Values ? 0 : std::min(graph.input_count(), options.differentiated_inputs);
+
+  Roots roots;
+  if (mode == TapeMode::LogDensity) {
+    roots.target.add(recording.outputs.front(), 1);
+  } else {
+    roots.outputs = std::move(recording.outputs);
+  }
+  if (options.log != nullptr) *options.log += describe_graph("recorded", graph, roots);
+  std::vector<bool> exact = find_exact_nodes(graph);
+  if (mode == TapeMode::LogDensity) optimise(graph, roots, exact, options);
+  graph.stop_merging();
+  move_roots_into_kernels(graph, roots);
+
+  build_program(graph, roots, schedule(graph, roots, options.batch), std::move(exact), options.log != nullptr,
+                *program);
+  if (options.native_code) compile_native_code(*program);
+  program->cost = estimate_cost(*program);
+  program_ = std::move(program);
+}
+
+std::size_t Tape::input_count() const { return program_->input_count; }
+std::size_t Tape::output_count() const {
+  return program_->mode == TapeMode::LogDensity ? 1 : program_->outputs.size;
+}
+double Tape::cost() const { return program_->cost; }
+
+}  // namespace stanc
