@@ -1,5 +1,6 @@
 #include "algebra/algebra.hpp"
 #include "containers/containers.hpp"
+#include "distributions/distributions.hpp"
 #include "math/math.hpp"
 #include "multivariate/multivariate.hpp"
 #include "registry/registry.hpp"
@@ -14,6 +15,7 @@ struct StandardLibrary : Registry {
     add_containers(*this);
     add_algebra(*this);
     add_transforms(*this);
+    add_distributions(*this);
     add_multivariate(*this);
   }
 };
