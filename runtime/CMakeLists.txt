@@ -11,3 +11,4 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 set_source_files_properties(tape/interpreter.cpp tape/passes/collapse_squares.cpp
                             PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+include(analysis/report/assets.cmake)

@@ -6,10 +6,25 @@ namespace stanc {
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_format_command();
 std::unique_ptr<Command> make_functions_command();
+std::unique_ptr<Command> make_summary_command();
+std::unique_ptr<Command> make_diagnose_command();
+std::unique_ptr<Command> make_report_command();
+std::unique_ptr<Command> make_loo_command();
+std::unique_ptr<Command> make_compare_command();
 
 std::vector<CommandEntry> commands() {
   std::vector<CommandEntry> table;
   // Running a model.
+
+  // Reading its draws.
+  table.push_back(
+      {"summary", "Print means, quantiles and convergence measures of a fit", make_summary_command});
+  table.push_back(
+      {"diagnose", "Say whether a fit can be trusted; exit with 2 if not", make_diagnose_command});
+  table.push_back({"report", "Write one HTML page of diagnostics and plots", make_report_command});
+  table.push_back(
+      {"loo", "Estimate how well a fit predicts, by leave-one-out cross-validation", make_loo_command});
+  table.push_back({"compare", "Rank fits to the same data by that estimate", make_compare_command});
 
   // Working on its source.
   table.push_back(

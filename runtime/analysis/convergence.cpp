@@ -98,6 +98,18 @@ std::uint64_t rising_bits(float value, int bits) {
 
 }  // namespace
 
+std::span<double> split_chains(std::span<const double> draws, std::size_t chains, std::span<double> split) {
+  const std::size_t length = draws.size() / chains;
+  const std::size_t half = length / 2;
+  for (std::size_t c = 0; c < chains; ++c) {
+    const auto chain = draws.subspan(c * length, length);
+    std::ranges::copy(chain.first(half), split.begin() + 2 * c * half);
+    std::ranges::copy(chain.last(half), split.begin() + (2 * c + 1) * half);
+    if (length % 2 == 1) split[2 * chains * half + c] = chain[half];
+  }
+  return split.first(2 * chains * half);
+}
+
 double effective_sample_size(std::span<double> draws, std::size_t chains) {
   const std::size_t length = draws.size() / chains;
   if (length < 3 || is_constant(draws)) return kNaN;
@@ -153,7 +165,7 @@ VariableSummary VariableSummariser::summarise(std::span<const double> draws,
                                               std::span<const double> probabilities) {
   VariableSummary summary{{}, kNaN, kNaN, kNaN, std::vector(probabilities.size(), kNaN), kNaN, kNaN, kNaN};
   if (draws.empty()) return summary;
-  split_chains(draws);
+  split_chains(draws, chains_, split_);
   const auto all = as_vector(split_);
   // Measuring from a draw keeps the mean of a constant exact.
   const double origin = std::isfinite(draws[0]) ? draws[0] : 0;
@@ -183,16 +195,6 @@ VariableSummary VariableSummariser::summarise(std::span<const double> draws,
   score_ranks(folded_, folded_positions_);
   summary.rhat = std::fmax(bulk_rhat, potential_scale_reduction(work_, halves));
   return summary;
-}
-
-void VariableSummariser::split_chains(std::span<const double> draws) {
-  const std::size_t half = length_ / 2;
-  for (std::size_t c = 0; c < chains_; ++c) {
-    const auto chain = draws.subspan(c * length_, length_);
-    std::ranges::copy(chain.first(half), split_.begin() + 2 * c * half);
-    std::ranges::copy(chain.last(half), split_.begin() + (2 * c + 1) * half);
-    if (length_ % 2 == 1) split_[split_count_ + c] = chain[half];
-  }
 }
 
 /// Two passes of a radix sort on the leading bits of the centred draws leave only short runs to sort by

@@ -10,6 +10,10 @@
 
 namespace stanc {
 
+/// Copies the halves of equally long chains to `split`, and after them the middle draws of chains of odd
+/// length. Returns the halves.
+std::span<double> split_chains(std::span<const double> draws, std::size_t chains, std::span<double> split);
+
 /// The ESS of the mean of equally long chains that stand one after another, by Geyer's initial monotone
 /// sequence. It centres each chain in place. NaN for a constant, or for chains of fewer than three draws.
 double effective_sample_size(std::span<double> draws, std::size_t chains);
@@ -26,7 +30,6 @@ class VariableSummariser {
   VariableSummary summarise(std::span<const double> draws, std::span<const double> probabilities);
 
  private:
-  void split_chains(std::span<const double> draws);
   void sort(double centre);
   void fold(double median);
   void score_ranks(std::span<const double> sorted, std::span<const std::uint32_t> positions);

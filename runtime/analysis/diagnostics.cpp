@@ -7,16 +7,17 @@
 
 #include <fmt/format.h>
 
+#include "analysis/columns.hpp"
 #include "io/numbers.hpp"
+#include "io/stan_csv.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
 namespace {
 
-constexpr double kMaxRhat = 1.01;
 /// Beyond this the chains are in different places, and more draws are unlikely to help.
 constexpr double kHopelessRhat = 1.1;
-constexpr double kMinEssPerChain = 100;
+
 constexpr double kMinEbfmi = 0.3;
 constexpr std::size_t kMostNamed = 3;
 
@@ -27,12 +28,6 @@ double setting(const Chain& chain, const std::string& key, double fallback) {
 std::string share_of_draws(std::size_t count, std::size_t total) {
   return fmt::format("{} of {} draws ({:.3g}%)", count, total, std::round(1e4 * count / total) / 100);
 }
-
-/// A variable's name with a remark, ranked by how far it is out of line.
-struct Suspect {
-  double severity;
-  std::string text;
-};
 
 std::string name_worst(std::vector<Suspect> suspects) {
   std::ranges::stable_sort(suspects, std::ranges::greater(), &Suspect::severity);
@@ -75,18 +70,14 @@ std::vector<Suspect> locate_divergences(const Draws& draws, std::span<const std:
 }
 
 Finding check_divergences(const Draws& draws, std::size_t column) {
-  const std::vector<double> flags = draws.column(column);
-  std::vector<std::size_t> divergent;
-  for (std::size_t k = 0; k < flags.size(); ++k) {
-    if (flags[k] != 0) divergent.push_back(k);
-  }
+  const std::vector<std::size_t> divergent = divergent_draws(draws, column);
   if (divergent.empty()) return {false, "No transition diverged."};
-  std::string observation = share_of_draws(divergent.size(), flags.size()) +
+  std::string observation = share_of_draws(divergent.size(), draws.common_rows() * draws.chains.size()) +
                             " ended in a divergence, so the results may be biased.";
   if (const auto suspects = locate_divergences(draws, divergent); !suspects.empty()) {
     observation += fmt::format(" They gather where {}.", name_worst(suspects));
   }
-  const double delta = setting(draws.chains[0], "delta", 0.8);
+  const double delta = setting(draws.chains[0], "acceptance_goal", setting(draws.chains[0], "delta", 0.8));
   const std::string steps =
       delta < 0.99
           ? fmt::format("Take smaller steps with --adapt-delta {}. If divergences remain, change the model",
@@ -146,11 +137,6 @@ std::optional<Finding> check_energy(const Draws& draws, std::size_t column) {
           kMinEbfmi, low_chains, count_of(draws.chains.size(), "chain"), lowest),
       "The usual causes are a centred hierarchical prior, which a non-centred form cures, and very heavy "
       "tails, which tighter priors cure."};
-}
-
-std::string count_and_worst(const std::vector<Suspect>& suspects) {
-  return fmt::format("{}{} {}", count_of(suspects.size(), "variable"),
-                     suspects.size() > kMostNamed ? ", above all" : ":", name_worst(suspects));
 }
 
 std::optional<Finding> check_rhat(const Summary& summary) {
@@ -213,6 +199,20 @@ std::string format_finding(const Finding& finding) {
 
 }  // namespace
 
+std::string count_and_worst(const std::vector<Suspect>& suspects, std::string_view noun) {
+  return fmt::format("{}{} {}", count_of(suspects.size(), noun),
+                     suspects.size() > kMostNamed ? ", above all" : ":", name_worst(suspects));
+}
+
+std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column) {
+  const std::vector<double> flags = draws.column(column);
+  std::vector<std::size_t> divergent;
+  for (std::size_t k = 0; k < flags.size(); ++k) {
+    if (flags[k] != 0) divergent.push_back(k);
+  }
+  return divergent;
+}
+
 std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
   std::vector<Finding> findings;
   const auto add = [&](std::optional<Finding> finding) {
@@ -235,6 +235,29 @@ std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
     add(check_sample_size(summary));
   }
   if (summary.draws_per_chain > 0) add(check_finite(summary));
+  return findings;
+}
+
+std::vector<Finding> diagnose(FitFiles& files, const Summary& summary) {
+  const std::vector<std::string>& names = files.columns();
+  std::vector<std::size_t> sampler_columns;
+  std::vector<std::size_t> model_columns;
+  for (std::size_t k = 0; k < names.size(); ++k)
+    (is_diagnostic(names[k]) ? sampler_columns : model_columns).push_back(k);
+  Draws draws = files.read(sampler_columns);
+  const auto divergent = draws.find("divergent__");
+  if (divergent && std::ranges::max(draws.column(*divergent)) > 0) {
+    const std::size_t room = kSlabBytes / sizeof(double) / (draws.common_rows() * draws.chains.size());
+    std::vector<std::size_t> columns = abridge(names, model_columns, std::clamp<std::size_t>(room, 1, 1000));
+    columns.insert(columns.end(), sampler_columns.begin(), sampler_columns.end());
+    draws = files.read(columns);
+  }
+  std::vector<Finding> findings;
+  for (const std::string& warning : files.warnings()) {
+    findings.push_back(
+        {true, warning + '.', "If the run is still going, wait for it. Otherwise run it again."});
+  }
+  for (Finding& finding : diagnose(draws, summary)) findings.push_back(std::move(finding));
   return findings;
 }
 

@@ -3,12 +3,16 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/summary.hpp"
 #include "io/draws.hpp"
 
 namespace stanc {
+
+constexpr double kMaxRhat = 1.01;
+constexpr double kMinEssPerChain = 100;
 
 /// The outcome of one check, in plain words.
 struct Finding {
@@ -19,9 +23,25 @@ struct Finding {
   std::string advice = {};
 };
 
+/// A variable's name with a remark, ranked by how far it is out of line.
+struct Suspect {
+  double severity;
+  std::string text;
+};
+
+/// "5 variables, above all a, b, c"
+std::string count_and_worst(const std::vector<Suspect>& suspects, std::string_view noun = "variable");
+
+/// Positions among the draws of Draws::column(), given the column divergent__.
+std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column);
+
 /// Checks divergences, tree depth and E-BFMI as far as `draws` has the sampler's columns, and R-hat and ESS
 /// of the variables in `summary`. Where divergences gather is looked for among the other columns of `draws`.
 std::vector<Finding> diagnose(const Draws& draws, const Summary& summary);
+
+/// The same for files, in bounded memory: it reads the sampler's columns, and the first elements of the other
+/// variables. A truncated file is a problem too.
+std::vector<Finding> diagnose(FitFiles& files, const Summary& summary);
 
 bool has_problem(std::span<const Finding> findings);
 /// The problems with their advice, wrapped for a terminal, or one line to say that there are none.

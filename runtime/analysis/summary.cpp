@@ -8,6 +8,13 @@
 
 namespace stanc {
 
+std::vector<double> VariableSummary::statistics() const {
+  std::vector<double> values = {mean, mcse, sd};
+  for (const double quantile : quantiles) values.push_back(quantile);
+  for (const double value : {ess_bulk, ess_tail, rhat}) values.push_back(value);
+  return values;
+}
+
 Summary summarise(const Draws& draws, std::span<const std::size_t> columns, const SummaryOptions& options) {
   Summary summary{options.probabilities, std::vector<VariableSummary>(columns.size()), draws.chains.size(),
                   draws.common_rows()};

@@ -24,6 +24,9 @@ struct VariableSummary {
   double ess_bulk = 0;
   double ess_tail = 0;
   double rhat = 0;
+
+  /// All of the numbers above, in order.
+  std::vector<double> statistics() const;
 };
 
 struct Summary {

@@ -10,20 +10,13 @@
 namespace stanc {
 namespace {
 
-/// The names that the R package posterior gives to the statistics, in the order of statistics_of().
+/// The names that the R package posterior gives to the statistics, in the order of statistics().
 std::vector<std::string> statistic_names(const Summary& summary) {
   std::vector<std::string> names = {"mean", "mcse_mean", "sd"};
   for (const double probability : summary.probabilities)
     names.push_back(fmt::format("q{:g}", 100 * probability));
   names.insert(names.end(), {"ess_bulk", "ess_tail", "rhat"});
   return names;
-}
-
-std::vector<double> statistics_of(const VariableSummary& variable) {
-  std::vector<double> values = {variable.mean, variable.mcse, variable.sd};
-  values.insert(values.end(), variable.quantiles.begin(), variable.quantiles.end());
-  values.insert(values.end(), {variable.ess_bulk, variable.ess_tail, variable.rhat});
-  return values;
 }
 
 std::string fixed(double value, int decimals) {
@@ -36,7 +29,7 @@ std::string to_scale(double value, double scale) {
   if (!(scale > 0) || !std::isfinite(scale) || !std::isfinite(value)) return fmt::format("{:.6g}", value);
   const int magnitude = static_cast<int>(std::floor(std::log10(scale)));
   const int decimals = magnitude < 0 ? 1 - magnitude : std::max(0, 2 - magnitude);
-  if (decimals <= 6 && std::abs(value) < 1e8) return fixed(value, decimals);
+  if (decimals <= 6 && magnitude < 5 && std::abs(value) < 1e8) return fixed(value, decimals);
   const double extra_digits = std::floor(std::log10(std::abs(value))) - magnitude;
   return fmt::format("{:.{}e}", value, static_cast<int>(std::clamp(extra_digits + 1, 1.0, 16.0)));
 }
@@ -83,7 +76,7 @@ std::string format_csv(const Summary& summary) {
   std::string text = fmt::format("variable,{}\n", fmt::join(statistic_names(summary), ","));
   for (const VariableSummary& variable : summary.variables) {
     text += fmt::format("{},{}\n", csv_text(display_name(variable.column)),
-                        fmt::join(statistics_of(variable), ","));
+                        fmt::join(variable.statistics(), ","));
   }
   return text;
 }
@@ -92,7 +85,7 @@ std::string format_json(const Summary& summary) {
   const std::vector<std::string> names = statistic_names(summary);
   std::vector<std::string> entries;
   for (const VariableSummary& variable : summary.variables) {
-    const std::vector<double> values = statistics_of(variable);
+    const std::vector<double> values = variable.statistics();
     std::vector<std::string> members;
     for (std::size_t k = 0; k < names.size(); ++k)
       members.push_back(fmt::format("\"{}\": {}", names[k], json_number(values[k])));

@@ -163,6 +163,24 @@ std::string excerpt(std::string_view text) {
   return fmt::format("'{}{}'", start, text.size() > kLength ? "..." : "");
 }
 
+std::vector<std::uint32_t> first_index_fastest(const Shape& shape) {
+  std::vector<std::size_t> strides(shape.rank(), 1);
+  for (int axis = shape.rank() - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * shape[axis];
+  std::vector<std::uint32_t> positions(shape.count());
+  std::vector<int> index(shape.rank());
+  std::size_t position = 0;
+  for (std::uint32_t& next : positions) {
+    next = static_cast<std::uint32_t>(position);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      position += strides[axis];
+      if (++index[axis] < shape[axis]) break;
+      position -= strides[axis] * shape[axis];
+      index[axis] = 0;
+    }
+  }
+  return positions;
+}
+
 DataSet DataSet::load(std::span<const std::string> paths, std::span<const std::string> assignments) {
   DataSet data;
   for (const std::string& path : paths) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -32,6 +33,9 @@ struct DataType {
   Shape shape;
   std::vector<DataType> fields = {};
 };
+
+/// The positions of a Value's elements in the order of R and of Stan CSV.
+std::vector<std::uint32_t> first_index_fastest(const Shape& shape);
 
 class DataSet {
  public:

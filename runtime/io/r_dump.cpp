@@ -37,24 +37,6 @@ bool is_size(double x) { return x >= 0 && x <= Shape::kMaxCount && x == std::tru
 
 bool in_word(unsigned char c) { return std::isalnum(c) || c == '.' || c == '_' || c >= 0x80; }
 
-std::vector<Real> to_row_major(const std::vector<Real>& numbers, const Shape& shape) {
-  std::vector<std::size_t> strides(shape.rank(), 1);
-  for (int axis = shape.rank() - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * shape[axis];
-  std::vector<Real> result(numbers.size());
-  std::vector<int> index(shape.rank());
-  std::size_t position = 0;
-  for (const Real number : numbers) {
-    result[position] = number;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      position += strides[axis];
-      if (++index[axis] < shape[axis]) break;
-      position -= strides[axis] * shape[axis];
-      index[axis] = 0;
-    }
-  }
-  return result;
-}
-
 /// Throws EvaluationError if the value is unusable.
 Value to_value(RValue value) {
   if (value.problem_at) {
@@ -72,7 +54,10 @@ Value to_value(RValue value) {
     throw EvaluationError(
         fmt::format("its dimensions are {}, but it has {} elements", fmt::join(shape, " x "), length));
   }
-  return {Kind::Real, shape, to_row_major(value.numbers, shape)};
+  std::vector<Real> numbers(value.numbers.size());
+  auto next = value.numbers.begin();
+  for (const std::size_t position : first_index_fastest(shape)) numbers[position] = *next++;
+  return {Kind::Real, shape, std::move(numbers)};
 }
 
 class Parser {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -55,7 +55,10 @@ class StanCsvWriter {
 class FitFiles {
  public:
   /// Each path is a file, or a folder that stands for its chain-N.csv files.
-  explicit FitFiles(std::span<const std::string> paths);
+  explicit FitFiles(std::span<const std::string> paths, int threads = 1);
+
+  /// If set, it hears of each file that read() has finished.
+  std::function<void(const std::string& path, std::span<const std::size_t> columns)> on_read;
 
   const std::vector<std::string>& paths() const { return paths_; }
   const std::vector<std::string>& columns() const { return columns_; }
@@ -75,6 +78,7 @@ class FitFiles {
   std::vector<std::string> paths_;
   std::vector<std::string> columns_;
   std::vector<std::string> warnings_;
+  int threads_;
 };
 
 }  // namespace stanc

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <future>
 #include <limits>
 #include <numeric>
 #include <optional>
@@ -141,6 +142,9 @@ class RowParser {
     std::ranges::sort(wanted_);
   }
 
+  std::size_t width() const { return width_; }
+  std::size_t chosen() const { return wanted_.size(); }
+
   /// Appends the chosen values, or returns what is wrong with the row.
   std::optional<std::string> parse(std::string_view row, std::vector<double>& values) const {
     const std::size_t cells = count_commas(row.data(), row.size()) + 1;
@@ -173,6 +177,36 @@ class RowParser {
   std::size_t width_;
 };
 
+struct ChainFile {
+  Chain chain;
+  std::size_t draws;
+  bool is_truncated;
+};
+
+ChainFile read_chain(const std::string& path, const RowParser& parser, bool with_warmup) {
+  LineReader lines(path);
+  Chain chain;
+  read_header(lines, path, chain.settings);
+  const Layout layout = layout_of(chain.settings);
+  // Every value takes two bytes or more, so false settings cannot reserve much.
+  const std::size_t most_rows = fs::file_size(path) / (2 * parser.width());
+  chain.values.reserve(std::min(layout.promised_draws, most_rows) * parser.chosen());
+  std::size_t rows = 0;
+  while (const auto line = lines.next()) {
+    if (line->starts_with('#')) {
+      add_setting(*line, chain.settings);
+      continue;
+    }
+    const bool is_draw = rows++ >= layout.rows_before_draws;
+    if (!is_draw && !with_warmup) continue;
+    if (const auto problem = parser.parse(*line, is_draw ? chain.values : chain.warmup)) {
+      throw FileError(fmt::format("{}:{}: {}", path, lines.number(), *problem));
+    }
+  }
+  const std::size_t draws = rows - std::min(rows, layout.rows_before_draws);
+  return {std::move(chain), draws, lines.is_cut() || draws < layout.promised_draws};
+}
+
 /// A folder's chain-N.csv files in the order of their numbers, or failing that all its CSV files.
 std::vector<std::string> files_in(const std::string& folder) {
   std::vector<std::string> chains;
@@ -194,7 +228,7 @@ std::vector<std::string> files_in(const std::string& folder) {
 
 }  // namespace
 
-FitFiles::FitFiles(std::span<const std::string> paths) {
+FitFiles::FitFiles(std::span<const std::string> paths, int threads) : threads_(std::max(threads, 1)) {
   std::vector<std::string> files;
   for (const std::string& path : paths) {
     for (std::string& file : fs::is_directory(path) ? files_in(path) : std::vector{path})
@@ -232,33 +266,23 @@ Draws FitFiles::read(std::span<const std::size_t> columns, bool with_warmup) {
   for (const std::size_t column : columns) draws.columns.push_back(columns_[column]);
   const RowParser parser(columns, columns_.size());
   std::vector<std::size_t> lengths;
-  for (const std::string& path : paths_) {
-    LineReader lines(path);
-    Chain chain;
-    read_header(lines, path, chain.settings);
-    const Layout layout = layout_of(chain.settings);
-    // Every value takes two bytes or more, so false settings cannot reserve much.
-    const std::size_t most_rows = fs::file_size(path) / (2 * columns_.size());
-    chain.values.reserve(std::min(layout.promised_draws, most_rows) * columns.size());
-    std::size_t rows = 0;
-    while (const auto line = lines.next()) {
-      if (line->starts_with('#')) continue;
-      const bool is_draw = rows++ >= layout.rows_before_draws;
-      if (!is_draw && !with_warmup) continue;
-      if (const auto problem = parser.parse(*line, is_draw ? chain.values : chain.warmup)) {
-        throw FileError(fmt::format("{}:{}: {}", path, lines.number(), *problem));
-      }
+  std::vector<std::future<ChainFile>> pending;
+  for (std::size_t k = 0; k < paths_.size(); ++k) {
+    while (pending.size() < std::min(k + threads_, paths_.size())) {
+      pending.push_back(
+          std::async(threads_ > 1 ? std::launch::async : std::launch::deferred,
+                     [&, next = pending.size()] { return read_chain(paths_[next], parser, with_warmup); }));
     }
-    const std::size_t length = rows - std::min(rows, layout.rows_before_draws);
-    if (length == 0) {
-      warn(path + " is truncated before its first draw, and is left out");
+    ChainFile file = pending[k].get();
+    if (on_read) on_read(paths_[k], columns);
+    if (file.draws == 0) {
+      warn(paths_[k] + " ends before its first draw, and is left out");
       continue;
     }
-    if (lines.is_cut() || length < layout.promised_draws) {
-      warn(fmt::format("{} is truncated; it has {} whole rows of draws", path, length));
-    }
-    lengths.push_back(length);
-    draws.chains.push_back(std::move(chain));
+    if (file.is_truncated)
+      warn(fmt::format("{} is truncated; it has {} whole rows of draws", paths_[k], file.draws));
+    lengths.push_back(file.draws);
+    draws.chains.push_back(std::move(file.chain));
   }
   if (lengths.empty()) throw FileError(paths_[0] + " holds no draws");
   if (const auto [shortest, longest] = std::ranges::minmax(lengths); shortest != longest) {

@@ -1,0 +1,70 @@
+#include "cli/fit_loader.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "cli/terminal.hpp"
+
+namespace stanc {
+
+std::vector<Option> FitLoader::options(std::vector<Option> others, std::string help) {
+  others.insert(others.begin(),
+                {.names = "FIT", .target = &paths_, .help = std::move(help), .required = true});
+  others.push_back({.names = "--threads",
+                    .target = &threads_,
+                    .help = "The number of threads; by default one for each core",
+                    .minimum = 1});
+  return others;
+}
+
+int FitLoader::threads() const {
+  return threads_.value_or(std::max(1, static_cast<int>(std::thread::hardware_concurrency())));
+}
+
+FitFiles FitLoader::open(std::span<const std::string> paths) const {
+  constexpr std::uint64_t kSlowBytes = 200'000'000;
+  FitFiles files(paths, threads());
+  if (files.bytes() > kSlowBytes) {
+    files.on_read = [width = files.columns().size()](const std::string& path,
+                                                     std::span<const std::size_t> columns) {
+      if (columns.empty()) return;
+      fmt::print(stderr, "Read {} up to column {} of {}\n", path, std::ranges::max(columns) + 1, width);
+    };
+  }
+  return files;
+}
+
+void FitLoader::show_warnings(const FitFiles& files) {
+  for (const std::string& warning : files.warnings()) print_warning(warning);
+}
+
+Loo FitLoader::cross_validate(FitFiles& files, const std::string& variable) const {
+  const std::optional<std::string> name = variable.empty() ? usual_log_likelihood(files.columns()) : variable;
+  if (!name) {
+    throw std::invalid_argument(fmt::format(
+        "{} has no log_lik. Compute each observation's log likelihood in generated quantities, as in "
+        "log_lik[n] = normal_lpdf(y[n] | mu[n], sigma), or name that variable with --log-lik",
+        files.paths().front()));
+  }
+  const std::vector<std::size_t> columns = select_columns(files.columns(), std::span(&*name, 1));
+  if (columns.size() < 2) {
+    throw std::invalid_argument(
+        fmt::format("{} is one number, but cross-validation needs one for each observation", *name));
+  }
+  return leave_one_out(files, columns, threads());
+}
+
+Option log_likelihood_option(std::string* variable) {
+  return {"--log-lik", variable,
+          "The variable with each observation's log likelihood; by default log_lik or log_likelihood",
+          "NAME"};
+}
+
+Option variables_option(std::vector<std::string>* variables, std::string help) {
+  return {"--vars", variables, std::move(help) + ", such as mu,theta[2]; may be repeated", "NAMES"};
+}
+
+}  // namespace stanc

@@ -1,0 +1,40 @@
+// The options and steps that every command which reads draws has in common.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/loo.hpp"
+#include "cli/command.hpp"
+#include "io/stan_csv.hpp"
+
+namespace stanc {
+
+class FitLoader {
+ public:
+  /// FIT and --threads, followed by `others`.
+  std::vector<Option> options(std::vector<Option> others = {},
+                              std::string help = "An output folder, or Stan CSV files with a chain each");
+
+  const std::vector<std::string>& paths() const { return paths_; }
+  int threads() const;
+
+  /// The files show their progress if they are large. Pass them to show_warnings() after reading.
+  FitFiles open() const { return open(paths_); }
+  FitFiles open(std::span<const std::string> paths) const;
+  static void show_warnings(const FitFiles& files);
+
+  /// Cross-validates the named variable, or without a name the customary one.
+  Loo cross_validate(FitFiles& files, const std::string& variable) const;
+
+ private:
+  std::vector<std::string> paths_;
+  std::optional<int> threads_;
+};
+
+Option log_likelihood_option(std::string* variable);
+Option variables_option(std::vector<std::string>* variables, std::string help);
+
+}  // namespace stanc

@@ -1,0 +1,78 @@
+// mini-stanc summary: the posterior of chosen variables, as a table, CSV or JSON.
+#include "analysis/summary.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "cli/fit_loader.hpp"
+#include "io/numbers.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr std::size_t kTableRows = 100;
+
+std::vector<double> parse_probabilities(const std::string& list) {
+  std::vector<double> probabilities;
+  for (const std::string& item : split_variables(std::span(&list, 1))) {
+    const bool is_percentage = item.ends_with('%');
+    const double number = parse_number(item.substr(0, item.size() - is_percentage)).value_or(-1);
+    const double probability = is_percentage ? number / 100 : number;
+    if (!(probability >= 0 && probability <= 1)) {
+      throw std::invalid_argument(
+          fmt::format("--quantiles takes a list such as 0.05,0.95 or 5%,95%, but has '{}'", item));
+    }
+    if (std::ranges::count(probabilities, probability) == 0) probabilities.push_back(probability);
+  }
+  return probabilities;
+}
+
+class SummaryCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return fit_.options({variables_option(&variables_, "The variables or elements to show"),
+                         {"--quantiles", &quantiles_, "Probabilities or percentages", "LIST"},
+                         {.names = "--format",
+                          .target = &format_,
+                          .help = "CSV and JSON have every row, in full precision",
+                          .choices = {"table", "csv", "json"}},
+                         {"--all", &all_, "Do not cut a long table short"}});
+  }
+
+  std::vector<std::string> examples() const override {
+    return {"summary fit", "summary fit --vars 'mu,theta[1]' --quantiles 5%,50%,95%",
+            "summary output_*.csv --format csv"};
+  }
+
+  int run() override {
+    const SummaryOptions options{parse_probabilities(quantiles_), fit_.threads()};
+    FitFiles files = fit_.open();
+    const std::vector<std::size_t> chosen = select_columns(files.columns(), variables_);
+    const bool whole = all_ || !variables_.empty() || format_ != "table";
+    const std::vector<std::size_t> shown = abridge(files.columns(), chosen, whole ? 0 : kTableRows);
+    const Summary summary = summarise(files, shown, options);
+    FitLoader::show_warnings(files);
+    fmt::print("{}", format_ == "csv"    ? format_csv(summary)
+                     : format_ == "json" ? format_json(summary)
+                                         : format_table(summary));
+    if (shown.size() < chosen.size()) {
+      fmt::print("... and {} more; choose rows with --vars, or add --all.\n", chosen.size() - shown.size());
+    }
+    return 0;
+  }
+
+ private:
+  FitLoader fit_;
+  std::vector<std::string> variables_;
+  std::string quantiles_ = "2.5%,25%,50%,75%,97.5%";
+  std::string format_ = "table";
+  bool all_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_summary_command() { return std::make_unique<SummaryCommand>(); }
+
+}  // namespace stanc
