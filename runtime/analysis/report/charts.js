@@ -38,15 +38,15 @@ function scaleOf(name, options, layers) {
   }
   if (low > high) [low, high] = [1, 1];
   if (low === high) [low, high] = options.log ? [low / 2, high * 2] : [low - 0.5, high + 0.5];
-  return {name, range, type: options.log ? 'log' : 'linear', domain: [low, high], zero: false, padding: options.zero ? 0 : 6};
+  const type = options.log && high > 10 * low ? 'log' : 'linear';
+  return {name, range, type, domain: [low, high], zero: false, padding: options.zero ? 0 : 6};
 }
 
-function axisOf(name, {title, names, hidden, integers}) {
-  return {
-    scale: name, orient: name === 'x' ? 'bottom' : 'left', title, labels: !hidden, ticks: !hidden, grid: !hidden,
-    ...(names ? {labelLimit: 220} : {tickCount: 5, labelOverlap: true, labelSeparation: 6, format: integers ? 'd' : '~g'}),
-    ...(integers && {tickMinStep: 1}),
-  };
+function axisOf({name, domain}, {title, names, hidden, integers}) {
+  const axis = {scale: name, orient: name === 'x' ? 'bottom' : 'left', title, labels: !hidden, ticks: !hidden, grid: !hidden};
+  if (names) return {...axis, labelLimit: 220};
+  const format = Math.max(...domain.map(Math.abs)) >= 1e5 ? '.8~s' : '.8~g';
+  return {...axis, format, tickCount: 5, labelOverlap: 'greedy', labelSeparation: 8, ...(integers && {tickMinStep: 1})};
 }
 
 const views = new Map();
@@ -56,6 +56,7 @@ async function draw(figure, {x, y, layers, height = 220, chains = 0}) {
   const plottable = point => Object.values(point).every(value => typeof value === 'string' || Number.isFinite(value));
   layers = layers.map(each => ({...each, points: each.points.filter(plottable)})).filter(each => each.points.length > 0);
   const legend = Array.from({length: chains > CHAIN_COLOURS.length ? 0 : chains}, (_, chain) => `chain ${chain + 1}`);
+  const scales = [scaleOf('x', x, layers), scaleOf('y', y, layers)];
   const specification = {
     width: figure.clientWidth, height, autosize: {type: 'fit-x', contains: 'padding'}, padding: 4,
     description: `${y.title ?? 'Variables'} against ${x.title ?? 'value'}`,
@@ -65,9 +66,8 @@ async function draw(figure, {x, y, layers, height = 220, chains = 0}) {
     },
     data: [{name: 'names', values: (y.names ?? []).map(name => ({name}))},
            ...layers.map((each, index) => ({name: 'layer' + index, values: each.points}))],
-    scales: [scaleOf('x', x, layers), scaleOf('y', y, layers),
-             {name: 'chain', type: 'ordinal', domain: legend, range: CHAIN_COLOURS}],
-    axes: [axisOf('x', x), axisOf('y', y)],
+    scales: [...scales, {name: 'chain', type: 'ordinal', domain: legend, range: CHAIN_COLOURS}],
+    axes: [axisOf(scales[0], x), axisOf(scales[1], y)],
     legends: legend.length > 1 ? [{stroke: 'chain', orient: 'top', direction: 'horizontal', symbolType: 'stroke', offset: 4}] : [],
     marks: layers.map(markOf),
   };

@@ -203,6 +203,8 @@ async function showPredictive() {
   const {name, observedName, observed, replicates, statistics} = fit.predictive;
   const log = byId('log-scale');
   log.disabled = ![observed, ...replicates].every(values => values.every(value => value > 0));
+  const [low, high] = vega.quantiles(observed, [0.1, 0.9]);
+  log.checked = !log.disabled && high > 20 * low;
   log.onchange = () => {
     const samples = [...replicates, observed].map(values => log.checked ? values.map(Math.log10) : values);
     const curves = densities(samples, samples.at(-1));
