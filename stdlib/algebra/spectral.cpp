@@ -45,12 +45,13 @@ Index largest_row(const Dense& vectors, Index column) {
   return largest;
 }
 
-/// Turns each vector by the least angle that makes its largest element real, and other factors to match.
-void fix_phases(Decomposition which, SpectralFactors& factors) {
+/// Turns each vector so that its largest element is positive, and the other factors to match. The real
+/// vectors of a real matrix keep their sign.
+void fix_phases(Decomposition which, bool is_real, SpectralFactors& factors) {
   for (Index j = 0; j < factors[0].cols(); ++j) {
     const Number pivot = factors[0](largest_row(factors[0], j), j);
-    if (pivot.imag() == 0) continue;
-    const Number turn = std::conj(pivot) / std::copysign(std::abs(pivot), pivot.real());
+    if (is_real && which != Decomposition::Schur && factors[0].col(j).imag().isZero(0)) continue;
+    const Number turn = std::conj(pivot) / std::abs(pivot);
     factors[0].col(j) *= turn;
     if (which == Decomposition::SingularValues) factors[2].col(j) *= turn;
     if (which != Decomposition::Schur) continue;
@@ -187,7 +188,7 @@ class Spectral final : public CopyableBlock<Spectral> {
       std::ranges::fill(outputs, kNaN);
       return;
     }
-    if (which_ != Decomposition::PseudoInverse) fix_phases(which_, factors_);
+    if (which_ != Decomposition::PseudoInverse) fix_phases(which_, is_real_, factors_);
     double* out = outputs.data();
     for (const Dense& factor : factors_) write_matrix(factor, out);
   }

@@ -1,5 +1,5 @@
 // Decompositions whose derivatives are taken in complex arithmetic. A real matrix has a zero imaginary part.
-// The free phase of each complex vector is fixed by making its largest element real.
+// The free phase of each complex vector is fixed by making its largest element real and positive.
 #pragma once
 
 #include <cstdint>

@@ -37,11 +37,20 @@ void subtract_tiles(Lanes* target, int width, int column, const Combination& ter
     target[k / Width * width + column + k % Width] = sums[k / Width][k % Width];
 }
 
-void subtract(Lanes* target, int width, int first, int last, const Combination& terms) {
-  // Three tiles at a time fill the sixteen registers of AVX2.
-  for (; last - first >= 3 && last - first != 4; first += 3) subtract_tiles<3>(target, width, first, terms);
-  for (; last - first >= 2; first += 2) subtract_tiles<2>(target, width, first, terms);
-  if (first < last) subtract_tiles<1>(target, width, first, terms);
+void subtract(Lanes* target, int width, int first, int last, Combination terms) {
+  // Beyond the caches, only a few long rows at a time can be prefetched.
+  const int most_rows = width > 64 ? 16 : terms.count;
+  for (int left = terms.count; left > 0; left -= terms.count) {
+    terms.count = std::min(left, most_rows);
+    int column = first;
+    // Three tiles at a time fill the sixteen registers of AVX2.
+    for (; last - column >= 3 && last - column != 4; column += 3)
+      subtract_tiles<3>(target, width, column, terms);
+    for (; last - column >= 2; column += 2) subtract_tiles<2>(target, width, column, terms);
+    if (column < last) subtract_tiles<1>(target, width, column, terms);
+    terms.source += static_cast<std::ptrdiff_t>(terms.count) * width;
+    terms.weights += terms.count * terms.source_step;
+  }
 }
 
 /// Substitution within four rows that lie `step` apart. Row i takes weights[k * source_step + i *

@@ -5,14 +5,16 @@
 #include <cstddef>
 #include <vector>
 
+#include "graph/simd.hpp"
+
 namespace stanc {
 
 /// Row-major, and padded with the identity matrix to whole tiles. A triangular factor L is held as L'.
 class TiledMatrix {
  public:
-  static constexpr int kTile = 4;
+  static constexpr int kTile = simd::kWidth;
   /// One row of a tile.
-  using Lanes = double __attribute__((vector_size(kTile * sizeof(double))));
+  using Lanes = simd::Pack;
 
   /// Allocates only when the size changes.
   void resize(int rows, int cols);

@@ -105,10 +105,10 @@ void add_transforms(Registry& registry) {
   using enum ConstraintKind;
   constexpr std::string_view kOneSetting =
       "real, real => real; T, real|T => T for T in "
-      "array[1..7] real|array[0..7] vector|array[0..7] row_vector|array[0..7] matrix";
+      "array[1..8] real|array[0..7] vector|array[0..7] row_vector|array[0..7] matrix";
   constexpr std::string_view kTwoSettings =
       "real, real, real => real; T, real|T, real|T => T for T in "
-      "array[1..7] real|array[0..7] vector|array[0..7] row_vector|array[0..7] matrix";
+      "array[1..8] real|array[0..7] vector|array[0..7] row_vector|array[0..7] matrix";
   add_elementwise(registry, "lower_bound", kOneSetting,
                   [](const Call& call) { return Constraint{.kind = Bounds, .lower = call[1]}; });
   add_elementwise(registry, "upper_bound", kOneSetting,

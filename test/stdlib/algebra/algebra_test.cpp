@@ -1,0 +1,256 @@
+#include "math/special.hpp"
+#include "stdlib/matrices.hpp"
+
+namespace stanc {
+namespace {
+
+/// Both sides of the limits of formulas, and every remainder of a tile and of a group of tiles.
+constexpr int kSizes[] = {1, 3, 4, 5, 6, 7, 8, 9, 13, 16, 22, 29};
+
+RealMatrix matrix_function(const std::string& name, const RealMatrix& a) {
+  return RealMatrix(built_in(name, {a.as()}));
+}
+
+/// Gives the columns of `parts` to the real and imaginary parts in turn.
+Value complex_from(const RealMatrix& parts) {
+  return parts.as().reshaped(Kind::ComplexMatrix, {parts.rows(), parts.cols() / 2});
+}
+Value times(const Value& a, const Value& b) { return built_in("multiply", {a, b}); }
+Value star(const Value& a) { return built_in("conj", {built_in("transpose", {a})}); }
+Value scale_columns(const Value& a, const Value& scales) {
+  return built_in("diag_post_multiply", {a, promote(scales, {Kind::ComplexVector})});
+}
+
+TEST(Products, MatchTheDefinitionAtEverySize) {
+  for (const int rows : {0, 1, 3, 9}) {
+    for (const int inner : {0, 1, 6}) {
+      for (const int cols : {1, 2, 10}) {
+        const RealMatrix a = random_matrix(rows, inner, 1);
+        const RealMatrix b = random_matrix(inner, cols, 2);
+        const auto element = [&](int i, int j) {
+          return sum_over(inner, [&](int k) { return a(i, k) * b(k, j); });
+        };
+        expect_close(a * b, tabulate(rows, cols, element));
+        if (rows == 0 || inner == 0) continue;
+        expect_derivatives([&](const RealMatrix& x) { return (x * b).as(); }, a);
+        expect_derivatives([&](const RealMatrix& x) { return (a * x).as(); }, b);
+        expect_derivatives([&](const RealMatrix& x) { return (x * (x[0] * b)).as(); }, a);
+      }
+    }
+  }
+}
+
+TEST(Cholesky, FactorsSolvesAndDifferentiates) {
+  for (const int size : kSizes) {
+    SCOPED_TRACE(size);
+    const RealMatrix root = random_matrix(size, size);
+    const RealMatrix factor = cholesky_factor(positive_definite(root), "a");
+    EXPECT_TRUE(is_lower_triangular(factor));
+    expect_close(factor * transposed(factor), positive_definite(root));
+    for (const int cols : {1, 2, 17}) {
+      const RealMatrix b = random_matrix(size, cols, 1);
+      expect_close(factor * solve_lower(factor, b), b);
+      expect_close(transposed(factor) * solve_lower_transposed(factor, b), b);
+      expect_derivatives(
+          [&](const RealMatrix& x) {
+            const RealMatrix l = cholesky_factor(positive_definite(x), "a");
+            const RealMatrix y = x[0] * b;
+            return (l * y + solve_lower(l, y) - solve_lower_transposed(l, y)).as();
+          },
+          root);
+    }
+  }
+}
+
+TEST(Cholesky, HandlesRowsTooLongForTheCache) {
+  constexpr int kSize = 263;
+  const RealMatrix a = positive_definite(random_matrix(kSize, 9));
+  expect_close(a * matrix_function("inverse_spd", a), identity(kSize));
+}
+
+TEST(Cholesky, RejectsABadPivotAnywhere) {
+  for (const int size : {3, 5, 8}) {
+    const Recording recording = record(size, [&](Reals x) {
+      cholesky_factor(tabulate(size, size, [&](int i, int j) { return i == j ? x[i] : 0.0; }), "a");
+      return std::vector<Real>{};
+    });
+    for (int place = 0; place < size; ++place) {
+      for (const double pivot : {-1.0, 0.0, kNaN, 2.0}) {
+        std::vector<double> diagonal(size, 1);
+        diagonal[place] = pivot;
+        PlainEvaluator evaluator(*recording.graph, diagonal);
+        evaluator.catch_up();
+        EXPECT_EQ(evaluator.passes_checks(), pivot > 0);
+      }
+    }
+  }
+}
+
+TEST(Division, InvertsProducts) {
+  const RealMatrix a = random_matrix(6, 6);
+  const Value spd = positive_definite(a).as();
+  const Value b = random_matrix(6, 6, 1).as();
+  for (const std::string suffix : {"", "_spd"}) {
+    expect_close(times(spd, built_in("mdivide_left" + suffix, {spd, b})).reals(), b.reals());
+    expect_close(times(built_in("mdivide_right" + suffix, {b, spd}), spd).reals(), b.reals());
+    expect_close(times(built_in("inverse" + suffix, {spd}), spd).reals(), identity(6).reals());
+  }
+  expect_close(a * matrix_function("inverse", a), identity(6));
+  const Value z = complex_from(random_matrix(3, 6));
+  const Value w = complex_from(random_matrix(2, 6));
+  expect_close(times(built_in("mdivide_right", {w, z}), z).reals(), w.reals());
+  EXPECT_NEAR(numbers("determinant", {matrix_of(2, 2, {1, 2, 3, 4})})[0], -2, 1e-14);
+  EXPECT_NEAR(numbers("log_determinant", {spd})[0], numbers("log_determinant_spd", {spd})[0], 1e-12);
+  for (const char* name : {"inverse", "determinant", "log_determinant", "matrix_exp"}) {
+    expect_derivatives([&](const RealMatrix& x) { return built_in(name, {x.as()}); }, a);
+  }
+}
+
+TEST(MatrixExponential, OfASkewMatrixIsARotation) {
+  expect_close(built_in("matrix_exp", {matrix_of(2, 2, {0, -20, 20, 0})}).reals(),
+               std::vector<Real>{std::cos(20), -std::sin(20), std::sin(20), std::cos(20)});
+  EXPECT_TRUE(std::isnan(numbers("matrix_exp", {matrix_of(1, 1, {kInfinity})})[0]));
+}
+
+TEST(Decompositions, QrIsOrthogonalTimesTriangular) {
+  const RealMatrix reduced(matrix_of(3, 2, {1, 2, 0, 3, 0, 0}));
+  for (const RealMatrix& a : {random_matrix(7, 3), random_matrix(4, 4), random_matrix(2, 5), reduced}) {
+    for (const std::string name : {"qr", "qr_thin"}) {
+      const RealMatrix q = matrix_function(name + "_Q", a);
+      const RealMatrix r = matrix_function(name + "_R", a);
+      expect_close(q * r, a);
+      expect_close(transposed(q) * q, identity(q.cols()));
+      EXPECT_TRUE(is_lower_triangular(transposed(r)));
+      EXPECT_GT(r(1, 1).constant(), 0);
+      expect_derivatives([&](const RealMatrix& x) { return built_in(name, {x.as()}); }, a, Pullback::Absent);
+    }
+  }
+}
+
+TEST(Decompositions, SpectralFactorsRebuildTheMatrix) {
+  const Value z = complex_from(random_matrix(4, 8));
+  const Value hermitian = built_in("add", {z, star(z)});
+  for (const auto& [name, a] : {std::pair{"eigendecompose", z}, std::pair{"eigendecompose_sym", hermitian}}) {
+    const Value eigen = built_in(name, {a});
+    expect_close(times(a, eigen.fields()[0]).reals(),
+                 scale_columns(eigen.fields()[0], eigen.fields()[1]).reals());
+  }
+  const std::vector<Value> schur = built_in("complex_schur_decompose", {z}).fields();
+  expect_close(times(times(schur[0], schur[1]), star(schur[0])).reals(), z.reals());
+  const Value wide = complex_from(random_matrix(2, 8));
+  const std::vector<Value> svd = built_in("svd", {wide}).fields();
+  expect_close(times(scale_columns(svd[0], svd[1]), star(svd[2])).reals(), wide.reals());
+
+  const RealMatrix symmetric = mirrored(random_matrix(9, 9));
+  const auto [vectors, values] = symmetric_eigensystem(symmetric);
+  expect_close((symmetric * vectors).reals(),
+               built_in("diag_post_multiply", {vectors.as(), values.as(Kind::Vector)}).reals());
+  const RealMatrix singular = random_matrix(5, 2) * random_matrix(2, 3);
+  expect_close(singular * matrix_function("generalized_inverse", singular) * singular, singular);
+}
+
+TEST(Decompositions, HaveDerivativesEvenOfPhases) {
+  const auto check = [](const char* name, const RealMatrix& at, Value (*argument)(const RealMatrix&)) {
+    SCOPED_TRACE(name);
+    expect_derivatives([&](const RealMatrix& x) { return built_in(name, {argument(x)}); }, at,
+                       Pullback::Absent);
+  };
+  const auto real = [](const RealMatrix& x) { return x.as(); };
+  for (const char* name : {"eigendecompose", "complex_schur_decompose", "svd"}) {
+    check(name, random_matrix(4, 4), real);
+    check(name, random_matrix(4, 8), complex_from);
+  }
+  for (const RealMatrix& at : {random_matrix(5, 2), random_matrix(2, 6)}) {
+    check("svd", at, real);
+    check("svd", at, complex_from);
+    check("generalized_inverse", at, real);
+  }
+  check("generalized_inverse", random_matrix(4, 2),
+        [](const RealMatrix& x) { return times_own_transpose(x).as(); });
+  check("eigendecompose_sym", random_matrix(7, 7), [](const RealMatrix& x) { return mirrored(x).as(); });
+  check("eigendecompose_sym", random_matrix(3, 6), [](const RealMatrix& x) {
+    return built_in("add", {complex_from(x), star(complex_from(x))});
+  });
+  check("eigenvalues_sym", random_matrix(1, 1),
+        [](const RealMatrix& x) { return (x[0] * identity(3)).as(); });
+}
+
+TEST(Fourier, MatchesTheDefinitionAndInverts) {
+  expect_close(built_in("fft", {Value(Kind::ComplexVector, {4}, {0, 0, 1, 0, 0, 0, 0, 0})}).reals(),
+               std::vector<Real>{1, 0, 0, -1, -1, 0, 0, 1});
+  const RealMatrix parts = random_matrix(7, 12);
+  expect_close(built_in("inv_fft2", {built_in("fft2", {complex_from(parts)})}).reals(), parts.reals());
+  expect_derivatives([](const RealMatrix& x) { return built_in("inv_fft2", {complex_from(x)}); }, parts);
+}
+
+TEST(Sparse, AgreesWithDense) {
+  const Value dense = matrix_of(3, 2, {0, 2, 0, 0, 3, 4});
+  std::vector<Value> arguments{Value::integer(3), Value::integer(2)};
+  const Value parts = built_in("csr_extract", {dense});
+  arguments.insert(arguments.end(), parts.fields().begin(), parts.fields().end());
+  expect_close(arguments.back().reals(), std::vector<Real>{1, 2, 2, 4});
+  expect_close(built_in("csr_to_dense_matrix", arguments).reals(), dense.reals());
+  arguments.push_back(Value::vector({10, 1}));
+  EXPECT_EQ(numbers("csr_matrix_times_vector", arguments), (std::vector<double>{2, 0, 34}));
+}
+
+TEST(Covariances, MatchTheirFormulas) {
+  const Value points(Kind::Vector, {2, 2}, {0, 0, 3, 4});
+  const Value two = Real(2.0);
+  const Value five = Real(5.0);
+  const double root3 = std::sqrt(3.0);
+  const double root5 = std::sqrt(5.0);
+  for (const auto& [name, correlation] : {std::pair{"gp_exp_quad_cov", std::exp(-0.5)},
+                                          {"gp_exponential_cov", std::exp(-1.0)},
+                                          {"gp_matern32_cov", (1 + root3) * std::exp(-root3)},
+                                          {"gp_matern52_cov", (1 + root5 + 5.0 / 3) * std::exp(-root5)}}) {
+    const std::vector<Real> expected{4, 4 * correlation, 4 * correlation, 4};
+    expect_close(built_in(name, {points, two, five}).reals(), expected);
+    expect_close(built_in(name, {points, points, two, Value(Kind::Real, {2}, 5.0)}).reals(), expected);
+  }
+  EXPECT_NEAR(numbers("gp_periodic_cov", {points, two, five, Real(10.0)})[1], 4 * std::exp(-2.0 / 25), 1e-14);
+  EXPECT_EQ(numbers("gp_dot_prod_cov", {points, two}), (std::vector<double>{4, 4, 4, 29}));
+}
+
+TEST(Algebra, InvalidArgumentsAreRefused) {
+  const Value wide = random_matrix(2, 3).as();
+  const Value square = matrix_of(2, 2, {1, 2, 3, 4});
+  const Value three = Value::vector({1, 2, 3});
+  const Value points(Kind::Real, {2}, {0, 1});
+  const Value one = Real(1.0);
+  const Value two = Value::integer(2);
+  const auto ints = [](std::vector<Real> x) { return Value(Kind::Int, {static_cast<int>(x.size())}, x); };
+  expect_refused({
+      {"multiply", {square, three}, "size"},
+      {"dot_product", {three, Value::vector({1})}, "size"},
+      {"rows_dot_product", {square, wide}, "must match"},
+      {"diag_pre_multiply", {three, wide}, "size"},
+      {"diag_post_multiply", {square, three}, "size"},
+      {"quad_form", {wide, three}, "square"},
+      {"quad_form_sym", {square, wide}, "not symmetric"},
+      {"quad_form_diag", {square, three}, "size"},
+      {"trace_dot", {square, wide}, "size"},
+      {"matrix_power", {square, Value::integer(-1)}, "power"},
+      {"matrix_exp", {wide}, "square"},
+      {"cholesky_decompose", {square}, "not symmetric"},
+      {"inverse_spd", {matrix_of(2, 2, {1, 2, 2, 1})}, "not positive definite"},
+      {"chol2inv", {square}, "lower triangular"},
+      {"mdivide_left", {square, three}, "size"},
+      {"mdivide_left_tri_low", {wide, three}, "square"},
+      {"determinant", {wide}, "square"},
+      {"eigenvalues", {wide}, "square"},
+      {"eigenvalues_sym", {square}, "not symmetric"},
+      {"eigenvalues_sym", {Value(Kind::ComplexMatrix, {2, 2}, 1.0)}, "Hermitian"},
+      {"csr_to_dense_matrix", {two, two, three, ints({1, 2, 3}), ints({1, 2, 4})}, "v[3] is 3"},
+      {"csr_to_dense_matrix", {two, two, three, ints({1, 1, 2}), ints({1, 2, 3})}, "u[3] is 3"},
+      {"gp_exp_quad_cov", {points, Real(-1.0), one}, "magnitude"},
+      {"gp_matern32_cov", {points, one, Real(0.0)}, "length scale"},
+      {"gp_exponential_cov", {Value(Kind::Real, {1}, kNaN), one, one}, "points"},
+      {"gp_exp_quad_cov", {Value(Kind::Vector, {2, 3}), one, Value(Kind::Real, {2}, 1.0)}, "length scales"},
+      {"gp_periodic_cov", {points, one, one, Real(0.0)}, "period"},
+      {"gp_dot_prod_cov", {points, Real(-1.0)}, "sigma"},
+  });
+}
+
+}  // namespace
+}  // namespace stanc
