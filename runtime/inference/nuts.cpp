@@ -192,7 +192,7 @@ Transition Nuts::transition(Point& point, double step_size, int max_depth, Rng& 
 
 double Nuts::search_step_size(const Point& point, double step_size, Rng& rng) {
   constexpr double kSmallest = 1e-300;
-  constexpr double kLargest = 1e7;
+  constexpr double kLargest = 1e100;
   const auto accepts = [&] {
     const double energy = start(point, step_size, rng);
     const End& end = ends_[1];
