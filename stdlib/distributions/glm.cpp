@@ -88,7 +88,7 @@ void add_glms(Registry& registry) {
   registry.add("bernoulli_logit_glm_rng", "matrix|row_vector, vector, vector => array[] int",
                glm("bernoulli_logit", Aspect::Draw, 0));
   registry.add("binomial_logit_glm_lpmf",
-               "ints, ints, matrix, real|vector, vector => real;"
+               "ints, ints, matrix, real, vector => real; T, T, matrix, vector, vector => real for T in ints;"
                "array[] int, array[] int, row_vector, real|vector, vector => real",
                glm("binomial_logit", Aspect::LogDensity, 2));
   registry.add("neg_binomial_2_log_glm_lpmf",

@@ -21,7 +21,7 @@ namespace {
 bool fits_int(double x) {
   return x >= std::numeric_limits<int>::min() && x <= std::numeric_limits<int>::max();
 }
-bool is_count(double x) { return x >= 0 && fits_int(x); }
+bool is_count(double x) { return x >= 0 && fits_int(x) && x == std::floor(x); }
 
 }  // namespace
 

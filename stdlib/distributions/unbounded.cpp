@@ -44,7 +44,15 @@ Real student_left_tail(Real t, Real nu) {
 }
 
 /// The log of Phi(z) less the distribution function of a standard normal plus an exponential.
-Real exp_mod_normal_excess(Real z, Real rate) { return rate * (0.5 * rate - z) + log_Phi(z - rate); }
+Real exp_mod_normal_excess(Real z, Real rate) {
+  // Past this gap the plain form's two terms cancel, and four terms of the series for Mills' ratio are exact.
+  constexpr double kWideGap = 200;
+  const Real gap = rate - z;
+  const Real u = 1.0 / square(gap);
+  const Real mills_ratio = (1.0 - u * (1.0 - u * (3.0 - 15.0 * u))) / gap;
+  return select(gap > kWideGap, log(mills_ratio) - 0.5 * square(z) - kLogSqrtTwoPi,
+                rate * (0.5 * rate - z) + log_Phi(-gap));
+}
 
 double skewed_laplace(Rng& rng, double tau) {
   const double distance = 0.5 * random::exponential(rng);

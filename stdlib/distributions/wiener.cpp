@@ -44,11 +44,12 @@ struct Passage {
   }
 };
 
-/// The log of the sum of (-1)^j exp(log_term(j)), whose first term is the largest.
+/// The log of exp(log_remainder) plus the sum of (-1)^j exp(log_term(j)).
 template <class LogTerm>
-Real log_alternating_sum(const LogTerm& log_term) {
+Real log_alternating_sum(const LogTerm& log_term, Real log_remainder = -kInfinity) {
+  static_assert(kShortTimeTerms % 2 == 0);
   const Real first = log_term(0);
-  Real rest = 0.0;
+  Real rest = log_remainder.is(-kInfinity) ? 0.0 : exp(log_remainder - first);
   for (int j = kShortTimeTerms - 1; j > 0; --j) rest = exp(log_term(j) - first) - rest;
   return first + log1m(rest);
 }
@@ -89,12 +90,6 @@ Real log_sinhc(Real x) {
                 size + log(-expm1(-2.0 * size) / (2.0 * size)));
 }
 
-/// The log probability of reaching this boundary at all, less drift * distance.
-Real log_ever_reaching(const Passage& passage) {
-  const Real clearance = 1.0 - passage.distance;
-  return log(clearance) + log_sinhc(passage.drift * clearance) - log_sinhc(passage.drift);
-}
-
 /// The lower and upper tails add up to the probability of reaching this boundary at all.
 Real log_tail(Tail tail, const Passage& passage) {
   const auto [time, distance, drift] = passage;
@@ -102,23 +97,23 @@ Real log_tail(Tail tail, const Passage& passage) {
   const Real speed = abs(drift);
   const Real travel = speed * time;
   const Real sd = sqrt(time);
-  const Real log_ever = log_ever_reaching(passage);
+  const Real log_ever = log1m(distance) + log_sinhc(drift * (1.0 - distance)) - log_sinhc(drift);
   const Real log_late =
       log_mode_sum(passage, [&](double frequency) { return 2.0 / (square(speed) + frequency * frequency); }) -
       0.5 * speed * travel;
   // Each image contributes a tail of an inverse Gaussian.
-  const Real log_images = log_alternating_sum([&](int image) {
+  const auto log_image = [&](int image) {
     const Real reach = passage.image_distance(image);
     const Real direct = normal_tail(tail, (travel - reach) / sd) - reach * speed;
     const Real reflected = log_Phi(-(travel + reach) / sd) + reach * speed;
     return tail == Tail::Lower ? log_sum_exp(direct, reflected) : log_diff_exp(direct, reflected);
-  });
+  };
   if (tail == Tail::Lower)
-    return drift * distance + select(time < kShortTime, log_images, log_diff_exp(log_ever, log_late));
+    return drift * distance +
+           select(time < kShortTime, log_alternating_sum(log_image), log_diff_exp(log_ever, log_late));
   // The images left out have all their mass still to come, unless the drift has carried it past.
-  const Real log_early = select(travel < kShortTimeTerms,
-                                log_sum_exp(log_images, log_ever - kShortTimeTerms * speed), log_images);
-  return drift * distance + select(time < kShortTime, log_early, log_late);
+  const Real log_left_out = select(travel < kShortTimeTerms, log_ever - kShortTimeTerms * speed, -kInfinity);
+  return drift * distance + select(time < kShortTime, log_alternating_sum(log_image, log_left_out), log_late);
 }
 
 constexpr std::array<Parameter, 9> kArguments = {{
@@ -138,7 +133,13 @@ constexpr std::array<Parameter, 9> kArguments = {{
 struct Trial {
   Real y, separation, delay, start, drift, drift_sd, start_range, delay_range;
 
-  Passage passage() const { return {(y - delay) / square(separation), 1.0 - start, drift * separation}; }
+  Passage passage(Real decision_time) const {
+    return {decision_time / square(separation), 1.0 - start, drift * separation};
+  }
+  /// Takes account of the variability of the drift alone.
+  Real log_density_at(Real decision_time) const {
+    return log_density(passage(decision_time), drift_sd * separation) - 2.0 * log(separation);
+  }
 };
 
 constexpr std::size_t kTrialSize = sizeof(Trial) / sizeof(Real);
@@ -150,37 +151,34 @@ Trial to_trial(Reals scalars) {
   return std::bit_cast<Trial>(padded);
 }
 
-/// Takes no account of variability, but for that of the drift in the density.
-Real log_probability(Aspect aspect, const Trial& trial) {
-  if (aspect != Aspect::LogDensity)
-    return log_tail(aspect == Aspect::LogCdf ? Tail::Lower : Tail::Upper, trial.passage());
-  return log_density(trial.passage(), trial.drift_sd * trial.separation) - 2.0 * log(trial.separation);
-}
-
 /// The axes of integration. Each runs over the unit interval.
-enum Axis : std::uint8_t { DriftAxis, StartAxis, DelayAxis, AxisCount };
+enum Axis : std::uint8_t { StartAxis, TimeAxis, AxisCount };
 
-/// The log of what is integrated over the unit cube; `inputs` holds a trial and then a point of the cube.
-Real log_integrand(Aspect aspect, bool drift_varies, Reals inputs) {
+/// The log of what is integrated over the unit square; `inputs` holds a trial and then a point of the square.
+/// A tail integrates the density over two stretches of decision time at once: a ramp, where only some delays
+/// put the response in the tail, and the rest, where all do.
+Real log_integrand(Aspect aspect, Reals inputs) {
   Trial trial = to_trial(inputs);
-  const Reals point = inputs.subspan(kTrialSize);
-  Real log_weight = 0.0;
-  if (drift_varies) {
-    constexpr double kWidthInSds = 24;
-    const Real z = kWidthInSds * (point[DriftAxis] - 0.5);
-    trial.drift += trial.drift_sd * z;
-    log_weight = std::log(kWidthInSds) - kLogSqrtTwoPi - 0.5 * square(z);
-  }
-  trial.start += trial.start_range * (point[StartAxis] - 0.5);
-  // Only this share of the delays end before y. The others leave the whole passage still to come.
+  trial.start += trial.start_range * (inputs[kTrialSize + StartAxis] - 0.5);
+  const Real x = inputs[kTrialSize + TimeAxis];
   const Real longest = trial.y - trial.delay;
+  // This share of the delays end before y.
   const Real share = select(longest < trial.delay_range, longest / trial.delay_range, 1.0);
-  trial.delay += share * trial.delay_range * point[DelayAxis];
-  const Real log_begun = log(share) + log_probability(aspect, trial);
-  if (aspect != Aspect::LogCcdf) return log_weight + log_begun;
-  const Passage passage = trial.passage();
-  const Real log_waiting = log1m(share) + passage.drift * passage.distance + log_ever_reaching(passage);
-  return log_weight + select(share < 1.0, log_sum_exp(log_begun, log_waiting), log_begun);
+  const Real ramp = share * trial.delay_range;
+  const Real log_on_ramp = trial.log_density_at(longest - ramp * x);
+  if (aspect == Aspect::LogDensity) return log(share) + log_on_ramp;
+
+  // Times of the form scale * q / (1 - q) spread the density's bulk over the axis, however long the stretch.
+  const bool is_lower = aspect == Aspect::LogCdf;
+  const Real scale = 1.0 / (1.0 / square(trial.separation) + 0.25 * square(trial.drift));
+  const Real before_ramp = select(share < 1.0, 0.0, longest - ramp);
+  const Real reach = is_lower ? before_ramp / (before_ramp + scale) : 1.0;
+  const Real q = reach * x;
+  const Real time = (is_lower ? 0.0 : longest) + scale * q / (1.0 - q);
+  const Real log_on_rest = select(time > 0.0, trial.log_density_at(time), -kInfinity);
+  const Real log_larger = fmax(log_on_ramp, log_on_rest);
+  return log_larger + log(ramp * (is_lower ? share * x : 1.0 - share * x) * exp(log_on_ramp - log_larger) +
+                          scale * reach / square(1.0 - q) * exp(log_on_rest - log_larger));
 }
 
 /// An integral followed by its derivatives in a trial's arguments, with the arithmetic that Boost's
@@ -236,11 +234,10 @@ class AverageOverTrials : public CopyableBlock<AverageOverTrials> {
   /// The integrand is divided by this much, so that it neither overflows nor vanishes.
   double largest_on_grid() {
     double largest = -kInfinity;
-    inputs_[kTrialSize + DriftAxis] = 0.5;
     for (const double start : {0.0, 1.0}) {
-      for (const double delay : {0.0, 0.999}) {
+      for (const double time : {1e-4, 0.1, 0.5, 1 - 1e-4}) {
         inputs_[kTrialSize + StartAxis] = start;
-        inputs_[kTrialSize + DelayAxis] = delay;
+        inputs_[kTrialSize + TimeAxis] = time;
         largest = std::fmax(largest, log_integrand_here());
       }
     }
@@ -262,7 +259,7 @@ class AverageOverTrials : public CopyableBlock<AverageOverTrials> {
     };
     // The estimate is that of the 7-point rule's error; the 15-point result has about twice its digits.
     constexpr double kTolerance = 1e-6;
-    constexpr unsigned kMaxDepth = 10;
+    constexpr unsigned kMaxDepth = 14;
     if (!varies_[axis]) return slice(0.5);
     return boost::math::quadrature::gauss_kronrod<double, 15>::integrate(slice, 0.0, 1.0, kMaxDepth,
                                                                          kTolerance);
@@ -275,9 +272,9 @@ class AverageOverTrials : public CopyableBlock<AverageOverTrials> {
   Integral integral_;
 };
 
-template <Aspect Which, bool DriftVaries>
+template <Aspect Which>
 const Tape& integrand_tape() {
-  const auto formula = [](Reals inputs) { return std::vector{log_integrand(Which, DriftVaries, inputs)}; };
+  const auto formula = [](Reals inputs) { return std::vector{log_integrand(Which, inputs)}; };
   static const Tape tape(record(kTrialSize + AxisCount, formula), TapeMode::Pullback,
                          {.differentiated_inputs = kTrialSize});
   return tape;
@@ -288,11 +285,16 @@ Real log_probability_of_trial(const Trial& trial) {
   check_above(trial.y, trial.delay, kVariateName);
   check_above(trial.start, 0.5 * trial.start_range, kArguments[3].name);
   check_below(trial.start, 1.0 - 0.5 * trial.start_range, kArguments[3].name);
-  const std::array<bool, AxisCount> varies{Which != Aspect::LogDensity && !trial.drift_sd.is(0),
-                                           !trial.start_range.is(0), !trial.delay_range.is(0)};
-  if (varies == decltype(varies){}) return log_probability(Which, trial);
-  const Tape& integrand = varies[DriftAxis] ? integrand_tape<Which, true>() : integrand_tape<Which, false>();
-  return call(std::make_unique<AverageOverTrials>(integrand, varies), std::bit_cast<TrialArray>(trial), 1)[0];
+  const bool is_density = Which == Aspect::LogDensity;
+  if (trial.start_range.is(0) && trial.delay_range.is(0)) {
+    const Real time = trial.y - trial.delay;
+    if (is_density) return trial.log_density_at(time);
+    if (trial.drift_sd.is(0))
+      return log_tail(Which == Aspect::LogCdf ? Tail::Lower : Tail::Upper, trial.passage(time));
+  }
+  const std::array<bool, AxisCount> varies{!trial.start_range.is(0), !is_density || !trial.delay_range.is(0)};
+  return call(std::make_unique<AverageOverTrials>(integrand_tape<Which>(), varies),
+              std::bit_cast<TrialArray>(trial), 1)[0];
 }
 
 /// A call has the first `Count` arguments of a trial, and perhaps a precision after them.
