@@ -60,6 +60,11 @@ Assignment assignment(Context& context, const ast::Expression& target, Expressio
   return {std::move(place), std::move(value)};
 }
 
+bool is_measurement(std::string_view function) {
+  return function == "size" || function == "rows" || function == "cols" || function == "num_elements" ||
+         function == "dims";
+}
+
 /// The outcome must not depend on the order in which the places are found and written.
 void require_independent(const Context& context, std::span<const Place* const> places) {
   // Each place as its slot and its fields. Indices are ignored, as any two might be equal.
@@ -81,10 +86,15 @@ void require_independent(const Context& context, std::span<const Place* const> p
          "use separate assignments");
   }
 
+  // No assignment changes a size, so x[size(x)] is safe.
+  const Expression* only_measured = nullptr;
   const ExpressionVisitor refuse_written = [&](const Expression& part) {
+    if (const auto* call = std::get_if<BuiltinCall>(&part.node); call && is_measurement(call->name))
+      only_measured = call->arguments.data();
     const auto* read = std::get_if<Read>(&part.node);
-    if (read && std::ranges::binary_search(keys, std::size_t{read->slot}, {},
-                                           [](const auto& key) { return key.first[0]; })) {
+    if (read && &part != only_measured &&
+        std::ranges::binary_search(keys, std::size_t{read->slot}, {},
+                                   [](const auto& key) { return key.first[0]; })) {
       fail(part.span,
            fmt::format("'{}' cannot be both assigned to and used as an index on the left side",
                        context.frame()[read->slot].name),
@@ -120,11 +130,27 @@ void unpack(Context& context, const ast::Expression& target, Expression value, S
     unpack(context, pattern->elements[k], field_of(context, context.repeat(whole), k, whole.span), span, out);
 }
 
+/// x[i] += 1 means x[i] = x[i] + 1, which is not what it seems if i is random.
+void warn_of_draws_in(Context& context, const Expression& target) {
+  walk(target, [&](const Expression& part) {
+    const auto* builtin = std::get_if<BuiltinCall>(&part.node);
+    const auto* user = std::get_if<UserCall>(&part.node);
+    if (!builtin && !user) return;
+    if (suffix_of(builtin ? builtin->name : context.functions[user->function].source->name.name) !=
+        Suffix::Rng)
+      return;
+    context.report({Severity::Warning, part.span,
+                    "this is drawn twice, so the element that is read may not be the one that is written",
+                    "draw the index into a variable first"});
+  });
+}
+
 Expression compound_value(Context& context, const ast::Assignment& source, Span span) {
   const ast::Operator op = *source.op;
   const std::string spelling = fmt::format("{}=", ast::spelling(op));
   Expression current = check_expression(context, source.target);
   Expression operand = check_expression(context, source.value);
+  warn_of_draws_in(context, current);
   const Type type = current.type;
   if (dimension_count(type) == 0 &&
       (op == ast::Operator::ElementMultiply || op == ast::Operator::ElementDivide)) {

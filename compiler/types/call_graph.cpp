@@ -9,8 +9,14 @@ namespace {
 
 struct Facts {
   SideEffects effects;
-  /// A solver that the function calls, if there is one. Solvers have no second derivatives.
-  const Expression* solver = nullptr;
+  /// A call, if there is one, of a built-in that has no second derivatives.
+  const std::string* first_order_name = nullptr;
+  Span first_order_span;
+
+  void note_first_order(const std::string* name, Span span) {
+    first_order_name = name;
+    first_order_span = span;
+  }
 
   /// Returns whether that added anything.
   bool absorb(const Facts& callee) {
@@ -20,8 +26,8 @@ struct Facts {
     effects.reads_target |= callee.effects.reads_target;
     effects.adds_target |= callee.effects.adds_target;
     effects.adds_jacobian |= callee.effects.adds_jacobian;
-    if (solver == nullptr) solver = callee.solver;
-    return effects != before.effects || solver != before.solver;
+    if (first_order_name == nullptr) note_first_order(callee.first_order_name, callee.first_order_span);
+    return effects != before.effects || first_order_name != before.first_order_name;
   }
 };
 
@@ -43,12 +49,12 @@ Facts own_facts(const Function& function, std::vector<FunctionIndex>& callees) {
         if (const auto* call = std::get_if<BuiltinCall>(&expression.node)) {
           effects.draws |= suffix_of(call->name) == Suffix::Rng;
           effects.adds_jacobian |= call->adds_jacobian;
+          if (call->name == "hmm_marginal") facts.note_first_order(&call->name, expression.span);
         }
         if (const auto* call = std::get_if<HigherOrderCall>(&expression.node)) {
           effects.draws |= suffix_of(call->name) == Suffix::Rng;
           callees.insert(callees.end(), call->callbacks.begin(), call->callbacks.end());
-          const bool is_plain_sum = call->name.starts_with("reduce_sum") || call->name == "map_rect";
-          if (!is_plain_sum) facts.solver = &expression;
+          facts.note_first_order(&call->name, expression.span);
         }
       });
   return facts;
@@ -84,13 +90,13 @@ void analyse_calls(Context& context) {
     // Only the Laplace functions take two callbacks, and the likelihood is the first.
     const auto* call = std::get_if<HigherOrderCall>(&expression.node);
     if (call == nullptr || call->callbacks.size() != 2) return;
-    const Expression* solver = facts[call->callbacks[0]].solver;
-    if (solver == nullptr) return;
+    const Facts& likelihood = facts[call->callbacks[0]];
+    if (likelihood.first_order_name == nullptr) return;
     context.report({Severity::Error, expression.span,
                     fmt::format("'{}' needs second derivatives of '{}', which uses '{}' on {}", call->name,
-                                program.functions[call->callbacks[0]].name,
-                                std::get<HigherOrderCall>(solver->node).name, context.line_of(solver->span)),
-                    "call the solver outside the likelihood, and pass its result as an argument"});
+                                program.functions[call->callbacks[0]].name, *likelihood.first_order_name,
+                                context.line_of(likelihood.first_order_span)),
+                    "call that outside the likelihood, and pass its result as an argument"});
   };
   for (std::size_t k = 0; k < facts.size(); ++k) {
     program.functions[k].effects = facts[k].effects;

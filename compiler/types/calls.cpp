@@ -21,6 +21,12 @@ void check_bar(const ast::Call& source, Span span) {
   }
 }
 
+bool passes_function(Context& context, const ast::Call& source) {
+  const auto* first =
+      source.arguments.empty() ? nullptr : std::get_if<ast::Variable>(&source.arguments[0].node);
+  return first != nullptr && context.find_variable(first->name) == nullptr;
+}
+
 }  // namespace
 
 bool is_function(const Context& context, std::string_view name) {
@@ -87,7 +93,8 @@ Expression check_call(Context& context, const ast::Call& source, Span span, Use 
     if (!has_result && use == Use::Value)
       fail(span, fmt::format("'{}' is void, so it has no value", name), "call it as a statement of its own");
   };
-  if (is_higher_order(context, name)) {
+  if (is_higher_order(context, name) &&
+      (context.find_functions(name).empty() || passes_function(context, source))) {
     require_use(true);
     std::vector<const ast::Expression*> arguments;
     for (const ast::Expression& argument : source.arguments) arguments.push_back(&argument);

@@ -174,8 +174,7 @@ struct SizedType {
   /// where the source gives one). A tuple has only the array's.
   std::vector<Expression> sizes = {};
   ConstraintKind constraint = ConstraintKind::None;
-  /// Null if absent. Not promoted: each is an int, a real, or has the type of the variable or of its
-  /// elements.
+  /// Null if absent. Not promoted: each is an int, a real, or has the type of the variable.
   ExpressionPtr lower = {}, upper = {}, offset = {}, multiplier = {};
   /// Of a tuple. Their types and sizes leave out the array dimensions of this one.
   std::vector<SizedType> fields = {};

@@ -11,13 +11,6 @@ struct Failure {
   Diagnostic diagnostic;
 };
 
-/// Why a variable cannot have this name; empty if it can.
-std::string_view objection_to(std::string_view name) {
-  if (name.ends_with("__")) return "names that end in two underscores are reserved";
-  if (suffix_of(name) == Suffix::Unnormalised) return "that suffix is reserved for unnormalised densities";
-  return {};
-}
-
 }  // namespace
 
 void fail(Span span, std::string message, std::string hint) {
@@ -35,10 +28,9 @@ Context::NameScope::~NameScope() {
 }
 
 Slot Context::declare(const ast::Identifier& name, Type type, Origin origin, bool data_only) {
-  if (const std::string_view objection = objection_to(name.name); !objection.empty()) {
-    report({Severity::Error, name.span,
-            fmt::format("a variable cannot be called '{}': {}", name.name, objection),
-            "choose another name"});
+  if (suffix_of(name.name) == Suffix::Unnormalised) {
+    report({Severity::Error, name.span, fmt::format("a variable cannot be called '{}'", name.name),
+            "that suffix is reserved for unnormalised densities"});
   }
   const auto slot = static_cast<Slot>(frame().size());
   const bool is_data =
@@ -127,10 +119,14 @@ bool Context::attempt(const std::function<void()>& step) {
 void Context::report(Diagnostic diagnostic) {
   if (diagnostic.severity == Severity::Error) {
     const auto repeats = [&](const Diagnostic& earlier) {
-      return earlier.message == diagnostic.message &&
+      return earlier.message == diagnostic.message && earlier.hint == diagnostic.hint &&
              (earlier.span.begin == diagnostic.span.begin || earlier.message.starts_with("there is no "));
     };
-    if (gave_up() || std::ranges::any_of(diagnostics_, repeats)) return;
+    if (gave_up()) return;
+    if (std::ranges::any_of(diagnostics_, repeats)) {
+      ++repeat_count_;
+      return;
+    }
     ++error_count_;
   }
   diagnostics_.push_back(std::move(diagnostic));

@@ -113,7 +113,7 @@ class Context {
   bool attempt(const std::function<void()>& step);
   /// Says the same thing about the same place, or about the same unknown name, only once.
   void report(Diagnostic diagnostic);
-  bool gave_up() const { return error_count_ >= kMaxErrors; }
+  bool gave_up() const { return error_count_ >= kMaxErrors || repeat_count_ >= kMaxRepeats; }
   /// An expression's source in quotes, or `otherwise` if that is long.
   std::string quote(Span span, std::string_view otherwise = "this") const;
   /// "line 12", with the file's name if it is an included one.
@@ -121,11 +121,14 @@ class Context {
 
  private:
   static constexpr int kMaxErrors = 20;
+  /// Each failure may search every name for a suggestion, so even those that are not shown are limited.
+  static constexpr int kMaxRepeats = 100;
 
   SiteId new_site(Span span);
 
   Diagnostics& diagnostics_;
   int error_count_ = 0;
+  int repeat_count_ = 0;
   std::unordered_map<std::string_view, Binding> bindings_;
   std::vector<std::string_view> declared_;
 };

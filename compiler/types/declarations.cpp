@@ -60,8 +60,7 @@ ExpressionPtr check_bound(Context& context, const ast::ExpressionPtr& source, co
   if (is_complex(variable.kind))
     fail(bound.span, "complex numbers have no order, so they cannot have bounds, an offset or a multiplier");
   const Type scalar{scalar_kind(variable.kind)};
-  if (!promotion_cost(bound.type, scalar) && !promotion_cost(bound.type, variable) &&
-      bound.type != Type{variable.kind}) {
+  if (!promotion_cost(bound.type, scalar) && bound.type != variable) {
     fail(bound.span,
          fmt::format("the {} of {} must be {}{}, but {} is {}", role, with_article(variable),
                      with_article(scalar), variable == scalar ? "" : " or " + with_article(variable),

@@ -67,7 +67,7 @@ class ExpressionRules {
 
   Expression operator()(const ast::TargetCall&) const {
     if (!context_.in_block(Origin::Model) && !context_.in_block(Origin::TransformedParameters) &&
-        !context_.in_function(Suffix::Lp) && !context_.in_function(Suffix::Jacobian)) {
+        !context_.in_function(Suffix::Lp)) {
       fail(span_, fmt::format("target() cannot be used in {}", context_.here()),
            "it is available in the model and transformed parameters blocks, and in functions whose names end "
            "in _lp");

@@ -70,9 +70,8 @@ UserFunction signature_of(const ast::Function& source) {
 
 void check_name_and_suffix(const Context& context, const UserFunction& function) {
   const auto& [name, span] = function.source->name;
-  if (name.ends_with("__"))
-    fail(span, "names that end in two underscores are reserved", "choose another name");
-  if (is_higher_order(context, name))
+
+  if (is_higher_order(context, name) && !may_be_overloaded(name))
     fail(span, fmt::format("the built-in '{}' cannot be overloaded", name), "choose another name");
   const Suffix suffix = suffix_of(name);
   if (suffix == Suffix::Unnormalised) {
@@ -142,10 +141,8 @@ void check_body(Context& context, const UserFunction& signature, Function& funct
     context.declare(source.arguments[k].name, parameter.type, Origin::Argument, parameter.data_only);
   }
   const auto* compound = std::get_if<ast::Compound>(&source.body->node);
-  function.body = check_statements(
-      context,
-      compound ? std::span(compound->statements) : std::span<const ast::Statement>(source.body.get(), 1),
-      Origin::Local);
+  if (compound == nullptr) fail(source.body->span, "a function's body needs braces around it");
+  function.body = check_statements(context, compound->statements, Origin::Local);
 
   const Flow::End end = flow_of(*source.body).end;
   if (!function.result || end == Flow::End::NeverReached) return;

@@ -124,7 +124,7 @@ void add_laplace(FormTable& table) {
       table.emplace("laplace_latent" + infix + "_rng", Form{parameters, "vector", callbacks});
     }
   };
-  add("", "function likelihood; tuple likelihood_arguments", {{"vector theta", "real", true}, covariance});
+  add("", "function likelihood; tuple likelihood_arguments", {{"vector theta", "real"}, covariance});
   const std::string counts = "array[] int y; array[] int y_index; ";
   add("_poisson_log", counts + "vector mean", {covariance});
   add("_bernoulli_logit", counts + "vector mean", {covariance});
@@ -357,6 +357,11 @@ class CallChecker {
 
 bool is_higher_order(const Context& context, std::string_view name) {
   return context.registry.higher_order(name) != nullptr && forms().contains(name);
+}
+
+bool may_be_overloaded(std::string_view higher_order_name) {
+  return !higher_order_name.starts_with("laplace") &&
+         !forms().find(higher_order_name)->second.parameters.ends_with("...");
 }
 
 Expression check_higher_order(Context& context, const std::string& name,

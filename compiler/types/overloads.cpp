@@ -10,8 +10,14 @@
 namespace stanc::checker {
 namespace {
 
-/// The built-ins whose arguments must all be data, as they have no derivatives.
-bool takes_only_data(std::string_view name) { return name == "to_int" || name == "hmm_hidden_state_prob"; }
+/// Whether a built-in has no derivative for the argument at this position, out of `count`.
+bool takes_only_data(std::string_view name, std::size_t position, std::size_t count) {
+  // The Wiener functions may end in a precision.
+  if (name.starts_with("wiener_"))
+    return position + 1 == count && (count == 9 || count == (name == "wiener_lpdf" ? 7 : 6));
+  return name == "to_int" || name == "quantile" || name == "hmm_hidden_state_prob" ||
+         name.starts_with("linspaced_");
+}
 
 /// One view of the parameters of either kind of function.
 class Candidate {
@@ -27,7 +33,8 @@ class Candidate {
     return user_ ? user_->parameters[k].type : callee_.builtin->signature.arguments[k];
   }
   bool refuses_as_not_data(std::size_t k, const Expression& argument) const {
-    return !argument.is_data && (user_ ? user_->parameters[k].data_only : takes_only_data(callee_.name));
+    return !argument.is_data &&
+           (user_ ? user_->parameters[k].data_only : takes_only_data(callee_.name, k, size()));
   }
 
   std::optional<int> cost(std::span<const Expression> arguments) const {
@@ -35,8 +42,11 @@ class Candidate {
     int total = 0;
     for (std::size_t k = 0; k < arguments.size(); ++k) {
       const std::optional<int> cost = promotion_cost(arguments[k].type, type(k));
-      if (!cost || refuses_as_not_data(k, arguments[k])) return std::nullopt;
+      if (!cost) return std::nullopt;
       total += *cost;
+    }
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+      if (refuses_as_not_data(k, arguments[k])) return std::nullopt;
     }
     return total;
   }

@@ -113,8 +113,7 @@ class StatementRules {
       element.kind = scalar_kind(element.kind);
     }
     const Context::NameScope scope(context_);
-    const Slot variable =
-        context_.declare(source.variable, std::move(element), Origin::LoopVariable, container.is_data);
+    const Slot variable = context_.declare(source.variable, std::move(element), Origin::LoopVariable);
     add(ForEach{variable, std::move(container), loop_body(*source.body)});
   }
 

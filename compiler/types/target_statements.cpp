@@ -58,6 +58,9 @@ class Truncator {
     lower_ = check_bound(source_.lower, out);
     upper_ = check_bound(source_.upper, out);
     if (!lower_ && !upper_) return;
+    // Stan asks for both functions, whichever of them the bounds need.
+    for (const char* suffix : {"_lcdf", "_lccdf"})
+      tail(suffix, context_.repeat(lower_ ? *lower_ : *upper_), nullptr);
     const auto again = [&](const ExpressionPtr& bound) {
       return bound ? boxed(context_.repeat(*bound)) : nullptr;
     };

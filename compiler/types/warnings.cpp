@@ -165,12 +165,14 @@ class ParameterRules {
 
   void check() {
     const StatementVisitor in_statement = [this](const Statement& statement) {
+      if (const auto* branch = std::get_if<If>(&statement.node)) trust_tested(branch->condition);
       if (const auto* bounds = std::get_if<TruncationBounds>(&statement.node))
         check_truncation(*bounds, statement.span);
     };
     const ExpressionVisitor in_expression = [this](const Expression& expression) {
       if (const auto* read = std::get_if<Read>(&expression.node); read && parameters_.contains(read->slot))
         parameters_.at(read->slot).is_used = true;
+      if (const auto* choice = std::get_if<Conditional>(&expression.node)) trust_tested(*choice->condition);
       const auto* call = std::get_if<BuiltinCall>(&expression.node);
       if (call && suffix_of(call->name) == Suffix::Density) check_density(*call, expression.span);
     };
@@ -185,22 +187,29 @@ class ParameterRules {
   struct Facts {
     Interval range;
     bool is_used = false;
-    /// One warning about a parameter's bounds is enough.
-    bool bounds_questioned = false;
+    /// Its bounds have been warned about, or are trusted.
+    bool bounds_settled = false;
   };
 
-  /// The parameter that an expression is, or is an element of, unless its bounds have been questioned.
+  /// The parameter that an expression is, or is an element of, unless its bounds are settled.
   std::optional<Slot> parameter_in(const Expression& expression) const {
     if (const auto* indexing = std::get_if<Indexing>(&expression.node)) return parameter_in(*indexing->base);
     const auto* read = std::get_if<Read>(&expression.node);
-    if (!read || !parameters_.contains(read->slot) || parameters_.at(read->slot).bounds_questioned)
+    if (!read || !parameters_.contains(read->slot) || parameters_.at(read->slot).bounds_settled)
       return std::nullopt;
     return read->slot;
   }
 
+  /// A program that tests a parameter may well be keeping it within bounds by hand.
+  void trust_tested(const Expression& condition) {
+    walk(condition, [this](const Expression& part) {
+      if (const std::optional<Slot> slot = parameter_in(part)) parameters_.at(*slot).bounds_settled = true;
+    });
+  }
+
   void question_bounds(Slot slot, Span span, const std::string& problem, const std::string& bounds) {
     const Variable& parameter = context_.program.globals[slot];
-    parameters_.at(slot).bounds_questioned = true;
+    parameters_.at(slot).bounds_settled = true;
     warn(context_, span, fmt::format("'{}' {}", parameter.name, problem),
          fmt::format("declare it with <{}> on {}, or the sampler will keep proposing impossible values",
                      bounds, context_.line_of(parameter.span)));

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "compiler/golden.hpp"
 #include "io/file.hpp"
 #include "syntax/dump.hpp"
 #include "syntax/format.hpp"
@@ -34,26 +35,6 @@ std::string repeated(const std::string& text, int count) {
 
 testing::AssertionResult mentions(const std::string& text, const std::string& part) {
   return testing::AssertionResult(text.find(part) != std::string::npos) << text.substr(0, 500);
-}
-
-struct Golden {
-  std::string title, program, expected;
-};
-
-/// Each case is "=== title", a program, "---", and the text expected.
-std::vector<Golden> golden_cases(const std::string& name) {
-  const std::string text = read_file("test/compiler/syntax/" + name);
-  std::vector<Golden> cases;
-  for (std::size_t begin = 0; begin < text.size();) {
-    const std::size_t program = text.find('\n', begin) + 1;
-    const std::size_t divider = text.find("---\n", program);
-    const std::size_t end = std::min(text.find("=== ", divider), text.size());
-    cases.push_back({text.substr(begin, program - begin), text.substr(program, divider - program),
-                     text.substr(divider + 4, end - divider - 4)});
-    begin = end;
-  }
-  EXPECT_FALSE(cases.empty());
-  return cases;
 }
 
 TEST(Grammar, OperatorsBindAsInStan) {
@@ -119,7 +100,7 @@ TEST(Grammar, RefusesWhatIsPastItsLimitsAndNothingBelow) {
 }
 
 TEST(Diagnostics, MatchTheRecordedOnes) {
-  for (const auto& [title, program, expected] : golden_cases("mistakes.txt"))
+  for (const auto& [title, program, expected] : golden_cases("test/compiler/syntax/mistakes.txt"))
     EXPECT_EQ(tree(program), expected) << title;
 }
 
@@ -192,7 +173,7 @@ TEST(OldPrograms, KeepNamesThatAreKeywordsToday) {
 }
 
 TEST(Format, MatchesTheRecordedLayouts) {
-  for (const auto& [title, program, expected] : golden_cases("layouts.txt")) {
+  for (const auto& [title, program, expected] : golden_cases("test/compiler/syntax/layouts.txt")) {
     EXPECT_EQ(formatted(parse_text(program)), expected) << title;
     EXPECT_EQ(formatted(parse_text(expected)), expected) << title;
   }
@@ -202,7 +183,7 @@ TEST(Format, IsIdempotentWhereverCommentsAre) {
   const std::string insertions[] = {" /* a */ ",          " // b\n", "\n// c\n", "\n\n",
                                     "\n /* d\n\n   e */", " # f\r\n"};
   std::mt19937 random(1);
-  for (const Golden& golden : golden_cases("layouts.txt")) {
+  for (const Golden& golden : golden_cases("test/compiler/syntax/layouts.txt")) {
     if (golden.expected.find("/*") != std::string::npos || golden.expected.find("//") != std::string::npos)
       continue;
     for (int trial = 0; trial < 100; ++trial) {
@@ -221,7 +202,7 @@ TEST(Format, IsIdempotentWhereverCommentsAre) {
 
 TEST(Grammar, LocatesEveryErrorInADamagedProgram) {
   std::mt19937 random(2);
-  for (const Golden& golden : golden_cases("layouts.txt")) {
+  for (const Golden& golden : golden_cases("test/compiler/syntax/layouts.txt")) {
     for (int trial = 0; trial < 300; ++trial) {
       std::string program = golden.expected;
       program.erase(random() % program.size(), trial % 10 == 0 ? std::string::npos : 1 + random() % 4);
