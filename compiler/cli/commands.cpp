@@ -4,6 +4,7 @@
 namespace stanc {
 
 std::unique_ptr<Command> make_check_command();
+std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_format_command();
 std::unique_ptr<Command> make_functions_command();
 std::unique_ptr<Command> make_summary_command();
@@ -33,6 +34,8 @@ std::vector<CommandEntry> commands() {
       {"format", "Print or rewrite programs in today's syntax and the standard layout", make_format_command});
 
   // Looking inside.
+  table.push_back(
+      {"explain", "Show what a model compiles to, and where its time goes", make_explain_command});
 
   // Reference.
   table.push_back({"functions", "Print the signatures of built-in functions", make_functions_command});

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Installs what is missing on Debian or Ubuntu, and builds build/mini-stanc.
+#   ./setup.sh         then samples an example
+#   ./setup.sh test    then builds and runs the tests
+#   ./setup.sh build   and nothing more
+# Further arguments go to CMake.
+set -eu
+cd "$(dirname "$0")"
+action=${1:-example}
+[ $# -eq 0 ] || shift
+
+packages="g++ cmake ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-dev rapidjson-dev libcsv-dev
+          libsundials-dev libjs-vega libgtest-dev"
+[ "$(uname -m)" != x86_64 ] || packages="$packages libxbyak-dev"
+case $action in
+  example | build) ;;
+  test) packages="$packages python3" ;;
+  *) echo "usage: $0 [example | test | build] [CMake options]" >&2; exit 1 ;;
+esac
+
+missing=
+for package in $packages; do
+  [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing="$missing $package"
+done
+if [ -n "$missing" ]; then
+  as_root=
+  [ "$(id -u)" -eq 0 ] || as_root=sudo
+  $as_root apt-get update
+  # shellcheck disable=SC2086
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $missing
+fi
+
+cmake -S . -B build -G Ninja "$@"
+cmake --build build --parallel "$(nproc)" --target mini-stanc
+case $action in
+  example)
+    build/mini-stanc compile-and-sample models/eight_schools/model.stan --data models/eight_schools/data.json \
+      --output build/eight_schools --overwrite ;;
+  test)
+    cmake --build build --parallel "$(nproc)"
+    ctest --test-dir build --parallel "$(nproc)" --output-on-failure ;;
+esac
