@@ -68,10 +68,10 @@ UserFunction signature_of(const ast::Function& source) {
   return function;
 }
 
-void check_name_and_suffix(const Context& context, const UserFunction& function) {
+void check_name_and_suffix(const UserFunction& function) {
   const auto& [name, span] = function.source->name;
 
-  if (is_higher_order(context, name) && !may_be_overloaded(name))
+  if (!may_be_overloaded(name))
     fail(span, fmt::format("the built-in '{}' cannot be overloaded", name), "choose another name");
   const Suffix suffix = suffix_of(name);
   if (suffix == Suffix::Unnormalised) {
@@ -164,7 +164,7 @@ void check_functions(Context& context, std::span<const ast::Function> sources) {
   // Signatures come first, so that any function can call any other.
   for (const ast::Function& source : sources) {
     UserFunction function = signature_of(source);
-    context.attempt([&] { check_name_and_suffix(context, function); });
+    context.attempt([&] { check_name_and_suffix(function); });
     context.attempt([&] { introduce(context, std::move(function)); });
   }
   context.program.functions.resize(context.functions.size());

@@ -359,9 +359,10 @@ bool is_higher_order(const Context& context, std::string_view name) {
   return context.registry.higher_order(name) != nullptr && forms().contains(name);
 }
 
-bool may_be_overloaded(std::string_view higher_order_name) {
-  return !higher_order_name.starts_with("laplace") &&
-         !forms().find(higher_order_name)->second.parameters.ends_with("...");
+bool may_be_overloaded(std::string_view name) {
+  const auto found = forms().find(name);
+  return found == forms().end() ||
+         !(name.starts_with("laplace") || found->second.parameters.ends_with("..."));
 }
 
 Expression check_higher_order(Context& context, const std::string& name,

@@ -64,8 +64,8 @@ bool is_function(const Context& context, std::string_view name);
 // higher_order.cpp
 
 bool is_higher_order(const Context& context, std::string_view name);
-/// Stan lets programs overload only the older ones, which pass on no arguments of the caller's choosing.
-bool may_be_overloaded(std::string_view higher_order_name);
+/// False for the built-ins that pass on arguments of the caller's choosing.
+bool may_be_overloaded(std::string_view name);
 Expression check_higher_order(Context& context, const std::string& name,
                               std::span<const ast::Expression* const> arguments, Span span);
 
