@@ -12,23 +12,16 @@
 namespace stanc {
 namespace {
 
-/// Boost's recurrences take a step for each order.
+/// The recurrences take a step for each order.
 constexpr double kMaxOrder = 1e6;
 
 bool is_evaluable(const double* arguments) {
   return std::abs(arguments[0]) <= kMaxOrder && !std::isnan(arguments[1]);
 }
 
-double evaluate_j(const double* x) {
-  if (!is_evaluable(x)) return kNaN;
-  return std::isinf(x[1]) ? 0 : boost::math::cyl_bessel_j(static_cast<int>(x[0]), x[1], QuietPolicy());
-}
-
-double evaluate_y(const double* x) {
-  if (!is_evaluable(x) || x[1] < 0) return kNaN;
-  if (x[1] == 0) return x[0] < 0 && std::fmod(x[0], 2) != 0 ? kInfinity : -kInfinity;
-  return std::isinf(x[1]) ? 0 : boost::math::cyl_neumann(static_cast<int>(x[0]), x[1], QuietPolicy());
-}
+// The C library's versions overflow to an infinity, where Boost's throw.
+double evaluate_j(const double* x) { return is_evaluable(x) ? jn(static_cast<int>(x[0]), x[1]) : kNaN; }
+double evaluate_y(const double* x) { return is_evaluable(x) ? yn(static_cast<int>(x[0]), x[1]) : kNaN; }
 
 double evaluate_i(const double* x) {
   if (!is_evaluable(x)) return kNaN;
@@ -38,8 +31,10 @@ double evaluate_i(const double* x) {
 
 double evaluate_k(const double* x) {
   if (!is_evaluable(x) || x[1] < 0) return kNaN;
-  if (x[1] == 0) return kInfinity;
-  return std::isinf(x[1]) ? 0 : boost::math::cyl_bessel_k(static_cast<int>(x[0]), x[1], QuietPolicy());
+  if (std::isinf(x[1])) return 0;
+  const double result = boost::math::cyl_bessel_k(static_cast<int>(x[0]), x[1], QuietPolicy());
+  // Within the domain, only an overflow gives NaN.
+  return std::isnan(result) ? kInfinity : result;
 }
 
 /// Each derivative is half a signed sum of the neighbouring orders (DLMF 10.6.1 and 10.29.1).

@@ -96,9 +96,11 @@ struct Beta {
   static constexpr const char* kName = "incomplete_beta";
   static constexpr double kLargestVariate = 1;
 
-  /// Boost's time grows with the smaller shape, without a limit of its own.
+  /// Boost's time grows with the smaller shape, and for the inverse with both, without a limit of its own.
+  static constexpr double kMaxShape = 1e15;
+
   static bool accepts(double a, double b, double x) {
-    return a >= 0 && b >= 0 && std::isfinite(a + b) && std::min(a, b) < 1e15 && x >= 0 && x <= 1;
+    return a >= 0 && b >= 0 && std::isfinite(a + b) && std::min(a, b) < kMaxShape && x >= 0 && x <= 1;
   }
 
   static double probability(Tail tail, const double* arguments) {
@@ -198,7 +200,7 @@ using LowerBeta = TailFunctions<Beta, Tail::Lower>;
 using UpperBeta = TailFunctions<Beta, Tail::Upper>;
 
 double evaluate_inv_inc_beta(const double* x) {
-  if (!Beta::accepts(x[0], x[1], x[2])) return kNaN;
+  if (!Beta::accepts(x[0], x[1], x[2]) || x[0] + x[1] > Beta::kMaxShape) return kNaN;
   try {
     return boost::math::ibeta_inv(x[0], x[1], x[2], QuietPolicy());
   } catch (const std::exception&) {  // Boost's root finders ignore the policy.

@@ -99,8 +99,9 @@ void expand_clause(std::string_view clause, std::vector<Signature>& signatures) 
   if (loop == kNotFound) return expand_combinations(clause, signatures);
   const char variable = clause[loop + kFor.size()];
   for (const std::string& name : substitutes(clause.substr(clause.find(kIn, loop) + kIn.size()))) {
-    std::string instance;
-    for (const char& c : clause.substr(0, loop)) instance += c == variable ? name : std::string_view(&c, 1);
+    std::string instance(clause.substr(0, loop));
+    for (auto at = instance.find(variable); at != kNotFound; at = instance.find(variable, at))
+      instance.replace(at, 1, name);
     expand_clause(instance, signatures);
   }
 }
