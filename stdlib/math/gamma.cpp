@@ -71,6 +71,23 @@ double evaluate_rising_factorial(const double* arguments) {
   return std::fmod(negative_factors, 2) == 1 ? -size : size;
 }
 
+/// By the product rule, which unlike a difference of digammas holds where a factor is 0.
+double evaluate_rising_factorial_slope(const double* arguments) {
+  Dual product = 1;
+  for (int k = 0; k < arguments[1] && std::isfinite(product.slope); ++k)
+    product = product * Dual(arguments[0] + k, 1);
+  return product.slope;
+}
+
+Real rising_factorial_curvature(std::size_t which, Reals arguments, Real slope) {
+  const Real x = arguments[0];
+  const Real n = arguments[1];
+  if (which == 1) return 0;
+  return slope * digamma_difference(x, n) + rising_factorial(x, n) * (trigamma(x + n) - trigamma(x));
+}
+
+constexpr Primitive kRisingFactorialSlope{"rising_factorial_slope", evaluate_rising_factorial_slope,
+                                          rising_factorial_curvature};
 constexpr Primitive kTgamma{"tgamma", [](const double* x) { return std::tgamma(x[0]); },
                             [](std::size_t, Reals x, Real y) { return y * digamma(x[0]); }};
 constexpr Primitive kLbeta{"lbeta", evaluate_lbeta, [](std::size_t which, Reals x, Real) {
