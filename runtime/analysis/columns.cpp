@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
 #include <numeric>
 #include <vector>
 
+#include "analysis/threads.hpp"
 #include "io/stan_csv.hpp"
 
 namespace stanc {
@@ -33,12 +33,7 @@ void for_each_column(const Draws& draws, std::span<const std::size_t> columns, i
         visit(first + k, std::span(gathered).subspan(k * count, count));
     }
   };
-  std::vector<std::future<void>> helpers;
-  for (int thread = 1; thread < threads && thread * kGroup < columns.size(); ++thread) {
-    helpers.push_back(std::async(std::launch::async, work));
-  }
-  work();
-  for (std::future<void>& helper : helpers) helper.get();
+  on_threads(std::min<std::size_t>(threads, (columns.size() + kGroup - 1) / kGroup), work);
 }
 
 void for_each_slab(FitFiles& files, std::span<const std::size_t> columns,
