@@ -182,7 +182,8 @@ class Spectral final : public CopyableBlock<Spectral> {
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     const double* in = inputs.data();
     a_ = read_matrix(in, rows_, cols_);
-    const bool finite = std::ranges::all_of(inputs, [](double x) { return std::isfinite(x); });
+    // Eigen's Schur iteration reads out of bounds once a square overflows.
+    const bool finite = std::ranges::all_of(inputs, [](double x) { return std::abs(x) < 1e150; });
     factors_ = finite ? solve() : SpectralFactors{};
     if (factors_.empty()) {
       std::ranges::fill(outputs, kNaN);

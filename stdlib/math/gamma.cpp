@@ -95,7 +95,7 @@ constexpr Primitive kLbeta{"lbeta", evaluate_lbeta, [](std::size_t which, Reals 
                            }};
 constexpr Primitive kRisingFactorial{
     "rising_factorial", evaluate_rising_factorial,
-    [](std::size_t which, Reals x, Real y) { return which == 0 ? y * digamma_difference(x[0], x[1]) : 0; }};
+    [](std::size_t which, Reals x, Real) { return which == 0 ? call(kRisingFactorialSlope, x) : 0; }};
 constexpr Primitive kLogRisingFactorial{
     "log_rising_factorial", evaluate_log_rising_factorial, [](std::size_t which, Reals x, Real) {
       return which == 0 ? digamma_difference(x[0], x[1]) : digamma(x[0] + x[1]);
