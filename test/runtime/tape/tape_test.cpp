@@ -1,0 +1,135 @@
+#include "tape/tape.hpp"
+
+#include <cmath>
+#include <cstdlib>
+#include <new>
+
+#include <gtest/gtest.h>
+
+#include "graph/checks.hpp"
+#include "tape/dynamic_region.hpp"
+#include "tape/program.hpp"
+
+namespace {
+std::size_t allocations = 0;
+}
+
+void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+namespace stanc {
+namespace {
+
+Tape log_density(std::size_t inputs, const std::function<Real(Reals)>& target,
+                 const TapeOptions& options = {}) {
+  return {record(inputs, [&](Reals x) { return std::vector{target(x)}; }), TapeMode::LogDensity, options};
+}
+
+Real sum_over(int count, const std::function<Real(int)>& term) {
+  std::vector<Real> terms(count);
+  for (int i = 0; i < count; ++i) terms[i] = term(i);
+  return sum(terms);
+}
+
+std::uint32_t widest_loop(const Tape& tape) {
+  std::uint32_t lanes = 0;
+  for (const Loop& loop : tape.program().loops) lanes = std::max(lanes, loop.lanes);
+  return lanes;
+}
+
+Real logistic_likelihood(Reals x) {
+  return sum_over(1000, [&](int i) { return -log1p_exp(x[i % 7] + x[7] * std::sin(i)); });
+}
+
+TEST(Tape, ALoopOverObservationsIsOneVectorLoop) {
+  EXPECT_EQ(widest_loop(log_density(8, logistic_likelihood)), 1000U);
+}
+
+TEST(Tape, AGradientAllocatesNothing) {
+  Workspace workspace(log_density(8, logistic_likelihood));
+  const std::vector<double> x(8, 0.5);
+  std::vector<double> gradient(8);
+  workspace.gradient(x, gradient);
+  const std::size_t before = allocations;
+  workspace.gradient(x, gradient);
+  EXPECT_EQ(allocations, before);
+}
+
+TEST(Tape, AGaussianLikelihoodCollapsesAndKeepsItsDigits) {
+  // The residuals are ±1 around a line that is a billion above zero.
+  const Tape tape = log_density(3, [](Reals x) {
+    return sum_over(1000, [&](int i) {
+      const double y = 1e9 + 2 * (i - i % 2) + (i % 2 == 0 ? 1 : -1);
+      return -0.5 * square((y - (x[0] + x[1] * (i - i % 2))) / x[2]);
+    });
+  });
+  EXPECT_EQ(widest_loop(tape), 1U);
+  std::vector<double> gradient(3);
+  EXPECT_NEAR(Workspace(tape).gradient(std::array{1e9, 2.0, 2.0}, gradient), -125, 1e-4);
+  EXPECT_NEAR(gradient[2], 125, 1e-4);
+}
+
+TEST(Tape, KeepsACheckThatTheTargetDoesNotImply) {
+  Workspace workspace(log_density(1, [](Reals x) {
+    check(x[0], Domain::Positive, "x");
+    return square(x[0]);
+  }));
+  std::vector<double> gradient(1);
+  EXPECT_EQ(workspace.gradient(std::array{-1.0}, gradient), -INFINITY);
+  EXPECT_EQ(workspace.gradient(std::array{3.0}, gradient), 9);
+}
+
+TEST(Tape, GivesNoDerivativeToUndifferentiatedInputs) {
+  Workspace workspace(log_density(2, [](Reals x) { return x[0] * x[1]; }, {.differentiated_inputs = 1}));
+  std::vector<double> gradient(1);
+  EXPECT_EQ(workspace.gradient(std::array{2.0, 5.0}, gradient), 10);
+  EXPECT_EQ(gradient[0], 5);
+}
+
+TEST(Tape, DrawsKeepTheirOrder) {
+  const Formula formula = [](Reals x) {
+    std::vector<Real> draws;
+    for (int i = 0; i < 20; ++i) {
+      current_site = i % 3;
+      const Real mean = i % 4 == 1 ? exp(draws.back() / 9.0) : x[0];
+      draws.push_back(draw([](const double* shift, Rng& rng) { return *shift + rng.uniform(); }, {mean}));
+    }
+    return draws;
+  };
+  Rng rng(1);
+  std::vector<double> replayed(20);
+  ASSERT_TRUE(
+      Workspace(Tape(record(1, formula), TapeMode::Values)).forward(std::array{2.0}, replayed, {&rng}));
+  rng = Rng(1);
+  const ImmediateScope scope({&rng});
+  const std::vector<Real> direct = formula(std::array{Real(2.0)});
+  for (int i = 0; i < 20; ++i) EXPECT_DOUBLE_EQ(replayed[i], direct[i].constant());
+}
+
+TEST(DynamicRegion, FollowsEachPathWhetherTracedOrReplayed) {
+  const Formula halve_until_small = [](Reals x) {
+    check(x[0], Domain::Positive, "x");
+    Real y = x[0];
+    while (decide(y > 1.0) != 0) y = y * 0.5;
+    return std::vector{square(y)};
+  };
+  Workspace workspace(log_density(
+      1, [&](Reals x) { return call(make_dynamic_region("loop", halve_until_small, false), x, 1)[0]; }));
+  Rng rng(1);
+  std::vector<double> gradient(1);
+  for (int i = 0; i < 300; ++i) {
+    const double x = std::exp2(9 * rng.uniform());
+    const double factor = std::exp2(-std::ceil(std::log2(x)));
+    EXPECT_EQ(workspace.gradient(std::array{-x}, gradient), -INFINITY);
+    EXPECT_DOUBLE_EQ(workspace.gradient(std::array{x}, gradient), x * factor * x * factor);
+    EXPECT_DOUBLE_EQ(gradient[0], 2 * x * factor * factor);
+  }
+}
+
+}  // namespace
+}  // namespace stanc
