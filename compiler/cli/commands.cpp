@@ -7,6 +7,7 @@ std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_format_command();
 std::unique_ptr<Command> make_functions_command();
+std::unique_ptr<Command> make_log_prob_command();
 std::unique_ptr<Command> make_summary_command();
 std::unique_ptr<Command> make_diagnose_command();
 std::unique_ptr<Command> make_report_command();
@@ -34,6 +35,8 @@ std::vector<CommandEntry> commands() {
       {"format", "Print or rewrite programs in today's syntax and the standard layout", make_format_command});
 
   // Looking inside.
+  table.push_back(
+      {"log-prob", "Evaluate the log density and its gradient at given points", make_log_prob_command});
   table.push_back(
       {"explain", "Show what a model compiles to, and where its time goes", make_explain_command});
 

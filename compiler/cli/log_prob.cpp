@@ -1,0 +1,149 @@
+// mini-stanc log-prob: the log density, its gradient and the outputs at given points, as JSON.
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <stdexcept>
+
+#include <fmt/format.h>
+#include <rapidjson/document.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include "cli/model_loader.hpp"
+#include "graph/errors.hpp"
+#include "io/file.hpp"
+
+namespace stanc {
+namespace {
+
+using Point = std::vector<double>;
+using JsonWriter = rapidjson::Writer<rapidjson::StringBuffer>;
+
+std::vector<Point> read_points(const std::string& path, std::size_t dimension) {
+  const std::string text = read_file(path);
+  rapidjson::Document document;
+  constexpr unsigned kFlags = rapidjson::kParseFullPrecisionFlag | rapidjson::kParseIterativeFlag;
+  if (document.Parse<kFlags>(text.data(), text.size()).HasParseError()) {
+    throw std::invalid_argument(
+        fmt::format("{}: {}", path, rapidjson::GetParseError_En(document.GetParseError())));
+  }
+  if (!document.IsArray())
+    throw std::invalid_argument(path + " must hold a list of points, such as [[0.1, -2], [0.3, 1]]");
+  std::vector<Point> points;
+  for (const rapidjson::Value& entry : document.GetArray()) {
+    Point& point = points.emplace_back();
+    for (rapidjson::SizeType k = 0; entry.IsArray() && k < entry.Size() && entry[k].IsNumber(); ++k) {
+      point.push_back(entry[k].GetDouble());
+    }
+    if (!entry.IsArray() || entry.Size() != dimension || point.size() != dimension) {
+      throw std::invalid_argument(
+          fmt::format("{}: point {} must be a list of {} numbers, one for each unconstrained parameter", path,
+                      points.size(), dimension));
+    }
+  }
+  return points;
+}
+
+void write_number(JsonWriter& json, double x) {
+  std::isfinite(x) ? json.Double(x) : json.String(std::isnan(x) ? "NaN" : x > 0 ? "Inf" : "-Inf");
+}
+
+void write_numbers(JsonWriter& json, const char* key, Doubles numbers) {
+  json.Key(key);
+  json.StartArray();
+  for (const double x : numbers) write_number(json, x);
+  json.EndArray();
+}
+
+/// Cycles through the points, and reads the clock seldom enough not to count it.
+double nanoseconds_per_gradient(LogDensity& density, const std::vector<Point>& points, double seconds) {
+  using Clock = std::chrono::steady_clock;
+  const auto rounds = static_cast<std::size_t>(1 + 1e4 / density.cost());
+  Point gradient(points.front().size());
+  const Clock::time_point start = Clock::now();
+  std::chrono::duration<double> elapsed{};
+  std::size_t count = 0;
+  for (; count == 0 || elapsed.count() < seconds; elapsed = Clock::now() - start) {
+    for (std::size_t round = 0; round < rounds; ++round, count += points.size()) {
+      for (const Point& point : points) density.gradient(point, gradient, nullptr);
+    }
+  }
+  return 1e9 * elapsed.count() / static_cast<double>(count);
+}
+
+class LogProbCommand : public Command {
+ public:
+  std::vector<Option> options() override {
+    return loader_.options({
+        {"--points", &points_path_, "A JSON list of unconstrained points", "FILE", true},
+        {"--time", &seconds_, "Also time gradients at those points for this long", "SECONDS", false, 0},
+        {"--threads", &threads_, "The most threads that one gradient may use", "N", false, 1},
+    });
+  }
+  std::vector<std::string> examples() const override {
+    return {"log-prob model.stan --data data.json --points points.json"};
+  }
+
+  int run() override {
+    loader_.set_default_seed(0);
+    const std::unique_ptr<CompiledModel> model = loader_.load();
+    const std::vector<Point> points = read_points(points_path_, model->dimension());
+    const std::unique_ptr<LogDensity> density = model->log_density(true);
+    const std::unique_ptr<OutputWriter> writer = model->output_writer();
+    Rng rng(loader_.seed());
+
+    rapidjson::StringBuffer text;
+    JsonWriter json(text);
+    json.StartObject();
+    json.Key("names");
+    json.StartArray();
+    for (const std::string& name : model->columns()) json.String(name.c_str());
+    json.EndArray();
+    json.Key("points");
+    json.StartArray();
+    for (const Point& point : points) answer(json, *model, *density, *writer, point, rng);
+    json.EndArray();
+    if (seconds_ && !points.empty()) {
+      json.Key("ns_per_gradient");
+      json.Double(nanoseconds_per_gradient(*density, points, *seconds_));
+    }
+    json.EndObject();
+    fmt::print("{}\n", text.GetString());
+    return 0;
+  }
+
+ private:
+  void answer(JsonWriter& json, const Model& model, LogDensity& density, OutputWriter& writer,
+              const Point& point, Rng& rng) {
+    std::string printed;
+    Point gradient(point.size());
+    const double lp = density.gradient(point, gradient, &printed);
+    json.StartObject();
+    json.Key("lp");
+    write_number(json, lp);
+    try {
+      if (lp == -INFINITY) throw Rejection(model.explain_rejection(point));
+      write_numbers(json, "gradient", gradient);
+      std::vector<double> values(model.columns().size());
+      writer.write(point, values, {&rng, &printed});
+      write_numbers(json, "values", values);
+    } catch (const Rejection& rejection) {
+      json.Key("error");
+      json.String(rejection.what());
+    }
+    json.EndObject();
+    loader_.print(printed);
+  }
+
+  ModelLoader loader_;
+  std::string points_path_;
+  std::optional<double> seconds_;
+  int threads_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_log_prob_command() { return std::make_unique<LogProbCommand>(); }
+
+}  // namespace stanc

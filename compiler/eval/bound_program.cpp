@@ -1,0 +1,218 @@
+#include "eval/bound_program.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "eval/constraints.hpp"
+#include "eval/limits.hpp"
+#include "eval/messages.hpp"
+#include "eval/sizes.hpp"
+#include "tape/dynamic_region.hpp"
+
+namespace stanc::eval {
+
+using namespace checked;
+
+namespace {
+
+/// The chains draw from the streams that count up from 0.
+constexpr std::uint64_t kTransformedDataStream = 0xDA7A'0000'0000'0000;
+
+void for_each_declaration(Interpreter& interpreter, Statements block,
+                          const std::function<void(const Declaration&, const Statement&)>& work) {
+  for (const Statement& statement : block) {
+    if (const auto* declaration = std::get_if<Declaration>(&statement.node)) {
+      interpreter.on_behalf_of(statement, [&] { work(*declaration, statement); });
+    }
+  }
+}
+
+void check_variable(Interpreter& interpreter, const Frame& frame, const Declaration& declaration) {
+  Constraints(interpreter, declaration.type)
+      .check(frame[declaration.slot], frame.variable(declaration.slot).name);
+}
+
+/// Constraints hold at the end of a block, not on the way.
+void run_and_check(Interpreter& interpreter, const Frame& frame, Statements block) {
+  interpreter.execute(block);
+  for_each_declaration(interpreter, block, [&](const Declaration& declaration, const Statement&) {
+    check_variable(interpreter, frame, declaration);
+  });
+}
+
+/// The number of rows of a table's column that is declared with this size.
+std::optional<int> size_from_table(const checked::Program& program, const DataSet& data, Slot size) {
+  for (const Statement& statement : program.block(Origin::Data)) {
+    const auto& declaration = std::get<Declaration>(statement.node);
+    if (declaration.type.sizes.size() != 1) continue;
+    const auto* read = std::get_if<Read>(&declaration.type.sizes.front().node);
+    if (read == nullptr || read->slot != size) continue;
+    if (const auto rows = data.table_rows(program.globals[declaration.slot].name)) return rows;
+  }
+  return std::nullopt;
+}
+
+void pin(const Value& value) {
+  if (!value.is_scalar() && !value.reals().empty()) pin_constants(value.reals());
+  for (const Value& field : value.fields()) pin(field);
+}
+
+}  // namespace
+
+void read_data(const checked::Program& program, const DataSet& data, Frame& frame) {
+  Interpreter interpreter(program, frame);
+  for_each_declaration(
+      interpreter, program.block(Origin::Data), [&](const Declaration& declaration, const Statement&) {
+        const std::string& name = program.globals[declaration.slot].name;
+        const auto rows =
+            data.contains(name) ? std::nullopt : size_from_table(program, data, declaration.slot);
+        frame.declare(declaration.slot, rows ? Value::integer(*rows)
+                                             : data.read(name, interpreter.evaluate_sizes(declaration.type)));
+        check_variable(interpreter, frame, declaration);
+      });
+}
+
+BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, const DataSet& data,
+                           const CompileOptions& options)
+    : program_(std::move(program)), constants_(*program_, nullptr) {
+  Rng rng(options.seed, kTransformedDataStream);
+  std::string printed;
+  const ImmediateScope scope({&rng, options.print ? &printed : nullptr});
+  const auto pass_on_printed = [&] {
+    if (!printed.empty()) options.print(printed);
+    printed.clear();
+  };
+  read_data(*program_, data, constants_);
+  Interpreter interpreter(*program_, constants_, {.after_print = pass_on_printed});
+  run_and_check(interpreter, constants_, program_->block(Origin::TransformedData));
+  pass_on_printed();
+  for (Slot slot = 0; slot < program_->globals.size(); ++slot) {
+    if (program_->globals[slot].origin > Origin::TransformedData) constants_.declare(slot, {});
+  }
+  size_outputs();
+}
+
+void BoundProgram::size_outputs() {
+  Interpreter interpreter(*program_, constants_);
+  for (const Origin origin :
+       {Origin::Parameters, Origin::TransformedParameters, Origin::GeneratedQuantities}) {
+    for_each_declaration(
+        interpreter, program_->block(origin),
+        [&](const Declaration& declaration, const Statement& statement) {
+          const Variable& variable = program_->globals[declaration.slot];
+          const DataType sizes = interpreter.evaluate_sizes(declaration.type);
+          column_count_ += count_reals(sizes);
+          if (column_count_ > kMaxColumns) {
+            throw EvaluationError(fmt::format("with {}, a draw has {} values, but the limit is {}",
+                                              variable.name, column_count_, kMaxColumns));
+          }
+          const std::size_t coordinates =
+              origin == Origin::Parameters ? count_coordinates(declaration.type, sizes) : 0;
+          dimension_ += coordinates;
+          outputs_.push_back({&statement, &declaration, &variable, sizes, coordinates});
+        });
+  }
+}
+
+Frame BoundProgram::start_frame() const {
+  for (Slot slot = 0; slot < program_->globals.size(); ++slot) pin(constants_[slot]);
+  return constants_;
+}
+
+void BoundProgram::set_parameters(Interpreter& interpreter, Frame& frame, Reals point, bool jacobian) const {
+  for (const Output& parameter : outputs_) {
+    if (parameter.variable->origin != Origin::Parameters) break;
+    interpreter.on_behalf_of(*parameter.statement, [&] {
+      const Constraints constraints(interpreter, parameter.declaration->type);
+      Real log_jacobian = 0.0;
+      frame.declare(parameter.declaration->slot,
+                    constraints.constrain(parameter.sizes, point, jacobian ? &log_jacobian : nullptr));
+      if (!log_jacobian.is(0)) interpreter.add_to_target(log_jacobian);
+    });
+  }
+  run_and_check(interpreter, frame, program_->block(Origin::TransformedParameters));
+}
+
+Real BoundProgram::log_density(Reals point, Settings settings) const {
+  const bool jacobian = settings.jacobian;
+  Frame frame = start_frame();
+  Interpreter interpreter(*program_, frame, std::move(settings));
+  set_parameters(interpreter, frame, point, jacobian);
+  interpreter.execute(program_->block(Origin::Model));
+  interpreter.finish();
+  return interpreter.target();
+}
+
+std::vector<Real> BoundProgram::columns(Reals point, Settings settings) const {
+  settings.jacobian = false;
+  Frame frame = start_frame();
+  Interpreter interpreter(*program_, frame, std::move(settings));
+  set_parameters(interpreter, frame, point, false);
+  run_and_check(interpreter, frame, program_->block(Origin::GeneratedQuantities));
+  interpreter.finish();
+
+  std::vector<Real> columns;
+  for (const Output& output : outputs_) {
+    const Value& value = frame[output.declaration->slot];
+    if (!has_sizes(value, output.sizes)) {
+      throw EvaluationError(
+          describe_failure(*program_, *output.statement,
+                           fmt::format("{} is declared empty, but was assigned a value of size {}",
+                                       output.variable->name, sizes_text(value)),
+                           &frame));
+    }
+    append_columns(value, columns);
+  }
+  return columns;
+}
+
+Recording BoundProgram::record(Computation computation, Settings settings) const {
+  settings.jacobian = computation == Computation::LogDensity;
+  const bool is_density = computation != Computation::Outputs;
+  const Formula formula = [this, is_density, settings](Reals point) {
+    return is_density ? std::vector{log_density(point, settings)} : columns(point, settings);
+  };
+  return stanc::record(dimension_, [&](Reals point) {
+    const RecordingMark start = mark_recording();
+    try {
+      return formula(point);
+    } catch (const Rejection&) {
+      if (!is_density) throw;
+      return std::vector<Real>{-std::numeric_limits<double>::infinity()};
+    } catch (const NeedsValue&) {
+      // A bound needs a value, and there is no statement around it.
+      roll_back(start);
+      return call(make_dynamic_region("the whole program", formula, true), point,
+                  is_density ? 1 : column_count_);
+    }
+  });
+}
+
+void BoundProgram::unconstrain(const Assigner& assigner, MutableDoubles point) const {
+  const ImmediateScope scope({});
+  Frame frame = constants_;
+  Interpreter interpreter(*program_, frame);
+  const std::vector<Real> before(point.begin(), point.end());
+  std::vector<Real> after;
+  for (const Output& parameter : outputs_) {
+    if (parameter.variable->origin != Origin::Parameters) break;
+    interpreter.on_behalf_of(*parameter.statement, [&] {
+      const Constraints constraints(interpreter, parameter.declaration->type);
+      std::optional<Value> value = assigner(parameter);
+      if (value) {
+        constraints.unconstrain(*value, parameter.variable->name, after);
+      } else {
+        Reals kept = Reals(before).subspan(after.size(), parameter.coordinates);
+        after.insert(after.end(), kept.begin(), kept.end());
+        value = constraints.constrain(parameter.sizes, kept, nullptr);
+      }
+      // Later parameters' bounds may depend on this one.
+      frame.declare(parameter.declaration->slot, std::move(*value));
+    });
+  }
+  std::ranges::copy(as_doubles(after), point.begin());
+}
+
+}  // namespace stanc::eval

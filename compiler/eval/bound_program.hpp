@@ -1,0 +1,63 @@
+// A program with its data: the blocks in their order, and the constraints of their variables.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eval/compile.hpp"
+#include "eval/interpreter.hpp"
+
+namespace stanc::eval {
+
+/// Reads and checks the data block's variables.
+void read_data(const checked::Program& program, const DataSet& data, Frame& frame);
+
+/// Immutable. Its computations record, or under an ImmediateScope they compute.
+class BoundProgram {
+ public:
+  /// A variable that has columns in the output.
+  struct Output {
+    const checked::Statement* statement;
+    const checked::Declaration* declaration;
+    const checked::Variable* variable;
+    DataType sizes;
+    /// How many unconstrained coordinates it has; none unless it is a parameter.
+    std::size_t coordinates;
+  };
+  /// The constrained value that a parameter should take, if any.
+  using Assigner = std::function<std::optional<Value>(const Output& parameter)>;
+
+  BoundProgram(std::shared_ptr<const checked::Program> program, const DataSet& data,
+               const CompileOptions& options);
+
+  const checked::Program& program() const { return *program_; }
+  std::size_t dimension() const { return dimension_; }
+  /// In the order of their columns.
+  const std::vector<Output>& outputs() const { return outputs_; }
+
+  Real log_density(Reals point, Settings settings) const;
+  std::vector<Real> columns(Reals point, Settings settings) const;
+  /// A log density that rejects every point is recorded as minus infinity.
+  Recording record(Computation computation, Settings settings) const;
+  /// On constants only.
+  void unconstrain(const Assigner& assigner, MutableDoubles point) const;
+
+ private:
+  void size_outputs();
+  Frame start_frame() const;
+  /// Runs the parameters and transformed parameters blocks.
+  void set_parameters(Interpreter& interpreter, Frame& frame, Reals point, bool jacobian) const;
+
+  std::shared_ptr<const checked::Program> program_;
+  /// Holds the data and transformed data.
+  Frame constants_;
+  std::vector<Output> outputs_;
+  std::size_t dimension_ = 0;
+  std::size_t column_count_ = 0;
+};
+
+}  // namespace stanc::eval

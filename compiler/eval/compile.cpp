@@ -1,0 +1,204 @@
+// A model runs on tapes. They only say that a point failed, so a failed point is run again on constants.
+#include "eval/compile.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <mutex>
+
+#include "eval/bound_program.hpp"
+#include "eval/diagnosis.hpp"
+#include "eval/sizes.hpp"
+
+namespace stanc {
+namespace {
+
+using checked::Origin;
+using eval::BoundProgram;
+
+constexpr double kRejected = -std::numeric_limits<double>::infinity();
+/// Past this, interpreting the outputs for each draw is cheaper than a tape.
+constexpr std::size_t kOutputsDynamicBudget = 1'000'000;
+
+std::vector<Real> constants(Doubles point) { return {point.begin(), point.end()}; }
+
+/// Made by the first thread that asks.
+template <class T>
+class Lazy {
+ public:
+  const T& get(const auto& make) const {
+    const std::scoped_lock lock(mutex_);
+    if (!value_) value_.emplace(make());
+    return *value_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<T> value_;
+};
+
+class TapeLogDensity : public LogDensity {
+ public:
+  TapeLogDensity(const BoundProgram& program, const Tape& tape, bool jacobian)
+      : program_(program), workspace_(tape), cost_(tape.cost()), jacobian_(jacobian) {}
+
+  double gradient(Doubles point, MutableDoubles gradient, std::string* printed) override {
+    try {
+      return workspace_.gradient(point, gradient, {nullptr, printed});
+    } catch (const EvaluationError&) {
+      // A tape may meet an error before a rejection that comes first in the program.
+      try {
+        const ImmediateScope scope({});
+        program_.log_density(constants(point), {.jacobian = jacobian_});
+      } catch (const Rejection&) {
+        return kRejected;
+      }
+      throw;
+    }
+  }
+  double cost() const override { return cost_; }
+
+ private:
+  const BoundProgram& program_;
+  Workspace workspace_;
+  double cost_;
+  bool jacobian_;
+};
+
+class TapeOutputWriter : public OutputWriter {
+ public:
+  /// Without a tape, every draw is interpreted.
+  TapeOutputWriter(const BoundProgram& program, const std::optional<Tape>& tape) : program_(program) {
+    if (tape) workspace_.emplace(*tape);
+  }
+
+  void write(Doubles point, MutableDoubles values, Effects effects) override {
+    if (workspace_ && try_tape(point, values, effects)) return;
+    const ImmediateScope scope(effects);
+    std::ranges::copy(as_doubles(program_.columns(constants(point), {})), values.begin());
+  }
+
+ private:
+  /// A failure leaves the effects as they were.
+  bool try_tape(Doubles point, MutableDoubles values, Effects effects) {
+    const Rng rng = effects.rng ? *effects.rng : Rng();
+    const std::size_t printed = effects.printed ? effects.printed->size() : 0;
+    try {
+      if (workspace_->forward(point, values, effects)) return true;
+    } catch (const EvaluationError&) {
+      // Interpreting meets the error again, and can say where.
+    }
+    if (effects.rng) *effects.rng = rng;
+    if (effects.printed) effects.printed->resize(printed);
+    return false;
+  }
+
+  const BoundProgram& program_;
+  std::optional<Workspace> workspace_;
+};
+
+class TapeModel : public CompiledModel {
+ public:
+  TapeModel(std::shared_ptr<const checked::Program> program, const DataSet& data,
+            const CompileOptions& options)
+      : bound_(std::move(program), data, options), tape_options_(options.tape) {}
+
+  const checked::Program& program() const override { return bound_.program(); }
+  std::size_t dimension() const override { return bound_.dimension(); }
+  std::size_t parameter_column_count() const override { return column_count(Origin::Parameters); }
+  std::size_t transformed_column_count() const override {
+    return column_count(Origin::TransformedParameters);
+  }
+
+  const std::vector<std::string>& columns() const override {
+    return columns_.get([&] {
+      std::vector<std::string> names;
+      for (const auto& output : bound_.outputs())
+        eval::append_column_names(output.variable->name, output.sizes, names);
+      return names;
+    });
+  }
+
+  std::vector<std::string> parameter_names() const override {
+    std::vector<std::string> names;
+    for (const auto& output : bound_.outputs()) {
+      if (output.variable->origin == Origin::Parameters) names.push_back(output.variable->name);
+    }
+    return names;
+  }
+
+  Recording record(Computation computation, std::vector<Site>* dynamic_regions) const override {
+    return bound_.record(computation, {.regions = dynamic_regions});
+  }
+
+  std::unique_ptr<LogDensity> log_density(bool jacobian) const override {
+    const Tape& tape = (jacobian ? log_density_ : without_jacobian_).get([&] {
+      const auto computation = jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian;
+      return Tape(bound_.record(computation, {}), TapeMode::LogDensity, tape_options_);
+    });
+    return std::make_unique<TapeLogDensity>(bound_, tape, jacobian);
+  }
+
+  std::unique_ptr<OutputWriter> output_writer() const override {
+    return std::make_unique<TapeOutputWriter>(bound_, outputs_.get([&] { return compile_outputs(); }));
+  }
+
+  std::string explain_rejection(Doubles point) const override { return eval::diagnose(bound_, point); }
+
+  void unconstrain(const DataSet& values, MutableDoubles point) const override {
+    bound_.unconstrain(
+        [&](const BoundProgram::Output& parameter) -> std::optional<Value> {
+          if (!values.contains(parameter.variable->name)) return std::nullopt;
+          return values.read(parameter.variable->name, parameter.sizes);
+        },
+        point);
+  }
+
+  void unconstrain(Doubles parameter_columns, MutableDoubles point) const override {
+    bound_.unconstrain(
+        [&](const BoundProgram::Output& parameter) {
+          return eval::from_columns(parameter.sizes, parameter_columns);
+        },
+        point);
+  }
+
+ private:
+  std::size_t column_count(Origin origin) const {
+    std::size_t count = 0;
+    for (const auto& output : bound_.outputs()) {
+      if (output.variable->origin == origin) count += eval::count_reals(output.sizes);
+    }
+    return count;
+  }
+
+  std::optional<Tape> compile_outputs() const {
+    try {
+      return Tape(bound_.record(Computation::Outputs, {.dynamic_budget = kOutputsDynamicBudget}),
+                  TapeMode::Values, tape_options_);
+    } catch (const eval::TooDynamic&) {
+      return std::nullopt;
+    } catch (const Rejection&) {
+      return std::nullopt;
+    }
+  }
+
+  BoundProgram bound_;
+  TapeOptions tape_options_;
+  Lazy<std::vector<std::string>> columns_;
+  Lazy<Tape> log_density_, without_jacobian_;
+  Lazy<std::optional<Tape>> outputs_;
+};
+
+}  // namespace
+
+std::unique_ptr<CompiledModel> compile(std::shared_ptr<const checked::Program> program, const DataSet& data,
+                                       const CompileOptions& options) {
+  return std::make_unique<TapeModel>(std::move(program), data, options);
+}
+
+void validate_data(const checked::Program& program, const DataSet& data) {
+  const ImmediateScope scope({});
+  eval::Frame frame(program, nullptr);
+  eval::read_data(program, data, frame);
+}
+
+}  // namespace stanc

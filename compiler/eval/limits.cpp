@@ -1,0 +1,47 @@
+#include "eval/limits.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <pthread.h>
+
+#include "graph/errors.hpp"
+
+namespace stanc::eval {
+namespace {
+
+/// Asking for the main thread's stack reads a file, which programs without recursion are spared.
+constexpr int kUncheckedDepth = 8;
+/// Room for one function's nested statements, and for whatever built-in it calls.
+constexpr std::size_t kStackReserve = 512 << 10;
+
+constinit thread_local int depth = 0;
+
+std::uintptr_t lowest_safe_address() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  pthread_attr_destroy(&attributes);
+  return reinterpret_cast<std::uintptr_t>(bottom) + std::min(kStackReserve, size / 2);
+}
+
+bool stack_is_low() {
+  static thread_local const std::uintptr_t lowest = lowest_safe_address();
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < lowest;
+}
+
+}  // namespace
+
+CallDepth::CallDepth(const char* function) {
+  if (depth == kMaxCallDepth || (depth >= kUncheckedDepth && stack_is_low())) {
+    throw EvaluationError(fmt::format("the recursion of {} is too deep: {} at {} nested calls", function,
+                                      depth == kMaxCallDepth ? "the limit is" : "the stack is full", depth));
+  }
+  ++depth;
+}
+
+CallDepth::~CallDepth() { --depth; }
+
+}  // namespace stanc::eval
