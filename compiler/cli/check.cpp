@@ -1,8 +1,13 @@
-// mini-stanc check: reports the errors and warnings of programs.
+// mini-stanc check: reports the errors and warnings of programs, and of their data.
+#include <optional>
+#include <stdexcept>
+
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
+#include "eval/compile.hpp"
+#include "io/data_set.hpp"
 #include "types/front_end.hpp"
 
 namespace stanc {
@@ -13,12 +18,14 @@ class Check : public Command {
   std::vector<Option> options() override {
     return {
         {.names = "MODEL", .target = &paths_, .help = "Stan programs", .required = true},
+        {"--data", &data_paths_, "Also check this data: Stan JSON, R dump or CSV; may be repeated", "FILE"},
+        {"--set", &assignments_, "One data variable, such as K=3; may be repeated", "NAME=VALUE"},
         {"--include-path", &include_paths_, "A folder to search for #include files; may be repeated", "DIR"},
         {"--json", &json_, "Write each program's messages to standard output, as one line of JSON"}};
   }
 
   std::vector<std::string> examples() const override {
-    return {"check model.stan", "check --json model.stan"};
+    return {"check model.stan", "check model.stan --data data.json", "check --json model.stan"};
   }
 
   int run() override {
@@ -28,22 +35,42 @@ class Check : public Command {
   }
 
  private:
-  bool check(const std::string& path) const {
-    const auto [sources, diagnostics, program] =
-        check_file(path, {{include_paths_.begin(), include_paths_.end()}});
+  bool check(const std::string& path) {
+    auto [sources, diagnostics, program] = check_file(path, {{include_paths_.begin(), include_paths_.end()}});
+    if (!json_) fmt::print(stderr, "{}", render(diagnostics, *sources));
+    const bool has_data = !data_paths_.empty() || !assignments_.empty();
+    if (const std::optional<std::string> problem = program && has_data ? try_data(program) : std::nullopt) {
+      diagnostics.push_back({Severity::Error, {}, *problem});
+      if (!json_) print_error(*problem);
+    }
     const bool succeeded = !has_errors(diagnostics);
     if (json_) {
       fmt::print("{}", render_json(diagnostics, *sources));
-    } else {
-      fmt::print(stderr, "{}", render(diagnostics, *sources));
-      if (succeeded && is_terminal(stderr)) fmt::print(stderr, "{}: no errors\n", path);
+    } else if (succeeded && is_terminal(stderr)) {
+      fmt::print(stderr, "{}: no errors\n", path);
     }
     return succeeded;
   }
 
+  /// Recording the model also finds the sizes and indices that this data makes wrong.
+  std::optional<std::string> try_data(const std::shared_ptr<const checked::Program>& program) {
+    try {
+      if (!data_) data_ = DataSet::load(data_paths_, assignments_);
+      const std::unique_ptr<CompiledModel> model = compile(program, *data_);
+      model->record(Computation::LogDensity);
+      model->record(Computation::Outputs);
+      return std::nullopt;
+    } catch (const std::runtime_error& error) {
+      return error.what();
+    }
+  }
+
   std::vector<std::string> paths_;
+  std::vector<std::string> data_paths_;
+  std::vector<std::string> assignments_;
   std::vector<std::string> include_paths_;
   bool json_ = false;
+  std::optional<DataSet> data_;
 };
 
 }  // namespace
