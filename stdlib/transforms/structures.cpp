@@ -88,12 +88,21 @@ constexpr StructureMap kZeroSumVector{
     reduce_columns,
     [](const RealMatrix& x, std::string_view name) { require_near(sum(x.reals()), 0, "the sum of", name); }};
 
+/// Stan's matrix transform puts last the row and the column that the vector transform puts first.
+RealMatrix rotated(const RealMatrix& x, int shift) {
+  return tabulate(x.rows(), x.cols(), [&](int i, int j) {
+    return x((i + shift + x.rows()) % x.rows(), (j + shift + x.cols()) % x.cols());
+  });
+}
+
 constexpr StructureMap kZeroSumMatrix{
     [](Extent extent) {
       return Extent{one_fewer(extent.rows), one_fewer(extent.cols)};
     },
-    [](const RealMatrix& y, Extent, JacobianTerms&) { return expand_rows_to_zero_sum(expand_columns(y)); },
-    [](const RealMatrix& x) { return reduce_columns(reduce_rows_from_zero_sum(x)); },
+    [](const RealMatrix& y, Extent, JacobianTerms&) {
+      return rotated(expand_rows_to_zero_sum(expand_columns(y)), 1);
+    },
+    [](const RealMatrix& x) { return reduce_columns(reduce_rows_from_zero_sum(rotated(x, -1))); },
     [](const RealMatrix& x, std::string_view name) {
       require_zero_row_sums(x, "row", name);
       require_zero_row_sums(transposed(x), "column", name);

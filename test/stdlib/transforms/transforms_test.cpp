@@ -97,6 +97,15 @@ TEST(Transforms, CoordinatesRunDownColumns) {
                std::vector<Real>{1, 2, 5, 6, 3, 4, 7, 8});
 }
 
+TEST(Transforms, SumsToZeroUseStansBases) {
+  const double a = 1 / std::sqrt(2.0);
+  const double b = 1 / std::sqrt(6.0);
+  const std::vector<Real> y{0, 1};
+  expect_close(Declaration{{SumToZero}, Kind::Vector, {3}}.at(y).reals(), std::vector<Real>{b, b, -2 * b});
+  expect_close(Declaration{{SumToZero}, Kind::Matrix, {2, 3}}.at(y).reals(),
+               std::vector<Real>{-a * b, 2 * a * b, -a * b, a * b, -2 * a * b, a * b});
+}
+
 TEST(Transforms, UnitVectorsHaveANormalRadius) {
   Real log_jacobian = 0.0;
   const Declaration declaration{{UnitVector}, Kind::Vector, {2}};
