@@ -44,6 +44,9 @@ Real variance(Reals x) {
   return sum_of(x, [&](Real element) { return square(element - centre); }) / (x.size() - 1.0);
 }
 
+/// Like abs(), a length gets the derivative 0 at its kink.
+Real length_from(Real squared) { return select(equal(squared, 0.0), 0.0, sqrt(squared)); }
+
 Real squared_distance(const Call& call) {
   check_same_shape(call[0].shape(), call[1].shape());
   std::vector<Real> squares(call[0].size());
@@ -105,14 +108,14 @@ void add_reductions(Registry& registry) {
   add_reduction(registry, "max", kOfReals, maximum);
   add_reduction(registry, "mean", kOfReals, mean);
   add_reduction(registry, "variance", kOfReals, variance);
-  add_reduction(registry, "sd", kOfReals, [](Reals x) { return sqrt(variance(x)); });
+  add_reduction(registry, "sd", kOfReals, [](Reals x) { return length_from(variance(x)); });
   add_reduction(registry, "log_sum_exp", kOfReals,
                 [](Reals x) { return x.empty() ? -kInfinity : log_sum_exp(x); });
 
   constexpr std::string_view kOfSequence = "array[] real|vector|row_vector => real";
   add_reduction(registry, "norm1", kOfSequence,
                 [](Reals x) { return sum_of(x, [](Real v) { return abs(v); }); });
-  add_reduction(registry, "norm2", kOfSequence, [](Reals x) { return sqrt(sum_of(x, square)); });
+  add_reduction(registry, "norm2", kOfSequence, [](Reals x) { return length_from(sum_of(x, square)); });
 
   constexpr std::string_view kOfComplex =
       "array[] complex|complex_vector|complex_row_vector|complex_matrix => complex";
@@ -125,7 +128,8 @@ void add_reductions(Registry& registry) {
 
   constexpr std::string_view kOfTwoVectors = "vector|row_vector, vector|row_vector => real";
   registry.add("squared_distance", kOfTwoVectors, squared_distance);
-  registry.add("distance", kOfTwoVectors, [](const Call& call) { return sqrt(squared_distance(call)); });
+  registry.add("distance", kOfTwoVectors,
+               [](const Call& call) { return length_from(squared_distance(call)); });
 
   registry.add("cumulative_sum",
                "T => T for T in array[] int|array[] real|array[] "
