@@ -3,6 +3,7 @@
 
 namespace stanc {
 
+std::unique_ptr<Command> make_sample_command();
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_format_command();
@@ -17,6 +18,8 @@ std::unique_ptr<Command> make_compare_command();
 std::vector<CommandEntry> commands() {
   std::vector<CommandEntry> table;
   // Running a model.
+  table.push_back(
+      {"compile-and-sample", "Draw from a posterior and summarise it", make_sample_command, "sample"});
 
   // Reading its draws.
   table.push_back(

@@ -168,6 +168,24 @@ std::vector<Real> BoundProgram::columns(Reals point, Settings settings) const {
   return columns;
 }
 
+std::vector<Real> BoundProgram::parameter_columns(Reals point) const {
+  Frame frame = start_frame();
+  Interpreter interpreter(*program_, frame, {});
+  set_parameters(interpreter, frame, point, false);
+  std::vector<Real> columns;
+  for (const Output& output : outputs_) {
+    if (output.variable->origin != Origin::GeneratedQuantities)
+      append_columns(frame[output.declaration->slot], columns);
+  }
+  return columns;
+}
+
+const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
+  auto parameter = outputs_.begin();
+  for (; coordinate >= parameter->coordinates; ++parameter) coordinate -= parameter->coordinates;
+  return parameter->variable->name;
+}
+
 Recording BoundProgram::record(Computation computation, Settings settings) const {
   settings.jacobian = computation == Computation::LogDensity;
   const bool is_density = computation != Computation::Outputs;

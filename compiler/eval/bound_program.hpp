@@ -38,9 +38,12 @@ class BoundProgram {
   std::size_t dimension() const { return dimension_; }
   /// In the order of their columns.
   const std::vector<Output>& outputs() const { return outputs_; }
+  const std::string& parameter_at(std::size_t coordinate) const;
 
   Real log_density(Reals point, Settings settings) const;
   std::vector<Real> columns(Reals point, Settings settings) const;
+  /// The columns before those of the generated quantities.
+  std::vector<Real> parameter_columns(Reals point) const;
   /// A log density that rejects every point is recorded as minus infinity.
   Recording record(Computation computation, Settings settings) const;
   /// On constants only.

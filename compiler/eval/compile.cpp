@@ -8,6 +8,7 @@
 #include "eval/bound_program.hpp"
 #include "eval/diagnosis.hpp"
 #include "eval/sizes.hpp"
+#include "inference/hierarchy.hpp"
 
 namespace stanc {
 namespace {
@@ -73,8 +74,16 @@ class TapeOutputWriter : public OutputWriter {
 
   void write(Doubles point, MutableDoubles values, Effects effects) override {
     if (workspace_ && try_tape(point, values, effects)) return;
-    const ImmediateScope scope(effects);
-    std::ranges::copy(as_doubles(program_.columns(constants(point), {})), values.begin());
+    try {
+      const ImmediateScope scope(effects);
+      std::ranges::copy(as_doubles(program_.columns(constants(point), {})), values.begin());
+    } catch (const Rejection&) {
+      std::ranges::fill(values, std::numeric_limits<double>::quiet_NaN());
+      const ImmediateScope silent({});
+      const std::vector<Real> parameters = program_.parameter_columns(constants(point));
+      std::copy_n(as_doubles(parameters).begin(), std::min(parameters.size(), values.size()), values.begin());
+      throw;
+    }
   }
 
  private:
@@ -131,12 +140,15 @@ class TapeModel : public CompiledModel {
   }
 
   std::unique_ptr<LogDensity> log_density(bool jacobian) const override {
-    const Tape& tape = (jacobian ? log_density_ : without_jacobian_).get([&] {
-      const auto computation = jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian;
-      return Tape(bound_.record(computation, {}), TapeMode::LogDensity, tape_options_);
-    });
-    return std::make_unique<TapeLogDensity>(bound_, tape, jacobian);
+    return std::make_unique<TapeLogDensity>(bound_, density(jacobian).tape, jacobian);
   }
+
+  const Hierarchy* hierarchy() const override {
+    const Hierarchy& hierarchy = density(true).hierarchy;
+    return hierarchy.members().empty() ? nullptr : &hierarchy;
+  }
+
+  std::string parameter_at(std::size_t coordinate) const override { return bound_.parameter_at(coordinate); }
 
   std::unique_ptr<OutputWriter> output_writer() const override {
     return std::make_unique<TapeOutputWriter>(bound_, outputs_.get([&] { return compile_outputs(); }));
@@ -162,6 +174,20 @@ class TapeModel : public CompiledModel {
   }
 
  private:
+  struct Density {
+    Hierarchy hierarchy;
+    Tape tape;
+  };
+
+  const Density& density(bool jacobian) const {
+    return (jacobian ? log_density_ : without_jacobian_).get([&] {
+      Recording recording =
+          bound_.record(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
+      return Density{Hierarchy(*recording.graph),
+                     Tape(std::move(recording), TapeMode::LogDensity, tape_options_)};
+    });
+  }
+
   std::size_t column_count(Origin origin) const {
     std::size_t count = 0;
     for (const auto& output : bound_.outputs()) {
@@ -184,7 +210,7 @@ class TapeModel : public CompiledModel {
   BoundProgram bound_;
   TapeOptions tape_options_;
   Lazy<std::vector<std::string>> columns_;
-  Lazy<Tape> log_density_, without_jacobian_;
+  Lazy<Density> log_density_, without_jacobian_;
   Lazy<std::optional<Tape>> outputs_;
 };
 

@@ -53,12 +53,6 @@ std::optional<std::size_t> find_bad_coordinate(const BoundProgram& program, Doub
   return bad == gradient.end() ? std::nullopt : std::optional<std::size_t>(bad - gradient.begin());
 }
 
-const std::string& parameter_at(const BoundProgram& program, std::size_t coordinate) {
-  auto parameter = program.outputs().begin();
-  for (; coordinate >= parameter->coordinates; ++parameter) coordinate -= parameter->coordinates;
-  return parameter->variable->name;
-}
-
 }  // namespace
 
 std::string diagnose(const BoundProgram& program, Doubles point) {
@@ -81,7 +75,7 @@ std::string diagnose(const BoundProgram& program, Doubles point) {
   }
   return describe_failure(
       program.program(), *suspects.front(),
-      fmt::format("the gradient with respect to {} is not finite", parameter_at(program, *coordinate)),
+      fmt::format("the gradient with respect to {} is not finite", program.parameter_at(*coordinate)),
       nullptr);
 }
 

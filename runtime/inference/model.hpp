@@ -31,7 +31,7 @@ class OutputWriter {
   virtual ~OutputWriter() = default;
 
   /// Fills one value for each of the model's columns. Throws Rejection or EvaluationError, naming the
-  /// statement that failed.
+  /// statement that failed. After a Rejection the generated quantities are NaN, and the other values hold.
   virtual void write(Doubles point, MutableDoubles values, Effects effects) = 0;
 };
 
@@ -58,7 +58,7 @@ class Model {
   /// The names declared in the parameters block.
   virtual std::vector<std::string> parameter_names() const = 0;
   /// The name of the parameter that a coordinate belongs to.
-  virtual std::string parameter_at(std::size_t coordinate) const { return columns()[coordinate]; }
+  virtual std::string parameter_at(std::size_t coordinate) const = 0;
   /// Overwrites the coordinates of the parameters that `values` names and keeps the rest. Throws
   /// EvaluationError for a wrong size or a value outside its constraint.
   virtual void unconstrain(const DataSet& values, MutableDoubles point) const = 0;
