@@ -64,7 +64,7 @@ def literal(type_name: str, elements: Elements) -> str:
     """A value of the type whose last dimension holds the elements."""
     *array, kind = type_name.split(" ")
     rank = array[0].count(",") + 1 if array else 0
-    pattern = "{:.0f}" if kind == "int" else "({:f} + 0.25i)" if kind.startswith("complex") else "{:f}"
+    pattern = "{:.0f}" if kind == "int" else "({:f} + 0i)" if kind.startswith("complex") else "{:f}"
     text = ", ".join(map(pattern.format, elements))
     brackets = {"vector": "[{}]'", "row_vector": "[{}]", "matrix": "[[{}]]"}
     return "{" * rank + brackets.get(kind.removeprefix("complex_"), "{}").format(text) + "}" * rank
@@ -89,10 +89,14 @@ def program(signatures: list[Signature], recipe: Recipe) -> str:
             "callback" if is_function(argument) else literal(argument, elements)
             for argument, elements in zip(signature.arguments, recipe)
         ]
-        arguments = f"{values[0]} | {', '.join(values[1:])}" if CONDITIONAL.search(name) else ", ".join(values)
+        arguments = (
+            f"{values[0]} | {', '.join(values[1:])}" if CONDITIONAL.search(name) else ", ".join(values)
+        )
         calls.append(f"take{results.index(signature.result)}({name}({arguments}));")
     block = "transformed parameters" if name.endswith("_jacobian") else "generated quantities"
-    return "\n".join(["functions {", *functions, "}", "parameters { real unused; }", block + " {", *calls, "}"])
+    return "\n".join(
+        ["functions {", *functions, "}", "parameters { real unused; }", block + " {", *calls, "}"]
+    )
 
 
 def recipes(signature: Signature) -> Iterator[Recipe]:
@@ -114,7 +118,9 @@ class Runner:
         self.points.write_text("[[0]]")
 
     def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([self.executable, *arguments], capture_output=True, text=True, timeout=60, check=False)
+        return subprocess.run(
+            [self.executable, *arguments], capture_output=True, text=True, timeout=60, check=False
+        )
 
     def error(self, signatures: list[Signature], recipe: Recipe) -> str | None:
         self.model.write_text(program(signatures, recipe))
@@ -155,7 +161,9 @@ def main() -> int:
     listed = set(options.signatures.read_text().splitlines())
     count = 0
     with tempfile.TemporaryDirectory() as folder:
-        for count, problem in enumerate(problems(Runner(options.executable.resolve(), Path(folder)), listed), 1):
+        for count, problem in enumerate(
+            problems(Runner(options.executable.resolve(), Path(folder)), listed), 1
+        ):
             print(problem, flush=True)
     print(f"{len(listed)} signatures, {count} problems")
     return 1 if count else 0

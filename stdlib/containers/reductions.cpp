@@ -33,6 +33,9 @@ Reals non_empty(Reals x) {
   return x;
 }
 
+/// The root of a sum of squares. At its minimum, 0, the gradient counts as 0 and not as 0 / 0.
+Real length_from(Real squares) { return select(squares, sqrt(squares), 0); }
+
 Real product(Reals x) { return combine(x, operator*, 1); }
 Real minimum(Reals x) { return combine(x, fmin, kInfinity); }
 Real maximum(Reals x) { return combine(x, fmax, -kInfinity); }

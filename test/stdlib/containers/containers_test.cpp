@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "stdlib/built_in.hpp"
+#include "tape/tape.hpp"
 
 namespace stanc {
 namespace {
@@ -73,6 +74,18 @@ TEST(Containers, ReductionsAndOrder) {
       {"min", {no_reals()}, {INFINITY}},
       {"log_sum_exp", {no_reals()}, {-INFINITY}},
   });
+}
+
+TEST(Containers, LengthsOfZeroHaveAGradientOfZero) {
+  const Formula lengths = [](Reals inputs) {
+    const Value x = Value::vector({inputs.begin(), inputs.end()});
+    return std::vector{built_in("norm2", {x}).scalar() + built_in("sd", {x}).scalar() +
+                       built_in("distance", {x, x}).scalar()};
+  };
+  Workspace workspace(Tape(record(2, lengths), TapeMode::LogDensity));
+  Numbers gradient(2, NAN);
+  EXPECT_EQ(workspace.gradient(Numbers{0, 0}, gradient), 0);
+  EXPECT_EQ(gradient, (Numbers{0, 0}));
 }
 
 TEST(Containers, BadArgumentsAreRefused) {
