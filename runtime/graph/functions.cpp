@@ -27,15 +27,8 @@ double polygamma_value(X x) {
   return boost::math::polygamma(static_cast<int>(x[0]), x[1], QuietPolicy());
 }
 
-// At a base of 0 both derivatives count as 0, as they do in Stan.
-Real pow_partial(Index which, Reals x, Real y) {
-  if (which == 1) return x[0].is(0) ? 0.0 : select(x[0], y * log(x[0]), 0.0);
-  return select(x[0], x[1] * y * (1.0 / x[0]), equal(x[1], 1.0));
-}
-
 Real gaussian_slope(Real x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(x)); }
 
-constexpr Primitive kPow{"pow", [](X x) { return std::pow(x[0], x[1]); }, pow_partial, lanes::pow};
 constexpr Primitive kExpm1{"expm1", [](X x) { return std::expm1(x[0]); },
                            [](Index, Reals x, Real) { return exp(x[0]); }, lanes::expm1};
 constexpr Primitive kSin{"sin", [](X x) { return std::sin(x[0]); },
@@ -68,7 +61,6 @@ double lanes::scalar_digamma(double x) {
   return boost::math::digamma(x, QuietPolicy());
 }
 
-Real pow(Real base, Real exponent) { return call(kPow, {base, exponent}); }
 Real expm1(Real x) { return call(kExpm1, {x}); }
 Real sin(Real x) { return call(kSin, {x}); }
 Real cos(Real x) { return call(kCos, {x}); }

@@ -34,6 +34,9 @@ enum class Op : std::uint8_t {
   Log1pExp,
   InvLogit,
   LogSumExp,
+  Pow,
+  /// The same where the base cannot be negative and rounding does not matter.
+  NonNegativePow,
   /// Any other Primitive.
   Call,
   /// Σ coefficient × operand.

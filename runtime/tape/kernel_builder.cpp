@@ -103,7 +103,8 @@ class KernelBuilder {
     return static_cast<std::uint32_t>(entries_.size() - 1);
   }
 
-  std::uint32_t find_operand(std::span<const NodeId> users, std::size_t which, bool is_shared) {
+  std::uint32_t find_operand(std::uint32_t index, std::size_t which, bool is_shared) {
+    const std::span<const NodeId> users = nodes(index);
     const Real first = graph_.operands(users.front())[which];
     if (first.is_constant()) {
       const auto constant = [&graph = graph_, users, which](std::uint32_t lane) {
@@ -111,19 +112,18 @@ class KernelBuilder {
       };
       return add_entry(constants(constant), false);
     }
-    if (const auto own = entry_of_batch_.find(layout_.schedule.batch_of[first.node()]);
-        own != entry_of_batch_.end()) {
-      return own->second;
-    }
+    const BatchId source = layout_.schedule.source(batch(index), which);
+    if (const auto own = entry_of_batch_.find(source); own != entry_of_batch_.end()) return own->second;
 
     std::vector<Slot> slots;
     bool is_active = false;
-    for (const NodeId user : is_shared ? users.first(1) : users) {
-      const NodeId id = graph_.operands(user)[which].node();
-      slots.push_back(layout_.slot(id));
+    for (std::uint32_t lane = 0; lane < (is_shared ? 1 : kernel_.lanes); ++lane) {
+      const NodeId id = graph_.operands(users[lane])[which].node();
+      slots.push_back(source == Schedule::kNoBatch ? layout_.slot(id) : layout_.first_slot(source) + lane);
       if (!layout_.is_active[id]) continue;
       is_active = true;
-      if (layout_.is_active[user]) layout_.note_adjoint(id);
+      if (!layout_.is_active[users[lane]]) continue;
+      source == Schedule::kNoBatch ? layout_.note_adjoint(id) : void(layout_.receives_adjoint[source] = true);
     }
     const auto all_step_by = [&](Slot step) {
       return std::ranges::adjacent_find(slots, [&](Slot a, Slot b) { return a + step != b; }) == slots.end();
@@ -152,7 +152,7 @@ class KernelBuilder {
     entries_[index].is_active = any(users, layout_.is_active);
     entries_[index].first_operand = static_cast<std::uint32_t>(operands_.size());
     for (std::size_t k = 0; k < graph_.operands(first).size(); ++k) {
-      operands_.push_back({find_operand(users, k, is_shared)});
+      operands_.push_back({find_operand(index, k, is_shared)});
       if (graph_[first].op != Op::Linear) continue;
       operands_.back().coefficient = constants(
           [&graph = graph_, users, k](std::uint32_t lane) { return graph.coefficient(users[lane], k); });
@@ -216,11 +216,13 @@ class KernelBuilder {
   Real weigh(std::uint32_t index) {
     const std::span<const NodeId> terms = nodes(index);
     const Layout& layout = layout_;
-    const Real is_term = constants(
-        [&layout, terms](std::uint32_t lane) -> double { return layout.weight(terms[lane]).has_value(); });
+    const auto weight_of = [&layout, terms, id = batches_[index]](std::uint32_t lane) {
+      return layout.schedule.is_home(id, lane) ? layout.weight(terms[lane]) : std::nullopt;
+    };
+    const Real is_term =
+        constants([weight_of](std::uint32_t lane) -> double { return weight_of(lane).has_value(); });
     if (is_term.is(0)) return 0.0;
-    const Real weight =
-        constants([&layout, terms](std::uint32_t lane) { return layout.weight(terms[lane]).value_or(0); });
+    const Real weight = constants([weight_of](std::uint32_t lane) { return weight_of(lane).value_or(0); });
     entries_[index].adjoint = weight;
     return weight * select(is_term, entries_[index].value, 0.0);
   }

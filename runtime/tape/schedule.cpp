@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
+#include <utility>
 
 #include "tape/node_groups.hpp"
 
@@ -11,9 +13,12 @@ namespace {
 /// Fewer lanes than this run faster as scalar code.
 constexpr std::size_t kFewestLanes = 7;
 
-/// Works from the results back to the inputs. A batch whose operands are distinct nodes of one group claims
-/// them as a batch of their own, lane for lane, so that the two can share a kernel. Each batch then runs as
-/// late as it can.
+/// Logs of one weight are worth a kernel of their own, which takes the log of their product.
+constexpr std::size_t kFewestLogs = 48;
+
+/// Works from the results back to the inputs. A batch whose operands are mostly distinct nodes of one group
+/// claims them as a batch of their own, lane for lane, so that the two can share a kernel. Each batch then
+/// runs as late as it can.
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const Roots& roots, bool vectorise)
@@ -21,6 +26,10 @@ class Scheduler {
     schedule_.batch_of.assign(graph.size(), Schedule::kNoBatch);
     schedule_.lane_of.resize(graph.size());
     schedule_.order.reserve(groups_.nodes.size());
+    for (const Term& term : roots.target.terms) {
+      if (ends_in_log(term.node)) log_weights_.emplace_back(term.node, term.weight);
+    }
+    std::ranges::sort(log_weights_);
 
     std::vector<BatchId> users_first;
     for (auto group = static_cast<std::uint32_t>(groups_.starts.size() - 1); group-- > 0;) {
@@ -43,7 +52,14 @@ class Scheduler {
       place_operands(batch);
     }
     // A reader at another stage finds the value only in memory.
-    for (const Batch& batch : schedule_.batches) store_distant_operands(batch);
+    for (const Batch& batch : schedule_.batches) {
+      for (std::size_t k = 0; k < arity(batch); ++k) {
+        const BatchId source = schedule_.source(batch, k);
+        if (source != Schedule::kNoBatch && schedule_.batches[source].stage != batch.stage) {
+          schedule_.batches[source].is_stored = true;
+        }
+      }
+    }
     for (const Real output : roots.outputs) {
       if (Batch* batch = producer(output)) batch->is_stored = true;
     }
@@ -55,6 +71,17 @@ class Scheduler {
   Batch* producer(Real x) {
     const bool has_batch = !x.is_constant() && schedule_.batch_of[x.node()] != Schedule::kNoBatch;
     return has_batch ? &schedule_.batches[schedule_.batch_of[x.node()]] : nullptr;
+  }
+
+  std::size_t arity(const Batch& batch) const { return graph_.operands(schedule_.order[batch.first]).size(); }
+
+  bool ends_in_log(NodeId id) const {
+    const auto is_log = [&](Real x) {
+      return graph_.holds(x, Op::Log) || graph_.holds(x, Op::Log1p) || graph_.holds(x, Op::Log1pExp) ||
+             graph_.holds(x, Op::LogSumExp);
+    };
+    return is_log(Real::of_node(id)) ||
+           (graph_[id].op == Op::Mul && std::ranges::any_of(graph_.operands(id), is_log));
   }
 
   Batch::Kind kind_of(NodeId id) const {
@@ -70,6 +97,7 @@ class Scheduler {
                                  static_cast<std::uint32_t>(nodes.size())});
     for (std::uint32_t lane = 0; lane < nodes.size(); ++lane) {
       schedule_.order.push_back(nodes[lane]);
+      if (schedule_.batch_of[nodes[lane]] != Schedule::kNoBatch) continue;
       schedule_.batch_of[nodes[lane]] = id;
       schedule_.lane_of[nodes[lane]] = lane;
     }
@@ -92,67 +120,117 @@ class Scheduler {
     }
   }
 
+  /// Batches each set of at least `least` nodes with one key, and leaves the others in `nodes`.
+  template <class Key, class Take>
+  static void split_off(std::vector<NodeId>& nodes, std::size_t least, Key key, Take take) {
+    if (nodes.size() < least) return;
+    std::map<std::uint64_t, std::vector<NodeId>> parts;
+    for (const NodeId id : nodes) parts[key(id)].push_back(id);
+    nodes.clear();
+    for (auto& entry : parts) {
+      if (entry.second.size() >= least) {
+        take(entry.second);
+      } else {
+        nodes.insert(nodes.end(), entry.second.begin(), entry.second.end());
+      }
+    }
+    std::ranges::sort(nodes);
+  }
+
+  void batch_by_weight(std::vector<NodeId>& nodes) {
+    const auto weight = [&](NodeId id) {
+      const auto found = std::ranges::lower_bound(log_weights_, id, {}, &std::pair<NodeId, double>::first);
+      return found != log_weights_.end() && found->first == id ? Real(found->second).bits() : 0;
+    };
+    if (!nodes.empty() && ends_in_log(nodes.front())) {
+      split_off(nodes, std::max(kFewestLogs, nodes.size() / 32), weight,
+                [&](const auto& part) { add_batches(part); });
+    }
+    add_batches(nodes);
+  }
+
   /// Large sets whose operands come from the same groups are batched apart, so that they can claim them.
   void batch_unclaimed(std::uint32_t group) {
     nodes_.clear();
     for (std::uint32_t i = groups_.starts[group]; i < groups_.starts[group + 1]; ++i) {
       if (schedule_.batch_of[groups_.nodes[i]] == Schedule::kNoBatch) nodes_.push_back(groups_.nodes[i]);
     }
-    const std::size_t least = std::max<std::size_t>(16, nodes_.size() / 32);
-    if (nodes_.size() <= least || kind_of(nodes_.front()) != Batch::Kind::Elementwise)
-      return add_batches(nodes_);
-
-    std::map<std::uint64_t, std::vector<NodeId>> by_source;
-    for (const NodeId id : nodes_) {
-      std::uint64_t source = 0;
+    if (nodes_.empty() || kind_of(nodes_.front()) != Batch::Kind::Elementwise) return add_batches(nodes_);
+    const auto source_groups = [&](NodeId id) {
+      std::uint64_t hash = 0;
       for (const Real x : graph_.operands(id)) {
-        if (!x.is_constant()) source = mix_hash(source, groups_.group_of[x.node()]);
+        if (!x.is_constant()) hash = mix_hash(hash, groups_.group_of[x.node()]);
       }
-      by_source[source].push_back(id);
-    }
+      return hash;
+    };
+    split_off(nodes_, std::max<std::size_t>(16, nodes_.size() / 32), source_groups,
+              [&](auto& part) { batch_by_weight(part); });
+    batch_by_weight(nodes_);
+  }
+
+  /// Whether the nodes are a few instructions on values that they all share.
+  bool is_cheap_to_repeat(std::span<const NodeId> nodes) const {
+    const Op op = graph_[nodes.front()].op;
+    const Reals first = graph_.operands(nodes.front());
+    if ((op != Op::Linear && op > Op::Mul) || first.size() > 5) return false;
+    return std::ranges::all_of(nodes, [&](NodeId id) {
+      return std::ranges::equal(graph_.operands(id), first,
+                                [](Real a, Real b) { return a.is_constant() || a.bits() == b.bits(); });
+    });
+  }
+
+  BatchId claim(const Batch& batch, std::size_t which) {
+    const Real first = graph_.operands(schedule_.order[batch.first])[which];
+    if (first.is_constant()) return Schedule::kNoBatch;
+    const std::uint32_t group = groups_.group_of[first.node()];
+    if (group == NodeGroups::kNoGroup || kind_of(first.node()) != Batch::Kind::Elementwise)
+      return Schedule::kNoBatch;
+    if (groups_.starts[group + 1] - groups_.starts[group] == 1) return Schedule::kNoBatch;
+
     nodes_.clear();
-    for (const auto& [source, part] : by_source) {
-      if (part.size() >= least) {
-        add_batches(part);
-      } else {
-        nodes_.insert(nodes_.end(), part.begin(), part.end());
-      }
+    for (const NodeId user : schedule_.nodes(batch)) {
+      nodes_.push_back(graph_.operands(user)[which].node());
+      if (groups_.group_of[nodes_.back()] != group) return Schedule::kNoBatch;
     }
-    std::ranges::sort(nodes_);
-    add_batches(nodes_);
+    if (std::ranges::count(nodes_, first.node()) == batch.lanes) return Schedule::kNoBatch;
+    const auto [begin, end] = claimed_by_first_node_.equal_range(first.node());
+    for (auto other = begin; other != end; ++other) {
+      if (std::ranges::equal(schedule_.nodes(schedule_.batches[other->second]), nodes_)) return other->second;
+    }
+
+    // Unclaimed nodes have no use for their lane yet, so it marks those already counted.
+    std::size_t fresh = 0;
+    ++claim_count_;
+    for (const NodeId id : nodes_) {
+      if (schedule_.batch_of[id] == Schedule::kNoBatch &&
+          std::exchange(schedule_.lane_of[id], claim_count_) != claim_count_)
+        ++fresh;
+    }
+    if (4 * fresh < 3 * nodes_.size() && !is_cheap_to_repeat(nodes_)) return Schedule::kNoBatch;
+    const BatchId id = add_batch(nodes_);
+    claimed_.emplace(group, id);
+    claimed_by_first_node_.emplace(first.node(), id);
+    return id;
   }
 
   void claim_operands(BatchId id) {
     const Batch batch = schedule_.batches[id];
-    if (batch.kind != Batch::Kind::Elementwise || batch.lanes == 1) return;
-    const std::size_t arity = graph_.operands(schedule_.order[batch.first]).size();
-    for (std::size_t k = 0; k < arity; ++k) {
-      const Real first = graph_.operands(schedule_.order[batch.first])[k];
-      if (first.is_constant()) continue;
-      const std::uint32_t group = groups_.group_of[first.node()];
-      if (group == NodeGroups::kNoGroup || kind_of(first.node()) != Batch::Kind::Elementwise) continue;
-      nodes_.clear();
-      for (const NodeId user : schedule_.nodes(batch)) {
-        const NodeId node = graph_.operands(user)[k].node();
-        if (groups_.group_of[node] != group || schedule_.batch_of[node] != Schedule::kNoBatch) break;
-        schedule_.batch_of[node] = id;  // Only to notice a repeat.
-        nodes_.push_back(node);
-      }
-      for (const NodeId node : nodes_) schedule_.batch_of[node] = Schedule::kNoBatch;
-      if (nodes_.size() == batch.lanes) claimed_.emplace(group, add_batch(nodes_));
-    }
+    if (batch.kind != Batch::Kind::Elementwise) return;
+    schedule_.batches[id].first_source = static_cast<std::uint32_t>(schedule_.sources.size());
+    const bool is_shared = shares_operands(graph_, schedule_.nodes(batch));
+    for (std::size_t k = 0; k < arity(batch); ++k)
+      schedule_.sources.push_back(is_shared ? Schedule::kNoBatch : claim(batch, k));
   }
 
-  bool is_aligned(const Batch& user, std::size_t which, const Batch& source) const {
-    if (user.kind != Batch::Kind::Elementwise || source.kind != user.kind || source.lanes != user.lanes)
-      return false;
-    for (std::uint32_t lane = 0; lane < user.lanes; ++lane) {
-      if (graph_.operands(schedule_.order[user.first + lane])[which].node() !=
-          schedule_.order[source.first + lane]) {
-        return false;
-      }
+  /// A batch that was not claimed, a scalar above all, may still happen to line up.
+  void find_aligned_source(const Batch& user, std::size_t which) {
+    const Real first = graph_.operands(schedule_.order[user.first])[which];
+    const Batch* source = producer(first);
+    if (user.kind != Batch::Kind::Elementwise || source == nullptr || source->kind != user.kind) return;
+    const auto operand = [&](NodeId id) { return graph_.operands(id)[which].node(); };
+    if (std::ranges::equal(schedule_.nodes(user), schedule_.nodes(*source), {}, operand)) {
+      schedule_.sources[user.first_source + which] = schedule_.batch_of[first.node()];
     }
-    return true;
   }
 
   void place_operands(const Batch& batch) {
@@ -161,8 +239,9 @@ class Scheduler {
     if (shares_operands(graph_, nodes)) nodes = nodes.first(1);
     for (std::size_t k = 0; k < first.size(); ++k) {
       if (first[k].is_constant()) continue;
-      if (Batch* source = producer(first[k]); source != nullptr && is_aligned(batch, k, *source)) {
-        source->stage = std::max(source->stage, batch.stage);
+      if (schedule_.source(batch, k) == Schedule::kNoBatch) find_aligned_source(batch, k);
+      if (const BatchId source = schedule_.source(batch, k); source != Schedule::kNoBatch) {
+        schedule_.batches[source].stage = std::max(schedule_.batches[source].stage, batch.stage);
         continue;
       }
       for (const NodeId id : nodes) {
@@ -174,18 +253,16 @@ class Scheduler {
     }
   }
 
-  void store_distant_operands(const Batch& batch) {
-    for (const Real x : graph_.operands(schedule_.order[batch.first])) {
-      if (Batch* source = producer(x); source != nullptr && source->stage != batch.stage)
-        source->is_stored = true;
-    }
-  }
-
   const Graph& graph_;
   bool vectorise_;
   NodeGroups groups_;
   Schedule schedule_;
+  /// The terms of the target that end in a log, in order.
+  std::vector<std::pair<NodeId, double>> log_weights_;
+  /// By group.
   std::multimap<std::uint32_t, BatchId> claimed_;
+  std::unordered_multimap<NodeId, BatchId> claimed_by_first_node_;
+  std::uint32_t claim_count_ = 0;
   std::vector<NodeId> nodes_;
 };
 

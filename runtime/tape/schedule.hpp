@@ -27,6 +27,8 @@ struct Batch {
   std::uint32_t lanes;
   /// Stages run from the highest to 0. The elementwise batches of one stage and one lane count form a kernel.
   std::uint32_t stage = 0;
+  /// Of an elementwise batch: where its entries in Schedule::sources begin.
+  std::uint32_t first_source = 0;
 };
 
 struct Schedule {
@@ -35,9 +37,20 @@ struct Schedule {
   std::vector<Batch> batches;
   /// The nodes, batch after batch.
   std::vector<NodeId> order;
-  /// For each node. Inputs and dead nodes have no batch, and an Output has its block's.
+  /// For each node. Inputs and dead nodes have no batch, and an Output has its block's. A node may be
+  /// computed in further lanes too, where that saves a gather; its weight belongs to this one.
   std::vector<BatchId> batch_of;
   std::vector<std::uint32_t> lane_of;
+  /// For each operand of each elementwise batch: the batch that computes it lane for lane, if there is one.
+  std::vector<BatchId> sources;
+
+  BatchId source(const Batch& batch, std::size_t which) const {
+    return batch.kind == Batch::Kind::Elementwise ? sources[batch.first_source + which] : kNoBatch;
+  }
+  bool is_home(BatchId batch, std::uint32_t lane) const {
+    const NodeId id = order[batches[batch].first + lane];
+    return batch_of[id] == batch && lane_of[id] == lane;
+  }
 
   std::span<const NodeId> nodes(const Batch& batch) const {
     return std::span(order).subspan(batch.first, batch.lanes);

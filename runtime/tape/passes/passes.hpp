@@ -7,7 +7,8 @@
 
 namespace stanc {
 
-/// Cancels inverse functions, as in log(exp(x)), and turns x * x into a square.
+/// Cancels inverse functions, as in log(exp(x)), turns x * x into a square, and lets powers go
+/// through exp and log.
 void simplify(Graph& graph, const std::vector<bool>& exact);
 
 /// Removes the checks that cannot fail, and those whose failure makes the target NaN or infinite.

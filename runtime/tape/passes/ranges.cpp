@@ -67,6 +67,10 @@ Range Ranges::compute(NodeId id) const {
       return of(0).high <= 0 ? kUnit : kNonNegative;
     case Op::Log:
       return of(0).high <= 1 ? -kNonNegative : Range();
+    case Op::Pow:
+    case Op::NonNegativePow:
+      if (of(0).low < 0) return {};
+      return of(0).high <= 1 && of(1).low >= 0 ? kUnit : kNonNegative;
     case Op::Log1pExp:
       return kNonNegative;
     case Op::InvLogit:

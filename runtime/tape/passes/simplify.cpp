@@ -8,6 +8,10 @@ namespace stanc {
 
 void simplify(Graph& graph, const std::vector<bool>& exact) {
   std::optional<Ranges> ranges;
+  const auto is_non_negative = [&](Real x) {
+    if (!ranges) ranges.emplace(graph);
+    return (*ranges)(x).low >= 0;
+  };
   const auto replace = [&](NodeId id, Real operand, double factor, double offset) {
     const std::size_t count = offset == 0 ? 1 : 2;
     graph.replace_with_linear(id, Doubles(std::array{factor, offset}).first(count),
@@ -18,15 +22,16 @@ void simplify(Graph& graph, const std::vector<bool>& exact) {
     const Op op = graph[id].op;
     const Reals x = graph.operands(id);
     if (op == Op::Mul && x[0].bits() == x[1].bits()) graph.replace(id, Op::Square, std::array{x[0]});
-    if (exact[id] || (op != Op::Log && graph[id].op != Op::Square)) continue;
+    if (exact[id]) continue;
+    if (op == Op::Pow && is_non_negative(x[0])) graph[id].op = Op::NonNegativePow;
+    if (op != Op::Log && graph[id].op != Op::Square) continue;
 
     const auto [inner, factor] = strip_factors(graph, x[0]);
     if (op == Op::Log && factor > 0 && graph.holds(inner, Op::Exp)) {
       replace(id, graph.operands(inner.node())[0], 1, std::log(factor));
     } else if (op != Op::Log && graph.holds(inner, Op::Sqrt)) {
       const Real radicand = graph.operands(inner.node())[0];
-      if (!ranges) ranges.emplace(graph);
-      if ((*ranges)(radicand).low >= 0) replace(id, radicand, factor * factor, 0);
+      if (is_non_negative(radicand)) replace(id, radicand, factor * factor, 0);
     }
   }
 }

@@ -95,20 +95,29 @@ class TargetSplitter {
     };
     for (const Term& term : sum.terms) add(Real::of_node(term.node), term.weight);
     while (!pending.empty()) {
-      const NodeId id = pending.top();
-      pending.pop();
-      const double weight = *std::exchange(weights_[id], std::nullopt);
-      const auto pass_on = [&](Real x, double coefficient) { add(x, weight * coefficient); };
-      if (!visit_linear(graph_, id, pass_on) && !split_log(id, pass_on)) leaves.terms.push_back({id, weight});
+      std::vector<Term> logs;
+      while (!pending.empty()) {
+        const NodeId id = pending.top();
+        pending.pop();
+        const double weight = *std::exchange(weights_[id], std::nullopt);
+        if (visit_linear(graph_, id, [&](Real x, double coefficient) { add(x, weight * coefficient); }))
+          continue;
+        (graph_[id].op == Op::Log ? logs : leaves.terms).push_back({id, weight});
+      }
+      // Earliest first, so that new nodes keep the order of the old.
+      for (auto term = logs.rbegin(); term != logs.rend(); ++term) {
+        if (!split_log(term->node, [&](Real x, double coefficient) { add(x, term->weight * coefficient); })) {
+          leaves.terms.push_back(*term);
+        }
+      }
     }
-    std::ranges::reverse(leaves.terms);
+    std::ranges::sort(leaves.terms, {}, &Term::node);
     return leaves;
   }
 
   /// Takes apart the log of a constant multiple, of a square root, and of a product with an exponential.
   template <class Visit>
   bool split_log(NodeId id, Visit visit) {
-    if (graph_[id].op != Op::Log) return false;
     current_site = graph_[id].site;
     const Real argument = graph_.operands(id)[0];
     const auto [inner, factor] = strip_factors(graph_, argument);

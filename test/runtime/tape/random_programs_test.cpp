@@ -113,7 +113,9 @@ class RandomProgram {
       case 7:
         return zip([](Real x, Real y) { return square(sqrt(log1p_exp(x))) + lgamma(1.0 + square(y)) / 9.0; });
       case 8:
-        return zip([](Real x, Real y) { return pow(1.5 + cos(x), tanh(y)) + fmax(x, 0.321); });
+        return zip([](Real x, Real y) {
+          return pow(1.5 + cos(x), tanh(y)) * pow(inv_logit(y), 1.7) + fmax(x, 0.321);
+        });
       case 9:
         return each([&](std::size_t i) { return a[(i + 1) % lanes_] - 0.5 * a[i]; });
       case 10: {
@@ -137,6 +139,8 @@ class RandomProgram {
         const Real total = log_sum_exp(a);
         return zip([&](Real x, Real) { return x - total; });
       }
+      case 15:
+        return each([&](std::size_t i) { return a[below(8) == 0 ? below(lanes_) : i]; });
       case 14:
         return zip([](Real x, Real) { return x * 3.0; });
       default:
