@@ -4,6 +4,7 @@
 #include "math/math.hpp"
 #include "multivariate/multivariate.hpp"
 #include "registry/registry.hpp"
+#include "solvers/solvers.hpp"
 #include "transforms/transforms.hpp"
 
 namespace stanc {
@@ -17,6 +18,7 @@ struct StandardLibrary : Registry {
     add_transforms(*this);
     add_distributions(*this);
     add_multivariate(*this);
+    add_solvers(*this);
   }
 };
 

@@ -1,0 +1,245 @@
+// The ODE and DAE solvers' arguments, and their solution as a block.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "graph/checks.hpp"
+#include "solvers/sensitivity_system.hpp"
+#include "solvers/solvers.hpp"
+
+namespace stanc::solvers {
+namespace {
+
+struct Method {
+  MakeIntegrator make;
+  double tolerance;
+  std::int64_t max_steps;
+  bool needs_jacobian;
+};
+
+constexpr Method kDormandPrince{make_dormand_prince, 1e-6, 1'000'000, false};
+constexpr Method kCashKarp{make_cash_karp, 1e-6, 1'000'000, false};
+constexpr Method kAdams{make_adams, 1e-10, 100'000'000, true};
+constexpr Method kBdf{make_bdf, 1e-10, 100'000'000, true};
+constexpr Method kImplicitBdf{make_implicit_bdf, 1e-10, 100'000'000, true};
+
+/// The arguments that every solver has.
+struct Equations {
+  const Callback& function;
+  const Value& state;
+  const Value* rates;  ///< Of a DAE.
+  Real start;
+  Reals times;
+  std::span<const Value> passed;
+};
+
+/// Inputs: the initial state, the start, the times, a DAE's initial rates, and the parameters. The rates
+/// follow from the rest, so they have no derivative of their own.
+class Trajectory : public Block {
+ public:
+  struct Setup {
+    MakeIntegrator make_integrator;
+    Tolerances tolerances;
+    std::size_t time_count;
+    /// The inputs among the initial state and the start that vary. Each has a column of sensitivities.
+    std::vector<std::size_t> varying;
+    bool times_vary;
+  };
+
+  Trajectory(SensitivitySystem system, std::shared_ptr<const Setup> setup)
+      : system_(std::move(system)), setup_(std::move(setup)), integrator_(setup_->make_integrator()) {}
+
+  std::unique_ptr<Block> clone() const override { return std::make_unique<Trajectory>(system_, setup_); }
+  std::string name() const override {
+    return fmt::format("{} {}", system_.is_implicit() ? "dae" : "ode", system_.states());
+  }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
+    solve(inputs, effects, expects_reverse(effects));
+    const std::size_t n = system_.states();
+    for (std::size_t k = 0; k < setup_->time_count; ++k)
+      std::copy_n(&trajectory_[k * system_.size()], n, &outputs[k * n]);
+  }
+
+  void reverse(Doubles inputs, Doubles outputs, Doubles output_adjoints,
+               MutableDoubles input_adjoints) override {
+    system_.begin(inputs, {}, true, setup_->varying.size());
+    if (!has_sensitivities_) solve(inputs, {}, true);
+    const std::size_t n = system_.states();
+    const std::size_t columns = system_.columns();
+    for (std::size_t k = 0; k < setup_->time_count; ++k) {
+      const Doubles adjoints = output_adjoints.subspan(k * n, n);
+      const auto along = [&](const double* slope) {
+        return std::inner_product(adjoints.begin(), adjoints.end(), slope, 0.0);
+      };
+      for (std::size_t column = 1; column < columns; ++column) {
+        const std::size_t input = column <= setup_->varying.size() ? setup_->varying[column - 1]
+                                                                   : inputs.size() - (columns - column);
+        input_adjoints[input] += along(&trajectory_[(k * columns + column) * n]);
+      }
+      if (setup_->times_vary)
+        input_adjoints[n + 1 + k] +=
+            along(system_.values(inputs[n + 1 + k], &outputs[k * n], nullptr).data());
+    }
+  }
+
+ private:
+  static void check_inputs(Doubles state, double start, Doubles times) {
+    for (const double y : state) check(y, Domain::Finite, "the initial state");
+    check(start, Domain::Finite, "the initial time");
+    for (const double time : times) check(time, Domain::Finite, "a time");
+    if (times.front() <= start) {
+      throw Rejection(
+          fmt::format("the first time is {}, but must be after the initial time, {}", times.front(), start));
+    }
+    if (const auto fall = std::ranges::is_sorted_until(times); fall != times.end()) {
+      throw Rejection(fmt::format("the times must not decrease, but {} follows {}", *fall, fall[-1]));
+    }
+  }
+
+  void solve(Doubles inputs, Effects effects, bool with_sensitivities) {
+    const std::size_t n = system_.states();
+    const double start = inputs[n];
+    const Doubles times = inputs.subspan(n + 1, setup_->time_count);
+    check_inputs(inputs.first(n), start, times);
+    system_.begin(inputs, effects, with_sensitivities, setup_->varying.size());
+    has_sensitivities_ = with_sensitivities;
+
+    state_.assign(system_.size(), 0);
+    std::copy_n(inputs.begin(), n, state_.begin());
+    if (system_.is_implicit()) {
+      rates_.assign(system_.size(), 0);
+      std::copy_n(&inputs[n + 1 + times.size()], n, rates_.begin());
+    }
+    for (std::size_t k = 0; with_sensitivities && k < setup_->varying.size(); ++k) {
+      double* column = &state_[(k + 1) * n];
+      if (setup_->varying[k] < n) {
+        column[setup_->varying[k]] = 1;
+      } else {
+        // To start dt later is to start from y - f dt.
+        std::ranges::transform(system_.values(start, inputs.data(), nullptr), column, std::negate());
+      }
+    }
+    trajectory_.resize(times.size() * system_.size());
+    integrator_->integrate({system_, setup_->tolerances, start, times, state_, rates_, trajectory_});
+  }
+
+  SensitivitySystem system_;
+  std::shared_ptr<const Setup> setup_;
+  std::unique_ptr<Integrator> integrator_;
+  bool has_sensitivities_ = false;
+  std::vector<double> state_, rates_, trajectory_;
+};
+
+Value solve(const Equations& equations, const Method& method, Tolerances tolerances) {
+  const auto& [function, state, rates, start, times, passed] = equations;
+  const std::size_t n = state.size();
+  if (n == 0 || times.empty()) throw EvaluationError("the initial state and the times must not be empty");
+  if (rates != nullptr && rates->size() != state.size()) {
+    throw EvaluationError(
+        fmt::format("the initial state has size {}, but its derivative has size {}", n, rates->size()));
+  }
+  std::vector<Real> inputs(state.reals().begin(), state.reals().end());
+  inputs.push_back(start);
+  inputs.insert(inputs.end(), times.begin(), times.end());
+  // A DAE's times are data; they can be nodes only where nothing is differentiated.
+  const bool is_ode = rates == nullptr;
+  Trajectory::Setup setup{
+      method.make, std::move(tolerances), times.size(), {}, is_ode && !all_constant(times)};
+  for (std::size_t input = 0; input < n + (is_ode ? 1 : 0); ++input) {
+    if (!inputs[input].is_constant()) setup.varying.push_back(input);
+  }
+  std::vector<Value> leading(is_ode ? 2 : 3, Value(state.kind(), state.shape()));
+  leading.front() = Real(0.0);
+  if (!is_ode) rates->flatten_into(inputs);
+  const std::vector<Real> parameters = parameters_in(passed);
+  inputs.insert(inputs.end(), parameters.begin(), parameters.end());
+
+  const bool needs_jacobian = method.needs_jacobian || !setup.varying.empty() || !parameters.empty();
+  SensitivitySystem system({function, std::move(leading), passed, n, needs_jacobian ? 1 : 1 + n}, n, !is_ode);
+  auto block = std::make_unique<Trajectory>(std::move(system),
+                                            std::make_shared<const Trajectory::Setup>(std::move(setup)));
+  const Shape shape{static_cast<int>(times.size()), state.size()};
+  return {state.kind(), shape, call(std::move(block), inputs, shape.count())};
+}
+
+std::int64_t max_steps(const Value& argument) {
+  return static_cast<std::int64_t>(std::clamp(control(argument, "max_num_steps"), 1.0, 1e18));
+}
+
+/// `controls` is empty, or holds rel_tol, abs_tol and max_num_steps.
+Value solve(const Equations& equations, const Method& method, std::span<const Value> controls) {
+  const std::size_t n = equations.state.size();
+  if (controls.empty())
+    return solve(equations, method, {method.tolerance, std::vector(n, method.tolerance), method.max_steps});
+  return solve(equations, method,
+               {control(controls[0], "rel_tol"), std::vector(n, control(controls[1], "abs_tol")),
+                max_steps(controls[2])});
+}
+
+Equations ode(const Call& call, std::span<const Value> passed) {
+  return {call.callbacks[0], call[0], nullptr, call[1].scalar(), call[2].reals(), passed};
+}
+
+/// The gradient comes from forward sensitivities here too, held to the tightest of the relative tolerances.
+Value ode_adjoint(const Call& call) {
+  const std::size_t n = call[0].size();
+  Tolerances tolerances{std::min({control(call[3], "rel_tol_forward"), control(call[5], "rel_tol_backward"),
+                                  control(call[7], "rel_tol_quadrature")}),
+                        std::vector(n, control(call[8], "abs_tol_quadrature")), max_steps(call[9])};
+  for (const Value& absolute : {call[4], call[6]}) {
+    if (absolute.reals().size() != n) {
+      throw EvaluationError(
+          fmt::format("there are {} states, but {} absolute tolerances", n, absolute.size()));
+    }
+    for (std::size_t i = 0; i < n; ++i) {
+      tolerances.absolute[i] =
+          std::min(tolerances.absolute[i], control(absolute.reals()[i], "an absolute tolerance"));
+    }
+  }
+  control(call[10], "num_steps_between_checkpoints");
+  const auto choice = [&](std::size_t index, std::string_view what) {
+    const double chosen = control(call[index], what);
+    if (chosen > 2) throw Rejection(fmt::format("{} is {}, but must be 1 or 2", what, chosen));
+    return chosen;
+  };
+  choice(11, "interpolation_polynomial");
+  const bool is_stiff = std::max(choice(12, "solver_forward"), choice(13, "solver_backward")) == 2;
+  return solve(ode(call, call.arguments.subspan(14)), is_stiff ? kBdf : kAdams, std::move(tolerances));
+}
+
+}  // namespace
+
+void add_differential_equations(Registry& registry) {
+  static constexpr std::pair<const char*, const Method*> kOdes[] = {
+      {"ode_rk45", &kDormandPrince}, {"ode_ckrk", &kCashKarp}, {"ode_adams", &kAdams}, {"ode_bdf", &kBdf}};
+  for (const std::size_t controls : {0, 3}) {
+    const std::string suffix = controls > 0 ? "_tol" : "";
+    for (const auto& [name, method] : kOdes) {
+      registry.add_higher_order(name + suffix, [controls, method = method](const Call& call) {
+        return solve(ode(call, call.arguments.subspan(3 + controls)), *method,
+                     call.arguments.subspan(3, controls));
+      });
+    }
+    registry.add_higher_order("dae" + suffix, [controls](const Call& call) {
+      return solve({call.callbacks[0], call[0], &call[1], call[2].scalar(), call[3].reals(),
+                    call.arguments.subspan(4 + controls)},
+                   kImplicitBdf, call.arguments.subspan(4, controls));
+    });
+  }
+  registry.add_higher_order("ode_adjoint_tol_ctl", ode_adjoint);
+
+  static constexpr std::pair<const char*, const Method*> kOlder[] = {{"integrate_ode", &kDormandPrince},
+                                                                     {"integrate_ode_rk45", &kDormandPrince},
+                                                                     {"integrate_ode_adams", &kAdams},
+                                                                     {"integrate_ode_bdf", &kBdf}};
+  for (const auto& [name, method] : kOlder) {
+    registry.add_higher_order(name, [method = method](const Call& call) {
+      return solve(ode(call, call.arguments.subspan(3, 3)), *method, call.arguments.subspan(6));
+    });
+  }
+}
+
+}  // namespace stanc::solvers

@@ -1,0 +1,161 @@
+#include "solvers/recorded_function.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "graph/checks.hpp"
+#include "tape/dynamic_region.hpp"
+
+namespace stanc::solvers {
+namespace {
+
+/// `pattern` with its nodes, which belong to another recording, replaced by the next inputs.
+Value with_inputs(const Value& pattern, Reals& inputs) {
+  if (pattern.is_constant()) return pattern;
+  std::vector<Real> reals;
+  pattern.flatten_into(reals);
+  for (Real& real : reals) {
+    if (real.is_constant()) continue;
+    real = inputs.front();
+    inputs = inputs.subspan(1);
+  }
+  Reals source = reals;
+  return pattern.refilled(source);
+}
+
+Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Value> passed,
+                   std::size_t output_count) {
+  return [callback = std::move(callback), leading = std::move(leading), passed = std::move(passed),
+          output_count](Reals inputs) {
+    std::vector<Value> arguments;
+    for (const Value& pattern : leading) arguments.push_back(pattern.refilled(inputs));
+    for (const Value& pattern : passed) arguments.push_back(with_inputs(pattern, inputs));
+    std::vector<Real> outputs;
+    callback(arguments).flatten_into(outputs);
+    if (outputs.size() != output_count) {
+      throw EvaluationError(fmt::format("the function returns {} values, but there are {} unknowns",
+                                        outputs.size(), output_count));
+    }
+    return outputs;
+  };
+}
+
+using Partials = std::vector<std::pair<RecordedFunction::Entry, Real>>;
+
+/// The partial derivatives that are not always zero, by rising input; nothing if they have no formula.
+std::optional<Partials> differentiate_all(Reals outputs, Reals inputs, std::size_t first_variable) {
+  const RecordingMark mark = mark_recording();
+  Partials partials;
+  try {
+    for (std::uint32_t output = 0; output < outputs.size() && first_variable < inputs.size(); ++output) {
+      auto input = static_cast<std::uint32_t>(first_variable);
+      for (const Real partial : differentiate(outputs[output], inputs.subspan(first_variable))) {
+        if (!partial.is(0)) partials.push_back({{output, input}, partial});
+        ++input;
+      }
+    }
+  } catch (const EvaluationError&) {
+    roll_back(mark);
+    return std::nullopt;
+  }
+  std::ranges::stable_sort(partials, {}, [](const auto& partial) { return partial.first.input; });
+  return partials;
+}
+
+}  // namespace
+
+std::vector<Real> parameters_in(std::span<const Value> arguments) {
+  std::vector<Real> parameters;
+  for (const Value& argument : arguments) {
+    if (!argument.is_constant()) argument.flatten_into(parameters);
+  }
+  std::erase_if(parameters, [](Real real) { return real.is_constant(); });
+  return parameters;
+}
+
+double control(const Value& argument, std::string_view what) {
+  const double value = decide(argument.scalar());
+  check(value, Domain::PositiveFinite, what);
+  return value;
+}
+
+bool all_finite(Doubles values) {
+  return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
+}
+
+RecordedFunction::RecordedFunction(const Callback& callback, std::vector<Value> leading,
+                                   std::span<const Value> passed, std::size_t output_count,
+                                   std::size_t first_variable)
+    : shared_([&] {
+        auto shared = std::make_shared<Shared>();
+        for (const Value& argument : leading) shared->leading_count += argument.reals().size();
+        shared->input_count = shared->leading_count + parameters_in(passed).size();
+        shared->output_count = output_count;
+        shared->formula =
+            as_formula(callback, std::move(leading), {passed.begin(), passed.end()}, output_count);
+        return shared;
+      }()),
+      workspace_(compile(*shared_, first_variable)),
+      inputs_(shared_->input_count),
+      outputs_(output_count + shared_->entries.size()),
+      output_adjoints_(output_count),
+      input_adjoints_(shared_->input_count) {}
+
+Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
+  const auto run = [&](Reals inputs) {
+    const RecordingMark mark = mark_recording();
+    try {
+      return shared.formula(inputs);
+    } catch (const NeedsValue&) {
+      roll_back(mark);
+      return call(make_dynamic_region("a solver's function", shared.formula, false), inputs,
+                  shared.output_count);
+    }
+  };
+  Recording recording = record(shared.input_count, [&](Reals inputs) {
+    std::vector<Real> outputs = run(inputs);
+    const std::optional<Partials> partials = differentiate_all(outputs, inputs, first_variable);
+    shared.needs_sweeps = !partials;
+    for (const auto& [entry, partial] : partials.value_or(Partials{})) {
+      shared.entries.push_back(entry);
+      outputs.push_back(partial);
+    }
+    return outputs;
+  });
+  if (!shared.needs_sweeps) return {std::move(recording), TapeMode::Values};
+  for (auto input = static_cast<std::uint32_t>(first_variable); input < shared.input_count; ++input) {
+    for (std::uint32_t output = 0; output < shared.output_count; ++output)
+      shared.entries.push_back({output, input});
+  }
+  return {std::move(recording), TapeMode::Pullback};
+}
+
+void RecordedFunction::begin(Doubles block_inputs, Effects effects) {
+  std::ranges::copy(block_inputs.last(parameter_count()), inputs().last(parameter_count()).begin());
+  effects_ = {.printed = effects.printed};
+}
+
+void RecordedFunction::fail() const {
+  // A tape only knows that a check failed. On constants, the check throws its message.
+  const ImmediateScope scope({});
+  shared_->formula(std::vector<Real>(inputs_.begin(), inputs_.end()));
+  throw Rejection("the function or its derivative cannot be evaluated at a point that the solver tried");
+}
+
+void RecordedFunction::sweep_backwards() {
+  const std::size_t count = shared_->output_count;
+  for (std::size_t output = 0; output < count; ++output) {
+    std::ranges::fill(output_adjoints_, 0);
+    output_adjoints_[output] = 1;
+    workspace_.reverse(output_adjoints_, input_adjoints_);
+    for (std::size_t k = output; k < shared_->entries.size(); k += count) {
+      outputs_[count + k] = input_adjoints_[shared_->entries[k].input];
+    }
+  }
+}
+
+}  // namespace stanc::solvers

@@ -1,0 +1,81 @@
+// A user's function as a solver needs it: recorded once, and replayed on doubles with its Jacobian.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "registry/registry.hpp"
+#include "tape/tape.hpp"
+
+namespace stanc::solvers {
+
+/// The nodes among `arguments`, in order: what a solution can depend on through the user's function.
+std::vector<Real> parameters_in(std::span<const Value> arguments);
+
+/// A tolerance or a limit on steps, which must be known while recording.
+double control(const Value& argument, std::string_view what);
+
+/// Random numbers are on offer only where nothing is differentiated, so a solver then skips its derivatives.
+inline bool expects_reverse(const Effects& effects) { return effects.rng == nullptr; }
+
+bool all_finite(Doubles values);
+
+/// Its inputs are the Reals of the leading arguments, which the solver supplies, and then the parameters.
+/// A copy shares the tape and has its own memory.
+class RecordedFunction {
+ public:
+  /// An element of the Jacobian that may not be zero.
+  struct Entry {
+    std::uint32_t output;
+    std::uint32_t input;
+  };
+
+  /// Only the kinds and shapes of `leading` matter. The Jacobian covers the inputs from `first_variable` on.
+  RecordedFunction(const Callback& callback, std::vector<Value> leading, std::span<const Value> passed,
+                   std::size_t output_count, std::size_t first_variable);
+
+  std::size_t parameter_count() const { return inputs_.size() - shared_->leading_count; }
+  MutableDoubles inputs() { return inputs_; }
+  /// Sets the parameters from the end of a block's inputs, and where prints go.
+  void begin(Doubles block_inputs, Effects effects);
+
+  /// Throws Rejection with the function's own message.
+  void evaluate(bool with_jacobian) {
+    if (!workspace_.forward(inputs_, outputs_, effects_)) fail();
+    if (with_jacobian && shared_->needs_sweeps) sweep_backwards();
+  }
+
+  Doubles values() const { return {outputs_.data(), shared_->output_count}; }
+  /// By rising input.
+  std::span<const Entry> entries() const { return shared_->entries; }
+  /// One for each entry.
+  const double* partials() const { return outputs_.data() + shared_->output_count; }
+
+ private:
+  struct Shared {
+    Formula formula;
+    std::size_t leading_count = 0;
+    std::size_t input_count = 0;
+    std::size_t output_count = 0;
+    std::vector<Entry> entries;
+    /// The function holds a block with no derivative as a formula, so the tape's outputs lack the partials.
+    bool needs_sweeps = false;
+  };
+
+  static Tape compile(Shared& shared, std::size_t first_variable);
+  [[noreturn]] void fail() const;
+  void sweep_backwards();
+
+  std::shared_ptr<Shared> shared_;
+  Workspace workspace_;
+  Effects effects_;
+  std::vector<double> inputs_;
+  std::vector<double> outputs_;
+  std::vector<double> output_adjoints_;
+  std::vector<double> input_adjoints_;
+};
+
+}  // namespace stanc::solvers

@@ -1,0 +1,257 @@
+// Each solver against a problem whose solution is a formula, in value and in every derivative.
+#include "solvers/solvers.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include <gtest/gtest.h>
+
+#include "graph/checks.hpp"
+#include "tape/tape.hpp"
+
+namespace stanc {
+namespace {
+
+using Arguments = std::span<const Value>;
+using Results = std::vector<Real>;
+
+Value vector(Results reals) { return Value::vector(std::move(reals)); }
+Value array(const Results& reals) { return {Kind::Real, {static_cast<int>(reals.size())}, reals}; }
+Value real(Real x) { return x; }
+
+Results run(const std::string& name, const Callback& callback, const std::vector<Value>& arguments) {
+  Results results;
+  (*standard_library().higher_order(name))({arguments, Type{}, {&callback, 1}}).flatten_into(results);
+  return results;
+}
+
+/// The values, then the Jacobian by rows. Offering random numbers makes a solver put off its derivatives.
+std::vector<double> values_and_jacobian(const Formula& formula, const std::vector<double>& point, Rng* rng) {
+  const Tape tape(record(point.size(), formula), TapeMode::Pullback);
+  Workspace workspace(tape);
+  std::vector<double> all(tape.output_count());
+  EXPECT_TRUE(workspace.forward(point, all, {rng}));
+  for (std::size_t k = 0; k < tape.output_count(); ++k) {
+    std::vector<double> adjoints(tape.output_count()), row(point.size());
+    adjoints[k] = 1;
+    workspace.reverse(adjoints, row);
+    all.insert(all.end(), row.begin(), row.end());
+  }
+  return all;
+}
+
+void expect_same(const Formula& solved, const Formula& exact, const std::vector<double>& point,
+                 double tolerance) {
+  const std::vector<double> expected = values_and_jacobian(exact, point, nullptr);
+  Rng rng(1, 0);
+  for (Rng* offered : {static_cast<Rng*>(nullptr), &rng}) {
+    const std::vector<double> found = values_and_jacobian(solved, point, offered);
+    ASSERT_EQ(found.size(), expected.size());
+    for (std::size_t k = 0; k < found.size(); ++k)
+      EXPECT_NEAR(found[k], expected[k], tolerance) << "element " << k;
+  }
+  const Results folded = solved(Results(point.begin(), point.end()));
+  for (std::size_t k = 0; k < folded.size(); ++k) EXPECT_NEAR(folded[k].constant(), expected[k], tolerance);
+}
+
+void expect_refusal(const std::string& name, const Callback& callback, const std::vector<Value>& arguments,
+                    const std::string& words) {
+  try {
+    run(name, callback, arguments);
+    ADD_FAILURE() << name << " did not fail with: " << words;
+  } catch (const EvaluationError& error) {
+    EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << name << ": " << error.what();
+  }
+}
+
+const std::string kOdes[] = {"ode_rk45", "ode_ckrk", "ode_adams", "ode_bdf"};
+
+/// u' = -k t u and v' = c - u', where the passed vector is (k, 7, c).
+Value decay(Arguments x) {
+  const Real loss = x[2].reals()[0] * x[0].scalar() * x[1].reals()[0];
+  return vector({-loss, x[2].reals()[2] + loss + (x[2].reals()[1] - 7.0)});
+}
+
+/// The point is u0, v0, t0, two times, k and c. The second time is asked for twice.
+Results exact_decay(Reals p) {
+  Results states;
+  for (const Real t : {p[3], p[4], p[4]}) {
+    const Real u = p[0] * exp(-p[5] * (square(t) - square(p[2])) / 2.0);
+    states.insert(states.end(), {u, p[1] + p[0] - u + p[6] * (t - p[2])});
+  }
+  return states;
+}
+
+TEST(Ode, HasEveryDerivative) {
+  const std::vector<double> point{1.5, -0.5, 0.25, 1, 2, 0.8, 0.3};
+  const auto solver = [](const std::string& name, const std::vector<Value>& controls) {
+    return [=](Reals p) {
+      std::vector<Value> arguments{vector({p[0], p[1]}), p[2], array({p[3], p[4], p[4]})};
+      arguments.insert(arguments.end(), controls.begin(), controls.end());
+      arguments.push_back(vector({p[5], 7.0, p[6]}));
+      return run(name, decay, arguments);
+    };
+  };
+  const Value tight = real(1e-11), each = vector({1e-11, 1e-11});
+  for (const std::string& name : kOdes) {
+    SCOPED_TRACE(name);
+    expect_same(solver(name, {}), exact_decay, point, 2e-5);
+    expect_same(solver(name + "_tol", {tight, tight, real(1e5)}), exact_decay, point, 1e-8);
+  }
+  expect_same(solver("ode_adjoint_tol_ctl", {tight, each, tight, each, tight, tight, real(1e5), real(10),
+                                             real(1), real(1), real(2)}),
+              exact_decay, point, 1e-8);
+}
+
+TEST(Ode, ControlsTheErrorOfSensitivitiesAtAnEquilibrium) {
+  const Callback relax = [](Arguments x) { return vector({x[2].scalar() - x[1].reals()[0]}); };
+  for (const std::string& name : kOdes) {
+    expect_same(
+        [&](Reals p) {
+          return run(name, relax, {vector({1.0}), real(0), array({5.0}), p[0]});
+        },
+        [](Reals p) { return Results{p[0] + (1.0 - p[0]) * std::exp(-5.0)}; }, {1}, 1e-5);
+  }
+}
+
+TEST(Ode, SolvesAStiffSystemInFewSteps) {
+  const Callback stiff = [](Arguments x) {
+    return vector({-1e8 * (x[1].reals()[0] - x[1].reals()[1]), -x[2].scalar() * x[1].reals()[1]});
+  };
+  const auto arguments = [](Real k) {
+    return std::vector{vector({0.0, 1.0}), real(0),    array({1.0}), real(1e-8),
+                       real(1e-8),         real(2000), real(k)};
+  };
+  expect_same([&](Reals p) { return run("ode_bdf_tol", stiff, arguments(p[0])); },
+              [](Reals p) { return Results(2, exp(-p[0])); }, {0.7}, 1e-6);
+  expect_refusal("ode_rk45_tol", stiff, arguments(0.7), "max_num_steps = 2000");
+}
+
+TEST(Ode, FollowsDecisionsInItsFunction) {
+  const Callback switched = [](Arguments x) {
+    return vector({decide(x[0].scalar() < 1.0) != 0 ? -x[2].scalar() * x[1].reals()[0] : 0.0});
+  };
+  for (const std::string& name : kOdes) {
+    expect_same(
+        [&](Reals p) {
+          return run(name, switched, {vector({p[0]}), real(0), array({2.0}), p[1]});
+        },
+        [](Reals p) { return Results{p[0] * exp(-p[1])}; }, {2, 0.5}, 1e-3);
+  }
+}
+
+TEST(Ode, SaysWhyItFails) {
+  const Callback explode = [](Arguments x) { return vector({square(x[1].reals()[0])}); };
+  const Callback checked = [](Arguments x) {
+    check(x[1].reals()[0], Domain::Positive, "the stock");
+    return vector({-1.0});
+  };
+  for (const std::string& name : kOdes) {
+    const Value one = vector({1.0});
+    expect_refusal(name, explode, {one, real(0), array({2.0})}, "the solver stopped at time");
+    expect_refusal(name, checked, {one, real(0), array({2.0})}, "the stock is");
+    expect_refusal(name, explode, {one, real(0), array({0.0})}, "after the initial time");
+    expect_refusal(name, explode, {one, real(0), array({0.2, 0.1})}, "must not decrease");
+    expect_refusal(name, explode, {one, real(0), array({})}, "must not be empty");
+    expect_refusal(name, explode, {vector({NAN}), real(0), array({0.1})}, "the initial state is");
+    expect_refusal(name, explode, {vector({1.0, 1.0}), real(0), array({0.1})}, "2 unknowns");
+    expect_refusal(name + "_tol", explode, {one, real(0), array({0.1}), real(0), real(1), real(1)},
+                   "rel_tol");
+    expect_refusal(name + "_tol", explode, {one, real(0), array({0.9}), real(1e-9), real(1e-9), real(3)},
+                   "max_num_steps");
+  }
+}
+
+TEST(Dae, DifferentiatesThroughAnAlgebraicVariable) {
+  // u' = -v and v = k u
+  const Callback residual = [](Arguments x) {
+    const Reals y = x[1].reals();
+    return vector({x[2].reals()[0] + y[1], y[1] - x[3].scalar() * y[0]});
+  };
+  const auto solved = [&](Reals p) {
+    const Real v = p[1] * p[0];
+    return run("dae", residual, {vector({p[0], v}), vector({-v, 0.0}), real(0), array({1.5}), p[1]});
+  };
+  const auto exact = [](Reals p) { return Results{p[0] * exp(-1.5 * p[1]), p[1] * p[0] * exp(-1.5 * p[1])}; };
+  expect_same(solved, exact, {2, 0.6}, 1e-7);
+  expect_refusal("dae", residual, {vector({1.0, 5.0}), vector({0.0, 0.0}), real(0), array({1.0}), real(1)},
+                 "residual must be zero");
+}
+
+TEST(Roots, HaveImplicitDerivatives) {
+  const Callback system = [](Arguments x) {
+    const Reals y = x[0].reals();
+    return vector({exp(y[0]) - x[1].scalar(), y[0] * y[1] - x[2].scalar()});
+  };
+  const Callback rootless = [](Arguments x) { return vector({square(x[0].reals()[0]) + 1.0}); };
+  for (const std::string name : {"solve_newton", "solve_powell"}) {
+    expect_same(
+        [&](Reals p) {
+          return run(name, system, {vector({p[2], 1.0}), p[0], p[1]});
+        },
+        [](Reals p) {
+          return Results{log(p[0]), p[1] / log(p[0])};
+        },
+        {30, 2, 0.5}, 1e-12);
+    expect_refusal(name, rootless, {vector({0.7})}, "no solution was found");
+  }
+}
+
+Results integral(const std::function<Real(Real x, Real xc, Real theta)>& f, Real a, Real b, Real theta) {
+  const Callback integrand = [f](Arguments x) {
+    return real(f(x[0].scalar(), x[1].scalar(), x[2].reals()[0]));
+  };
+  return run("integrate_1d", integrand, {a, b, array({theta}), array({}), array({})});
+}
+
+TEST(Integrals, CoverEveryKindOfRange) {
+  const auto bell = [](Real x, Real, Real k) { return exp(-square(k * x)); };
+  const auto antiderivative = [](Real x, Real k) {
+    return (std::isinf(x.constant()) ? std::copysign(1.0, x.constant()) : erf(k * x)) /
+           (2 * std::numbers::inv_sqrtpi * k);
+  };
+  for (const bool open_below : {false, true}) {
+    for (const bool open_above : {false, true}) {
+      const auto lower = [&](Reals p) { return open_below ? -INFINITY : p[0]; };
+      const auto upper = [&](Reals p) { return open_above ? INFINITY : p[1]; };
+      for (const std::vector<double>& point :
+           {std::vector{-1.0, 0.5, 1.3}, {0.2, 0.9, 0.7}, {-2, -1, 0.7}, {1, 1, 1}}) {
+        expect_same(
+            [&](Reals p) { return integral(bell, lower(p), upper(p), p[2]); },
+            [&](Reals p) { return Results{antiderivative(upper(p), p[2]) - antiderivative(lower(p), p[2])}; },
+            point, 1e-9);
+      }
+    }
+  }
+}
+
+TEST(Integrals, GiveTheDistanceToASingularLimit) {
+  const auto singular = [](Real x, Real xc, Real k) { return pow(select(x > 2.0, xc, 3.0 - x), k - 1.0); };
+  expect_same([&](Reals p) { return integral(singular, 1, 3, p[0]); },
+              [](Reals p) { return Results{pow(2.0, p[0]) / p[0]}; }, {0.2}, 1e-8);
+  EXPECT_THROW(integral([](Real x, Real, Real) { return 1.0 / x; }, 0, 1, 0), Rejection);
+  EXPECT_THROW(integral([](Real x, Real, Real) { return log(x - 0.5); }, 0, 1, 0), Rejection);
+  EXPECT_THROW(integral(singular, 2, 1, 1), Rejection);
+}
+
+TEST(Sums, CoverEachTermOnce) {
+  const Callback partial = [](Arguments x) {
+    return real(sum(x[0].reals()) * x[3].scalar() + x[2].scalar() - x[1].scalar() + 1.0);
+  };
+  EXPECT_EQ(run("reduce_sum", partial, {array({1.0, 2.0, 4.0}), real(1), real(10)})[0].constant(), 73);
+  EXPECT_EQ(run("reduce_sum_static", partial, {array({}), real(1), real(10)})[0].constant(), 0);
+  expect_refusal("reduce_sum", partial, {array({1.0}), real(0), real(10)}, "grainsize");
+
+  const Callback shard = [](Arguments x) {
+    return vector(Results(decide_int(x[3].reals()[0]), x[0].reals()[0] * x[1].reals()[0] + x[2].reals()[0]));
+  };
+  const auto column = [](Kind kind, Real a, Real b) { return Value(kind, {2, 1}, Results{a, b}); };
+  const Results mapped =
+      run("map_rect", shard,
+          {vector({10.0}), column(Kind::Vector, 1, 2), column(Kind::Real, 3, 4), column(Kind::Int, 1, 2)});
+  EXPECT_TRUE(std::ranges::equal(as_doubles(mapped), std::vector{13.0, 24.0, 24.0}));
+}
+
+}  // namespace
+}  // namespace stanc
