@@ -47,9 +47,6 @@ Real variance(Reals x) {
   return sum_of(x, [&](Real element) { return square(element - centre); }) / (x.size() - 1.0);
 }
 
-/// Like abs(), a length gets the derivative 0 at its kink.
-Real length_from(Real squared) { return select(equal(squared, 0.0), 0.0, sqrt(squared)); }
-
 Real squared_distance(const Call& call) {
   check_same_shape(call[0].shape(), call[1].shape());
   std::vector<Real> squares(call[0].size());
