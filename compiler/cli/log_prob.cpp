@@ -118,7 +118,12 @@ class LogProbCommand : public Command {
               const Point& point, Rng& rng) {
     std::string printed;
     Point gradient(point.size());
-    const double lp = density.gradient(point, gradient, &printed);
+    double lp = -INFINITY;
+    try {
+      lp = density.gradient(point, gradient, &printed);
+    } catch (const EvaluationError&) {
+      // What would stop a sampler is here one point's answer, and explained below like a rejection.
+    }
     json.StartObject();
     json.Key("lp");
     write_number(json, lp);
@@ -128,9 +133,9 @@ class LogProbCommand : public Command {
       std::vector<double> values(model.columns().size());
       writer.write(point, values, {&rng, &printed});
       write_numbers(json, "values", values);
-    } catch (const Rejection& rejection) {
+    } catch (const EvaluationError& error) {
       json.Key("error");
-      json.String(rejection.what());
+      json.String(error.what());
     }
     json.EndObject();
     loader_.print(printed);

@@ -224,8 +224,8 @@ Exits Interpreter::run_region(const Statement& start, const Usage& usage, Work w
         std::ranges::copy_if(reals, std::back_inserter(inputs),
                              [](Real real) { return !real.is_constant(); });
         if (is_written) output_count += reals.size();
-        // An argument is never written to, so it can be shared.
-        if (frame_->variable(slot).origin != Origin::Argument) piece.value.unshare();
+        // A whole argument is often data, which a copy for each region would multiply.
+        if (row || frame_->variable(slot).origin != Origin::Argument) piece.value.unshare();
       }
       region->pieces.push_back(std::move(piece));
     }

@@ -168,11 +168,11 @@ Exits Interpreter::run(const ForEach& loop, const Statement&) {
   std::optional<Value> storage;
   const Value& container = borrow(loop.container, storage);
   const bool is_matrix = container.array_rank() == 0 && rank_of(container.kind()) == 2;
-  const int rows = container.size();
-  const int count = is_matrix ? static_cast<int>(container.shape().count()) : rows;
+  const int cols = is_matrix ? container.cols() : 1;
+  const int count = container.size() * cols;
   Exits exits;
   for (int k = 0; k < count && !exits.loop.is(1); ++k) {
-    Value element = is_matrix ? container[k % rows][k / rows] : container[k];
+    Value element = is_matrix ? container[k / cols][k % cols] : container[k];
     element.unshare();
     frame_->declare(loop.variable, std::move(element));
     exits = run_pass(*loop.body, exits);

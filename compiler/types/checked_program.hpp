@@ -249,7 +249,7 @@ struct For {
   Expression first, last;
   StatementPtr body;
 };
-/// Over an array's first dimension, a vector's elements, or a matrix's elements column by column.
+/// Over an array's first dimension, a vector's elements, or a matrix's elements row by row.
 struct ForEach {
   Slot variable;
   Expression container;

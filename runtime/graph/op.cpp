@@ -43,7 +43,9 @@ constexpr std::array<Primitive, static_cast<std::size_t>(Op::Call)> kPrimitives 
      [](Index k, Reals x, Real y) { return k == 0 ? 1.0 / x[1] : -(y * (1.0 / x[1])); }},
     {"neg", [](X x) { return -x[0]; }, [](Index, Reals, Real) { return Real(-1.0); }},
     {"square", [](X x) { return x[0] * x[0]; }, [](Index, Reals x, Real) { return 2.0 * x[0]; }},
-    {"sqrt", [](X x) { return std::sqrt(x[0]); }, [](Index, Reals, Real y) { return 0.5 * (1.0 / y); }},
+    // As in Stan, the slope at 0 counts as 0: an operand that has underflowed must not spoil the gradient.
+    {"sqrt", [](X x) { return std::sqrt(x[0]); },
+     [](Index, Reals, Real y) { return select(y, 0.5 * (1.0 / y), 0.0); }},
     {"abs", [](X x) { return std::fabs(x[0]); },
      [](Index, Reals x, Real y) { return select(x[0] < 0.0, -1.0, select(x[0] > 0.0, 1.0, y)); }},
     {"select", [](X x) { return x[0] != 0 ? x[1] : x[2]; },
