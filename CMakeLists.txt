@@ -5,7 +5,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(MINI_STANC_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(MINI_STANC_NATIVE "Use every instruction that this processor has" ON)
+option(MINI_STANC_STATIC "Link the program statically, so that it starts in a third of the time" ON)
+set(MINI_STANC_ARCH native CACHE STRING "The instruction set, as -march names it")
 option(MINI_STANC_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -17,8 +18,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # Stan relies on NaN and infinities, so -ffast-math is never an option.
 add_compile_options(-Wall -Wextra -fno-math-errno -fno-semantic-interposition)
-if(MINI_STANC_NATIVE)
-  add_compile_options(-march=native)
+add_compile_options(-march=${MINI_STANC_ARCH})
+if(MINI_STANC_ARCH MATCHES "^x86-64(-v2)?$")
+  # Vectors wider than these processors' registers never cross a library's boundary.
+  add_compile_options(-Wno-psabi)
 endif()
 if(MINI_STANC_WERROR)
   add_compile_options(-Werror)

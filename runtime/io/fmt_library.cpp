@@ -1,0 +1,13 @@
+// The compiled part of fmt 9. Debian has it only as a shared library, which a static program cannot use.
+#ifndef FMT_HEADER_ONLY
+#include <fmt/format-inl.h>
+
+namespace fmt::detail {
+
+template dragonbox::decimal_fp<float> dragonbox::to_decimal(float) noexcept;
+template dragonbox::decimal_fp<double> dragonbox::to_decimal(double) noexcept;
+template thousands_sep_result<char> thousands_sep_impl<char>(locale_ref);
+template char decimal_point_impl<char>(locale_ref);
+
+}  // namespace fmt::detail
+#endif
