@@ -182,6 +182,8 @@ void Graph::roll_back(std::size_t node_count) {
   for (auto call = block_calls_.rbegin(); call != block_calls_.rend() && call->node >= node_count; ++call) {
     call->abandoned = true;
   }
+  // A check would keep its node alive, and with it any abandoned draw that it depends on.
+  for (auto id = static_cast<NodeId>(node_count); id < size(); ++id) (*this)[id].checks = Domain::Any;
 }
 
 GraphScope::GraphScope(Graph& graph) : outer_graph_(current_graph), outer_site_(current_site) {

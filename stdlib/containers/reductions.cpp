@@ -33,9 +33,6 @@ Reals non_empty(Reals x) {
   return x;
 }
 
-/// The root of a sum of squares. At its minimum, 0, the gradient counts as 0 and not as 0 / 0.
-Real length_from(Real squares) { return select(squares, sqrt(squares), 0); }
-
 Real product(Reals x) { return combine(x, operator*, 1); }
 Real minimum(Reals x) { return combine(x, fmin, kInfinity); }
 Real maximum(Reals x) { return combine(x, fmax, -kInfinity); }
@@ -108,14 +105,14 @@ void add_reductions(Registry& registry) {
   add_reduction(registry, "max", kOfReals, maximum);
   add_reduction(registry, "mean", kOfReals, mean);
   add_reduction(registry, "variance", kOfReals, variance);
-  add_reduction(registry, "sd", kOfReals, [](Reals x) { return length_from(variance(x)); });
+  add_reduction(registry, "sd", kOfReals, [](Reals x) { return sqrt(variance(x)); });
   add_reduction(registry, "log_sum_exp", kOfReals,
                 [](Reals x) { return x.empty() ? -kInfinity : log_sum_exp(x); });
 
   constexpr std::string_view kOfSequence = "array[] real|vector|row_vector => real";
   add_reduction(registry, "norm1", kOfSequence,
                 [](Reals x) { return sum_of(x, [](Real v) { return abs(v); }); });
-  add_reduction(registry, "norm2", kOfSequence, [](Reals x) { return length_from(sum_of(x, square)); });
+  add_reduction(registry, "norm2", kOfSequence, [](Reals x) { return sqrt(sum_of(x, square)); });
 
   constexpr std::string_view kOfComplex =
       "array[] complex|complex_vector|complex_row_vector|complex_matrix => complex";
@@ -128,8 +125,7 @@ void add_reductions(Registry& registry) {
 
   constexpr std::string_view kOfTwoVectors = "vector|row_vector, vector|row_vector => real";
   registry.add("squared_distance", kOfTwoVectors, squared_distance);
-  registry.add("distance", kOfTwoVectors,
-               [](const Call& call) { return length_from(squared_distance(call)); });
+  registry.add("distance", kOfTwoVectors, [](const Call& call) { return sqrt(squared_distance(call)); });
 
   registry.add("cumulative_sum",
                "T => T for T in array[] int|array[] real|array[] "
