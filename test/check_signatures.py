@@ -2,6 +2,7 @@
 """Checks mini-stanc against a list of signatures, one a line, as `stanc --dump-stan-math-signatures` prints them.
 
 `mini-stanc functions` must print exactly the listed signatures, and a call of each must type-check and evaluate.
+The list leaves out the variadic ones.
 """
 
 import argparse
@@ -143,7 +144,7 @@ class Runner:
 
 
 def problems(runner: Runner, listed: set[str]) -> Iterator[str]:
-    printed = set(runner.run("functions").stdout.splitlines())
+    printed = {line for line in runner.run("functions").stdout.splitlines() if "..." not in line}
     yield from (f"missing: {text}" for text in sorted(listed - printed))
     yield from (f"extra: {text}" for text in sorted(printed - listed))
     groups: dict[tuple[str, tuple[bool, ...]], list[Signature]] = {}

@@ -6,43 +6,12 @@
 
 #include "cli/command.hpp"
 #include "registry/registry.hpp"
+#include "types/higher_order.hpp"
 
 namespace stanc {
 namespace {
 
-/// The signatures of the built-ins that take a function and a fixed number of other arguments.
-std::vector<std::string> higher_order_signatures(std::string_view name) {
-  const auto with_controls = [](const std::string& arguments, const char* controls, const char* result) {
-    return std::vector{fmt::format("({}) => {}", arguments, result),
-                       fmt::format("({}, {}) => {}", arguments, controls, result)};
-  };
-  const auto taking = [](const char* leading, const char* result, const char* others) {
-    return fmt::format("({}, data array[] real, data array[] int) => {}, {}", leading, result, others);
-  };
-  if (name.starts_with("algebra_solver")) {
-    return with_controls(taking("vector, vector", "vector", "vector, vector, array[] real, array[] int"),
-                         "real, real, real", "vector");
-  }
-  if (name == "integrate_1d") {
-    return with_controls(
-        taking("real, real, array[] real", "real", "real, real, array[] real, array[] real, array[] int"),
-        "real", "real");
-  }
-  if (name.starts_with("integrate_ode")) {
-    auto signatures =
-        with_controls(taking("real, array[] real, array[] real", "array[] real",
-                             "array[] real, real, array[] real, array[] real, array[] real, array[] int"),
-                      "real, real, real", "array[,] real");
-    if (name == "integrate_ode") signatures.pop_back();
-    return signatures;
-  }
-  if (name != "map_rect") return {};
-  return {"(" + taking("vector, vector", "vector", "vector, array[] vector, array[,] real, array[,] int") +
-          ") => vector"};
-}
-
-/// Returns how many it printed.
-std::size_t print_signatures(const std::string& name) {
+void print_signatures(const std::string& name) {
   std::vector<std::string> signatures = higher_order_signatures(name);
   for (const Overload& overload : standard_library().overloads(name))
     signatures.push_back(to_string(overload.signature));
@@ -51,7 +20,6 @@ std::size_t print_signatures(const std::string& name) {
     return std::ranges::count(text, ',') + std::ranges::count(text, '[');
   });
   for (const std::string& signature : signatures) fmt::print("{}{}\n", name, signature);
-  return signatures.size();
 }
 
 std::string unknown_name_message(const std::string& name) {
@@ -77,8 +45,8 @@ class Functions : public Command {
       for (const std::string& name : standard_library().names()) print_signatures(name);
     } else if (!standard_library().contains(name_)) {
       throw std::invalid_argument(unknown_name_message(name_));
-    } else if (print_signatures(name_) == 0) {
-      fmt::print("{} has no fixed signature: its arguments depend on the function that it is given\n", name_);
+    } else {
+      print_signatures(name_);
     }
     return 0;
   }

@@ -1,9 +1,11 @@
 // The built-ins that take functions: solvers, integrators, reductions and Laplace approximations.
+#include "types/higher_order.hpp"
+
 #include <algorithm>
 #include <limits>
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "types/rules.hpp"
 
@@ -29,6 +31,8 @@ struct Form {
   std::string_view result;
   std::vector<CallbackRule> callbacks;
 };
+
+constexpr std::string_view kOptionsType = "tuple(vector, real, int, int, int, int)";
 
 using FormTable = std::multimap<std::string, Form, std::less<>>;
 
@@ -167,6 +171,32 @@ std::string with_commas(std::string_view parameters) {
   return text;
 }
 
+std::string spelled(std::string_view type) {
+  if (type == "slice") return "array[] T";
+  if (type == "tuple") return "tuple(...)";
+  return std::string(type == "options" ? kOptionsType : type);
+}
+
+std::string signature_of(const CallbackRule& rule, bool takes_more) {
+  std::vector<std::string> types;
+  for (const Expected& leading : parse_parameters(rule.leading))
+    types.push_back((leading.data_only ? "data " : "") + spelled(leading.type));
+  if (takes_more) types.emplace_back("...");
+  return fmt::format("({}) => {}", fmt::join(types, ", "), rule.result);
+}
+
+std::string signature_of(const Form& form) {
+  const bool is_variadic = form.parameters.ends_with("...");
+  const bool passes_more = is_variadic || form.parameters.find("tuple ") != std::string::npos;
+  std::vector<std::string> types;
+  auto callback = form.callbacks.begin();
+  for (const Expected& parameter : parse_parameters(form.parameters))
+    types.push_back(parameter.type == "function" ? signature_of(*callback++, passes_more)
+                                                 : spelled(parameter.type));
+  if (is_variadic) types.emplace_back("...");
+  return fmt::format("({}) => {}", fmt::join(types, ", "), form.result);
+}
+
 /// A value that a callback will be given.
 struct Passed {
   Type type;
@@ -246,7 +276,7 @@ class CallChecker {
       has_slice_ = true;
     } else {
       const bool is_options = expected.type == "options";
-      const Type type = parse_type(is_options ? "tuple(vector, real, int, int, int, int)" : expected.type);
+      const Type type = parse_type(is_options ? kOptionsType : expected.type);
       if (!promotion_cost(argument.type, type))
         mismatch(argument, role, with_article(type), conversion_hint(argument.type, type));
       if (expected.data_only && !argument.is_data) fail_not_data(context_, argument, role);
@@ -382,3 +412,10 @@ Expression check_higher_order(Context& context, const std::string& name,
 }
 
 }  // namespace stanc::checker
+
+std::vector<std::string> stanc::higher_order_signatures(std::string_view name) {
+  std::vector<std::string> signatures;
+  for (auto [entry, end] = checker::forms().equal_range(name); entry != end; ++entry)
+    signatures.push_back(checker::signature_of(entry->second));
+  return signatures;
+}

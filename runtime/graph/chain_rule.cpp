@@ -71,12 +71,22 @@ class Differentiator {
     operands_.assign(graph_.operands(id).begin(), graph_.operands(id).end());
     for (std::size_t k = 0; k < operands_.size(); ++k) {
       if (!varies(operands_[k])) continue;
-      const Real term = op == Op::Linear
-                            ? scale(state.adjoint, graph_.coefficient(id, k))
-                            : operand_adjoint(graph_.primitive(id), k, operands_, Real::of_node(id),
-                                              state.adjoint, !state.always_used);
+      const Real term =
+          op == Op::Linear ? scale(state.adjoint, graph_.coefficient(id, k)) : term_for(id, k, state);
       send(operands_[k], term, state.always_used && op != Op::Select);
     }
+  }
+
+  /// An adjoint may be zero here and not nearby, so a term is cut off only where it is NaN. Otherwise its own
+  /// derivative would be lost.
+  Real term_for(NodeId id, std::size_t which, const State& state) {
+    const auto term = [&](bool may_be_unused) {
+      return operand_adjoint(graph_.primitive(id), which, operands_, Real::of_node(id), state.adjoint,
+                             may_be_unused);
+    };
+    const Real plain = term(false);
+    const Real guarded = state.always_used ? plain : term(true);
+    return guarded.bits() == plain.bits() ? plain : select(equal(plain, plain), plain, guarded);
   }
 
   void propagate_block(NodeId id) {

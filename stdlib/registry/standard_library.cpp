@@ -1,6 +1,7 @@
 #include "algebra/algebra.hpp"
 #include "containers/containers.hpp"
 #include "distributions/distributions.hpp"
+#include "laplace/laplace.hpp"
 #include "math/math.hpp"
 #include "multivariate/multivariate.hpp"
 #include "registry/registry.hpp"
@@ -19,6 +20,7 @@ struct StandardLibrary : Registry {
     add_distributions(*this);
     add_multivariate(*this);
     add_solvers(*this);
+    add_laplace(*this);
   }
 };
 

@@ -27,23 +27,6 @@ Value with_inputs(const Value& pattern, Reals& inputs) {
   return pattern.refilled(source);
 }
 
-Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Value> passed,
-                   std::size_t output_count) {
-  return [callback = std::move(callback), leading = std::move(leading), passed = std::move(passed),
-          output_count](Reals inputs) {
-    std::vector<Value> arguments;
-    for (const Value& pattern : leading) arguments.push_back(pattern.refilled(inputs));
-    for (const Value& pattern : passed) arguments.push_back(with_inputs(pattern, inputs));
-    std::vector<Real> outputs;
-    callback(arguments).flatten_into(outputs);
-    if (outputs.size() != output_count) {
-      throw EvaluationError(fmt::format("the function returns {} values, but there are {} unknowns",
-                                        outputs.size(), output_count));
-    }
-    return outputs;
-  };
-}
-
 using Partials = std::vector<std::pair<RecordedFunction::Entry, Real>>;
 
 /// The partial derivatives that are not always zero, by rising input; nothing if they have no formula.
@@ -75,6 +58,28 @@ std::vector<Real> parameters_in(std::span<const Value> arguments) {
   }
   std::erase_if(parameters, [](Real real) { return real.is_constant(); });
   return parameters;
+}
+
+Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Value> passed,
+                   std::size_t output_count) {
+  return [callback = std::move(callback), leading = std::move(leading), passed = std::move(passed),
+          output_count](Reals inputs) {
+    std::vector<Value> arguments;
+    for (const Value& pattern : leading) arguments.push_back(pattern.refilled(inputs));
+    for (const Value& pattern : passed) arguments.push_back(with_inputs(pattern, inputs));
+    std::vector<Real> outputs;
+    callback(arguments).flatten_into(outputs);
+    if (outputs.size() != output_count) {
+      throw EvaluationError(fmt::format("the function returns {} values, but there are {} unknowns",
+                                        outputs.size(), output_count));
+    }
+    return outputs;
+  };
+}
+
+void repeat_checks(const Formula& formula, Doubles inputs) {
+  const ImmediateScope scope({});
+  formula(std::vector<Real>(inputs.begin(), inputs.end()));
 }
 
 double control(const Value& argument, std::string_view what) {
@@ -140,9 +145,7 @@ void RecordedFunction::begin(Doubles block_inputs, Effects effects) {
 }
 
 void RecordedFunction::fail() const {
-  // A tape only knows that a check failed. On constants, the check throws its message.
-  const ImmediateScope scope({});
-  shared_->formula(std::vector<Real>(inputs_.begin(), inputs_.end()));
+  repeat_checks(shared_->formula, inputs_);
   throw Rejection("the function or its derivative cannot be evaluated at a point that the solver tried");
 }
 

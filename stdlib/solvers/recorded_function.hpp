@@ -15,6 +15,13 @@ namespace stanc::solvers {
 /// The nodes among `arguments`, in order: what a solution can depend on through the user's function.
 std::vector<Real> parameters_in(std::span<const Value> arguments);
 
+/// `callback` as a function of the Reals of `leading`, and then of parameters_in(passed).
+Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Value> passed,
+                   std::size_t output_count);
+
+/// A tape only knows that a check failed. This runs its formula on constants, where the check throws.
+void repeat_checks(const Formula& formula, Doubles inputs);
+
 /// A tolerance or a limit on steps, which must be known while recording.
 double control(const Value& argument, std::string_view what);
 
