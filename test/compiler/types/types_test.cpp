@@ -5,6 +5,7 @@
 
 #include "compiler/golden.hpp"
 #include "types/front_end.hpp"
+#include "types/higher_order.hpp"
 #include "types/type_rules.hpp"
 #include "types/walk.hpp"
 
@@ -179,6 +180,15 @@ TEST(Lowering, EveryNodeHasItsOwnSite) {
     EXPECT_EQ(sites.count(site), 1U);
     EXPECT_TRUE(program->sites.at(site).known());
   }
+}
+
+TEST(HigherOrder, EveryBuiltInHasASignature) {
+  for (const std::string& name : standard_library().names())
+    EXPECT_NE(higher_order_signatures(name).empty(), standard_library().overloads(name).empty()) << name;
+  EXPECT_EQ(higher_order_signatures("solve_newton").at(0),
+            "((vector, ...) => vector, vector, ...) => vector");
+  EXPECT_EQ(higher_order_signatures("laplace_latent_rng").at(0),
+            "((vector, ...) => real, tuple(...), int, (...) => matrix, tuple(...)) => vector");
 }
 
 }  // namespace
