@@ -9,6 +9,11 @@ std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_format_command();
 std::unique_ptr<Command> make_functions_command();
 std::unique_ptr<Command> make_log_prob_command();
+std::unique_ptr<Command> make_optimize_command();
+std::unique_ptr<Command> make_laplace_command();
+std::unique_ptr<Command> make_pathfinder_command();
+std::unique_ptr<Command> make_variational_command();
+std::unique_ptr<Command> make_generate_quantities_command();
 std::unique_ptr<Command> make_summary_command();
 std::unique_ptr<Command> make_diagnose_command();
 std::unique_ptr<Command> make_report_command();
@@ -20,6 +25,14 @@ std::vector<CommandEntry> commands() {
   // Running a model.
   table.push_back(
       {"compile-and-sample", "Draw from a posterior and summarise it", make_sample_command, "sample"});
+  table.push_back({"optimize", "Find the mode of a program's density", make_optimize_command});
+  table.push_back({"laplace", "Draw from the normal approximation at the mode", make_laplace_command});
+  table.push_back({"pathfinder", "Draw from an approximation found along the optimiser's paths",
+                   make_pathfinder_command});
+  table.push_back(
+      {"variational", "Draw from the normal that is closest to the posterior", make_variational_command});
+  table.push_back({"generate-quantities", "Run a program over an earlier fit's draws, to predict",
+                   make_generate_quantities_command});
 
   // Reading its draws.
   table.push_back(

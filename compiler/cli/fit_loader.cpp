@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <thread>
 
 #include <fmt/core.h>
 
@@ -13,16 +12,11 @@ namespace stanc {
 std::vector<Option> FitLoader::options(std::vector<Option> others, std::string help) {
   others.insert(others.begin(),
                 {.names = "FIT", .target = &paths_, .help = std::move(help), .required = true});
-  others.push_back({.names = "--threads",
-                    .target = &threads_,
-                    .help = "The number of threads; by default one for each core",
-                    .minimum = 1});
+  others.push_back(threads_option(&threads_));
   return others;
 }
 
-int FitLoader::threads() const {
-  return threads_.value_or(std::max(1, static_cast<int>(std::thread::hardware_concurrency())));
-}
+int FitLoader::threads() const { return threads_.value_or(default_threads()); }
 
 FitFiles FitLoader::open(std::span<const std::string> paths) const {
   constexpr std::uint64_t kSlowBytes = 200'000'000;
@@ -61,10 +55,6 @@ Option log_likelihood_option(std::string* variable) {
   return {"--log-lik", variable,
           "The variable with each observation's log likelihood; by default log_lik or log_likelihood",
           "NAME"};
-}
-
-Option variables_option(std::vector<std::string>* variables, std::string help) {
-  return {"--vars", variables, std::move(help) + ", such as mu,theta[2]; may be repeated", "NAMES"};
 }
 
 }  // namespace stanc

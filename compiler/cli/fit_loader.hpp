@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/loo.hpp"
-#include "cli/command.hpp"
+#include "cli/run_options.hpp"
 #include "io/stan_csv.hpp"
 
 namespace stanc {
@@ -35,6 +35,5 @@ class FitLoader {
 };
 
 Option log_likelihood_option(std::string* variable);
-Option variables_option(std::vector<std::string>* variables, std::string help);
 
 }  // namespace stanc

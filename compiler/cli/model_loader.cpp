@@ -1,10 +1,11 @@
 #include "cli/model_loader.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <random>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/terminal.hpp"
 #include "io/data_set.hpp"
@@ -33,6 +34,14 @@ std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape) {
   if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
   return compile(checked.program, DataSet::load(data_paths_, assignments_),
                  {.seed = seed(), .print = [this](std::string_view lines) { print(lines); }, .tape = tape});
+}
+
+std::vector<std::pair<std::string, std::string>> ModelLoader::description() const {
+  std::vector<std::pair<std::string, std::string>> settings = {
+      {"model", std::filesystem::path(path_).stem().string() + "_model"}, {"program_file", path_}};
+  if (!data_paths_.empty())
+    settings.emplace_back("data_file", fmt::format("{}", fmt::join(data_paths_, ", ")));
+  return settings;
 }
 
 std::uint32_t ModelLoader::seed() {

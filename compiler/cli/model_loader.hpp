@@ -25,6 +25,8 @@ class ModelLoader {
 
   const std::string& path() const { return path_; }
   const std::vector<std::string>& data_paths() const { return data_paths_; }
+  /// Settings for the head of a Stan CSV file, which name the program and its data.
+  std::vector<std::pair<std::string, std::string>> description() const;
   /// The user's seed; failing that, the first call chooses one at random.
   std::uint32_t seed();
   /// Gives runs without --seed a fixed one.

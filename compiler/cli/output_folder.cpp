@@ -49,6 +49,15 @@ std::vector<fs::path> OutputFolder::earlier_results(const IsResult& is_result) c
 
 void OutputFolder::check(const IsResult& is_result) const { earlier_results(is_result); }
 
+void OutputFolder::check_apart_from(const fs::path& input) const {
+  for (const fs::path& name : {fs::absolute(input), fs::canonical(input)}) {
+    std::error_code absent;
+    if (!fs::equivalent(name.parent_path(), path_, absent)) continue;
+    throw FileError(
+        fmt::format("{} holds {}, which this run reads. Choose another --output", path_, input.string()));
+  }
+}
+
 fs::path OutputFolder::prepare(const IsResult& is_result) const {
   if (path_.empty()) {
     fs::path path = "fit";

@@ -21,6 +21,8 @@ class OutputFolder {
   /// Throws if the folder holds such results and --overwrite was not given. It changes nothing, so call it
   /// before any slow work.
   void check(const IsResult& is_result) const;
+  /// Throws if a file that the run reads is in the folder, where it could be replaced.
+  void check_apart_from(const std::filesystem::path& input) const;
   /// Checks, creates the folder and removes those results. Without --output, the folder is the first of fit,
   /// fit-2, ... that does not exist. Call it once the run is sure to start.
   std::filesystem::path prepare(const IsResult& is_result) const;

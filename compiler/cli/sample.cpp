@@ -1,21 +1,19 @@
 // mini-stanc compile-and-sample
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <chrono>
 #include <csignal>
 #include <stdexcept>
-#include <thread>
 
 #include <fmt/format.h>
 
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/progress.hpp"
+#include "cli/run_options.hpp"
 #include "cli/run_report.hpp"
 #include "cli/terminal.hpp"
 #include "inference/sampling.hpp"
-#include "io/data_set.hpp"
 
 namespace stanc {
 namespace {
@@ -46,32 +44,6 @@ class Console final : public RunObserver {
   ProgressDisplay& display_;
 };
 
-/// The number, if that is all of `text`.
-template <class Number>
-std::optional<Number> whole_text_as(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
-InitSettings read_init(const std::string& argument, const Model& model) {
-  if (const std::optional<double> radius = whole_text_as<double>(argument)) {
-    if (*radius >= 0 && std::isfinite(*radius)) return {.radius = radius};
-    throw std::invalid_argument(
-        fmt::format("--init takes a file or a radius of 0 or more, but is '{}'", argument));
-  }
-  auto values = std::make_shared<const DataSet>(DataSet::load(argument));
-  const std::vector<std::string> parameters = model.parameter_names();
-  for (const std::string& name : values->names()) {
-    if (std::ranges::count(parameters, name) == 0) {
-      print_warning(
-          fmt::format("{}: '{}' is not a parameter, so its value is ignored. The parameters are: {}",
-                      argument, name, fmt::join(parameters, ", ")));
-    }
-  }
-  return {.values = std::move(values)};
-}
-
 class SampleCommand final : public Command {
  public:
   std::vector<Option> options() override {
@@ -95,9 +67,10 @@ class SampleCommand final : public Command {
         count("--thin", &settings_.thin, "Write only every Nth iteration", 1),
         {"--save-warmup", &settings_.save_warmup,
          "Write the warmup draws too; warmup then runs its full length"},
-        count("--threads", &threads_, "The number of threads; by default one for each core", 1),
+        threads_option(&threads_),
         {"--init", &inits_,
-         "Initial values, once or once for each chain: a file, or a radius for random ones", "FILE|RADIUS"},
+         "Initial values, once or once for each chain: a file, a radius for random ones, or pathfinder",
+         "FILE|RADIUS"},
         {"--adapt-delta", &sampler.adapt_delta,
          "The acceptance rate to tune to; by default 0.8, or more where needed"},
         count("--max-treedepth", &sampler.max_depth, "An iteration takes at most 2^N steps", 1,
@@ -109,7 +82,8 @@ class SampleCommand final : public Command {
         count("--max-rank", &max_rank_, "How many correlated directions the auto metric may learn", 0),
         {"--keep-centred", &keep_centred_, "Do not non-centre hierarchical parameters"},
         count("--digits", &settings_.digits, "Significant digits in the files", 1, 17),
-        {"--vars", &variables_, "A variable or element to show in the summary; may be repeated", "NAME"},
+        save_option(&saved_),
+        variables_option(&variables_, "The variables or elements to show in the summary"),
         count("--refresh", &refresh_, "Show progress every N iterations, or never if 0", 0),
         {"-q,--quiet", &quiet_, "Show no progress, only the summary and any problems"},
     }));
@@ -127,7 +101,8 @@ class SampleCommand final : public Command {
     complete_settings();
     const auto is_result = [this](const std::string& name) { return is_chain_file(name); };
     folder_.check(is_result);
-    const std::unique_ptr<Model> model = loader_.load();
+    const std::unique_ptr<CompiledModel> model = loader_.load();
+    model->save_only(saved_);
     const FinalSummary summary(*model, variables_);
     std::vector<ChainRun> chains = plan_chains(*model);
     settings_.kept_columns =
@@ -185,15 +160,9 @@ class SampleCommand final : public Command {
     sampler.warmup = warmup_.value_or(sampler.warmup);
     sampler.stop_when_settled = automatic && !warmup_ && !settings_.save_warmup;
     sampler.non_centre = !keep_centred_;
-    settings_.threads =
-        threads_ ? *threads_ : std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+    settings_.threads = threads_.value_or(default_threads());
     settings_.seed = loader_.seed();
-    settings_.description = {{"model", std::filesystem::path(loader_.path()).stem().string() + "_model"},
-                             {"program_file", loader_.path()}};
-    if (!loader_.data_paths().empty()) {
-      settings_.description.emplace_back("data_file",
-                                         fmt::format("{}", fmt::join(loader_.data_paths(), ", ")));
-    }
+    settings_.description = loader_.description();
   }
 
   std::vector<ChainRun> plan_chains(const Model& model) const {
@@ -207,9 +176,7 @@ class SampleCommand final : public Command {
 
   /// With --chain-id, the files of other chains belong to other processes of the same run.
   bool is_chain_file(std::string_view name) const {
-    if (!(name.starts_with("chain-") || name.starts_with("warmup-")) || !name.ends_with(".csv")) return false;
-    name.remove_prefix(name.find('-') + 1);
-    const std::optional<int> id = whole_text_as<int>(name.substr(0, name.rfind('.')));
+    const std::optional<int> id = chain_of_file(name);
     return id && (!first_chain_id_ || (*id >= *first_chain_id_ && *id < *first_chain_id_ + *chain_count_));
   }
 
@@ -224,6 +191,7 @@ class SampleCommand final : public Command {
   std::string metric_ = "auto";
   std::optional<int> max_rank_;
   bool keep_centred_ = false;
+  std::vector<std::string> saved_;
   std::vector<std::string> variables_;
   std::optional<int> refresh_;
   bool quiet_ = false;

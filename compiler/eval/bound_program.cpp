@@ -145,16 +145,17 @@ Real BoundProgram::log_density(Reals point, Settings settings) const {
   return interpreter.target();
 }
 
-std::vector<Real> BoundProgram::columns(Reals point, Settings settings) const {
+std::vector<Real> BoundProgram::columns(Reals point, Settings settings, bool generate) const {
   settings.jacobian = false;
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, false);
-  run_and_check(interpreter, frame, program_->block(Origin::GeneratedQuantities));
+  if (generate) run_and_check(interpreter, frame, program_->block(Origin::GeneratedQuantities));
   interpreter.finish();
 
   std::vector<Real> columns;
   for (const Output& output : outputs_) {
+    if (!generate && output.variable->origin == Origin::GeneratedQuantities) break;
     const Value& value = frame[output.declaration->slot];
     if (!has_sizes(value, output.sizes)) {
       throw EvaluationError(
@@ -165,19 +166,11 @@ std::vector<Real> BoundProgram::columns(Reals point, Settings settings) const {
     }
     append_columns(value, columns);
   }
-  return columns;
-}
-
-std::vector<Real> BoundProgram::parameter_columns(Reals point) const {
-  Frame frame = start_frame();
-  Interpreter interpreter(*program_, frame, {});
-  set_parameters(interpreter, frame, point, false);
-  std::vector<Real> columns;
-  for (const Output& output : outputs_) {
-    if (output.variable->origin != Origin::GeneratedQuantities)
-      append_columns(frame[output.declaration->slot], columns);
-  }
-  return columns;
+  columns.resize(column_count_, std::numeric_limits<double>::quiet_NaN());
+  if (!saved_) return columns;
+  std::vector<Real> kept;
+  for (const std::size_t column : *saved_) kept.push_back(columns[column]);
+  return kept;
 }
 
 const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
@@ -203,12 +196,14 @@ Recording BoundProgram::record(Computation computation, Settings settings) const
       // A bound needs a value, and there is no statement around it.
       roll_back(start);
       return call(make_dynamic_region("the whole program", formula, true), point,
-                  is_density ? 1 : column_count_);
+                  is_density ? 1
+                  : saved_   ? saved_->size()
+                             : column_count_);
     }
   });
 }
 
-void BoundProgram::unconstrain(const Assigner& assigner, MutableDoubles point) const {
+void BoundProgram::unconstrain(const Assigner& assigner, Precision precision, MutableDoubles point) const {
   const ImmediateScope scope({});
   Frame frame = constants_;
   Interpreter interpreter(*program_, frame);
@@ -220,7 +215,7 @@ void BoundProgram::unconstrain(const Assigner& assigner, MutableDoubles point) c
       const Constraints constraints(interpreter, parameter.declaration->type);
       std::optional<Value> value = assigner(parameter);
       if (value) {
-        constraints.unconstrain(*value, parameter.variable->name, after);
+        constraints.unconstrain(*value, parameter.variable->name, after, precision);
       } else {
         Reals kept = Reals(before).subspan(after.size(), parameter.coordinates);
         after.insert(after.end(), kept.begin(), kept.end());

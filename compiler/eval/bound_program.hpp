@@ -10,6 +10,7 @@
 
 #include "eval/compile.hpp"
 #include "eval/interpreter.hpp"
+#include "transforms/transforms.hpp"
 
 namespace stanc::eval {
 
@@ -41,13 +42,15 @@ class BoundProgram {
   const std::string& parameter_at(std::size_t coordinate) const;
 
   Real log_density(Reals point, Settings settings) const;
-  std::vector<Real> columns(Reals point, Settings settings) const;
-  /// The columns before those of the generated quantities.
-  std::vector<Real> parameter_columns(Reals point) const;
+  /// Without `generate`, the generated quantities are NaN.
+  std::vector<Real> columns(Reals point, Settings settings, bool generate = true) const;
+  /// Restricts columns() to these positions.
+  void save_only(std::vector<std::size_t> columns) { saved_ = std::move(columns); }
+  const std::optional<std::vector<std::size_t>>& saved() const { return saved_; }
   /// A log density that rejects every point is recorded as minus infinity.
   Recording record(Computation computation, Settings settings) const;
   /// On constants only.
-  void unconstrain(const Assigner& assigner, MutableDoubles point) const;
+  void unconstrain(const Assigner& assigner, Precision precision, MutableDoubles point) const;
 
  private:
   void size_outputs();
@@ -61,6 +64,7 @@ class BoundProgram {
   std::vector<Output> outputs_;
   std::size_t dimension_ = 0;
   std::size_t column_count_ = 0;
+  std::optional<std::vector<std::size_t>> saved_;
 };
 
 }  // namespace stanc::eval

@@ -9,6 +9,7 @@
 #include "eval/diagnosis.hpp"
 #include "eval/sizes.hpp"
 #include "inference/hierarchy.hpp"
+#include "io/draws.hpp"
 
 namespace stanc {
 namespace {
@@ -31,6 +32,8 @@ class Lazy {
     if (!value_) value_.emplace(make());
     return *value_;
   }
+
+  void reset() { value_.reset(); }
 
  private:
   mutable std::mutex mutex_;
@@ -74,14 +77,16 @@ class TapeOutputWriter : public OutputWriter {
 
   void write(Doubles point, MutableDoubles values, Effects effects) override {
     if (workspace_ && try_tape(point, values, effects)) return;
+    const ImmediateScope scope(effects);
+    const auto interpret = [&](bool generate) {
+      std::ranges::copy(as_doubles(program_.columns(constants(point), {}, generate)), values.begin());
+    };
+    std::ranges::fill(values, std::numeric_limits<double>::quiet_NaN());
     try {
-      const ImmediateScope scope(effects);
-      std::ranges::copy(as_doubles(program_.columns(constants(point), {})), values.begin());
+      interpret(true);
     } catch (const Rejection&) {
-      std::ranges::fill(values, std::numeric_limits<double>::quiet_NaN());
       const ImmediateScope silent({});
-      const std::vector<Real> parameters = program_.parameter_columns(constants(point));
-      std::copy_n(as_doubles(parameters).begin(), std::min(parameters.size(), values.size()), values.begin());
+      interpret(false);
       throw;
     }
   }
@@ -120,11 +125,20 @@ class TapeModel : public CompiledModel {
 
   const std::vector<std::string>& columns() const override {
     return columns_.get([&] {
-      std::vector<std::string> names;
-      for (const auto& output : bound_.outputs())
-        eval::append_column_names(output.variable->name, output.sizes, names);
-      return names;
+      std::vector<std::string> names = all_columns();
+      if (!bound_.saved()) return names;
+      std::vector<std::string> kept;
+      for (const std::size_t column : *bound_.saved()) kept.push_back(std::move(names[column]));
+      return kept;
     });
+  }
+
+  void save_only(std::span<const std::string> variables) override {
+    if (variables.empty()) return;
+    std::vector<std::size_t> columns = select_columns(all_columns(), variables);
+    std::ranges::sort(columns);
+    bound_.save_only(std::move(columns));
+    columns_.reset();
   }
 
   std::vector<std::string> parameter_names() const override {
@@ -162,7 +176,7 @@ class TapeModel : public CompiledModel {
           if (!values.contains(parameter.variable->name)) return std::nullopt;
           return values.read(parameter.variable->name, parameter.sizes);
         },
-        point);
+        Precision::Exact, point);
   }
 
   void unconstrain(Doubles parameter_columns, MutableDoubles point) const override {
@@ -170,7 +184,7 @@ class TapeModel : public CompiledModel {
         [&](const BoundProgram::Output& parameter) {
           return eval::from_columns(parameter.sizes, parameter_columns);
         },
-        point);
+        Precision::Rounded, point);
   }
 
  private:
@@ -188,10 +202,24 @@ class TapeModel : public CompiledModel {
     });
   }
 
+  std::vector<std::string> all_columns() const {
+    std::vector<std::string> names;
+    for (const auto& output : bound_.outputs())
+      eval::append_column_names(output.variable->name, output.sizes, names);
+    return names;
+  }
+
   std::size_t column_count(Origin origin) const {
+    const auto saved_before = [&](std::size_t column) -> std::size_t {
+      return bound_.saved() ? std::ranges::lower_bound(*bound_.saved(), column) - bound_.saved()->begin()
+                            : column;
+    };
     std::size_t count = 0;
+    std::size_t first = 0;
     for (const auto& output : bound_.outputs()) {
-      if (output.variable->origin == origin) count += eval::count_reals(output.sizes);
+      const std::size_t end = first + eval::count_reals(output.sizes);
+      if (output.variable->origin == origin) count += saved_before(end) - saved_before(first);
+      first = end;
     }
     return count;
   }

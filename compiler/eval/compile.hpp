@@ -40,6 +40,9 @@ class CompiledModel : public Model {
  public:
   /// Its `sites` give the source of each Site of a recording.
   virtual const checked::Program& program() const = 0;
+  /// Restricts the columns to these variables or elements, and spares the work that only the others need. An
+  /// empty list keeps all. Call it once, before any output is written. Throws as select_columns() does.
+  virtual void save_only(std::span<const std::string> variables) = 0;
   /// Records afresh. `dynamic_regions`, if not null, receives the statement at which each region begins.
   virtual Recording record(Computation computation, std::vector<Site>* dynamic_regions = nullptr) const = 0;
 };

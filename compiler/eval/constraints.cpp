@@ -66,11 +66,11 @@ Value Constraints::constrain(const DataType& sizes, Reals& coordinates, Real* lo
   return parts.empty() ? unassigned(sizes) : Value::array(parts);
 }
 
-void Constraints::unconstrain(const Value& value, const std::string& name,
-                              std::vector<Real>& coordinates) const {
+void Constraints::unconstrain(const Value& value, const std::string& name, std::vector<Real>& coordinates,
+                              Precision precision) const {
   for_each_part(value, name,
                 [&](const Constraint& constraint, const Value& part, const std::string& part_name) {
-                  stanc::unconstrain(constraint, part, part_name, coordinates);
+                  stanc::unconstrain(constraint, part, part_name, coordinates, precision);
                 });
 }
 

@@ -20,7 +20,8 @@ class Constraints {
 
   void check(const Value& value, const std::string& name) const;
   Value constrain(const DataType& sizes, Reals& coordinates, Real* log_jacobian) const;
-  void unconstrain(const Value& value, const std::string& name, std::vector<Real>& coordinates) const;
+  void unconstrain(const Value& value, const std::string& name, std::vector<Real>& coordinates,
+                   Precision precision) const;
 
  private:
   /// Calls visit(constraint, part, name) on each part that is not a tuple, in the order of coordinates.

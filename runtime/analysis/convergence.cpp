@@ -89,13 +89,6 @@ double potential_scale_reduction(std::span<double> draws, std::size_t chains) {
   return std::sqrt(covariance.pooled() / covariance.within());
 }
 
-/// The leading bits of a float, arranged to rise with its value.
-std::uint64_t rising_bits(float value, int bits) {
-  const auto raw = std::bit_cast<std::int32_t>(value);
-  const auto flips = static_cast<std::uint32_t>(raw >> 31) | 1U << 31;
-  return (static_cast<std::uint32_t>(raw) ^ flips) >> (32 - bits);
-}
-
 }  // namespace
 
 std::span<double> split_chains(std::span<const double> draws, std::size_t chains, std::span<double> split) {
@@ -174,7 +167,7 @@ VariableSummary VariableSummariser::summarise(std::span<const double> draws,
   const bool finite = std::isfinite(summary.mean);
   if (!finite && all.hasNaN()) return summary;
 
-  sort(finite ? summary.mean : 0);
+  sort(finite ? summary.mean : 0, summary.sd > 1e-290 && summary.sd < 1e290 ? summary.sd : 1);
   for (std::size_t k = 0; k < probabilities.size(); ++k) {
     summary.quantiles[k] = quantile_of_sorted(sorted_, probabilities[k]);
   }
@@ -197,16 +190,20 @@ VariableSummary VariableSummariser::summarise(std::span<const double> draws,
   return summary;
 }
 
-/// Two passes of a radix sort on the leading bits of the centred draws leave only short runs to sort by
-/// value.
-void VariableSummariser::sort(double centre) {
+/// Two passes of a radix sort order the draws by their cell in a fine grid, and leave few to sort by value.
+void VariableSummariser::sort(double centre, double sd) {
   constexpr int kBits = 11;
   constexpr std::uint64_t kMask = (1 << kBits) - 1;
+  constexpr double kHalfGrid = 1 << (2 * kBits - 1);
+  constexpr double kSdsCovered = 8;
+  const double cells_per_unit = kHalfGrid / kSdsCovered / sd;
   const std::size_t count = split_.size();
   std::array<std::uint32_t, kMask + 1> low_starts{};
   std::array<std::uint32_t, kMask + 1> high_starts{};
   for (std::size_t k = 0; k < count; ++k) {
-    const std::uint64_t key = rising_bits(static_cast<float>(split_[k] - centre), 2 * kBits);
+    const double cell =
+        std::min(std::max((split_[k] - centre) * cells_per_unit + kHalfGrid, 0.0), 2 * kHalfGrid - 1);
+    const std::uint64_t key = static_cast<std::int32_t>(cell);
     keys_[k] = key << 32 | k;
     ++low_starts[key & kMask];
     ++high_starts[key >> kBits];

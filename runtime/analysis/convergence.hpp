@@ -30,7 +30,7 @@ class VariableSummariser {
   VariableSummary summarise(std::span<const double> draws, std::span<const double> probabilities);
 
  private:
-  void sort(double centre);
+  void sort(double centre, double sd);
   void fold(double median);
   void score_ranks(std::span<const double> sorted, std::span<const std::uint32_t> positions);
   double normal_score(std::size_t twice_rank);

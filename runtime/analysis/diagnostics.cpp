@@ -213,6 +213,30 @@ std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column)
   return divergent;
 }
 
+std::optional<double> approximation_quality(const Chain& chain) {
+  const std::string method = chain.settings.contains("method") ? chain.settings.at("method") : "";
+  const bool approximate = method == "laplace" || method == "pathfinder" || method == "variational";
+  if (!approximate && !chain.settings.contains("pareto_k")) return std::nullopt;
+  return setting(chain, "pareto_k", std::nan(""));
+}
+
+Finding check_approximation(double pareto_k) {
+  constexpr double kMostReliableK = 0.7;
+  const char* advice = "It may be far too narrow, or in the wrong place. Use sample for results that matter.";
+  if (std::isnan(pareto_k))
+    return {true, "These draws are from an approximation of unknown quality.", advice};
+  if (pareto_k > kMostReliableK) {
+    return {
+        true,
+        fmt::format("The approximation is poor: its Pareto k is {:.2f}, above {}.", pareto_k, kMostReliableK),
+        advice};
+  }
+  return {false,
+          fmt::format("The approximation is close to the posterior where it has draws: its Pareto k is {}. "
+                      "It cannot see other modes.",
+                      pareto_k < 0 ? "below 0" : fmt::format("{:.2f}", pareto_k))};
+}
+
 std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
   std::vector<Finding> findings;
   const auto add = [&](std::optional<Finding> finding) {
@@ -225,7 +249,10 @@ std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
   }
   // Shorter chains cannot be split into halves with autocorrelations.
   constexpr std::size_t kFewestDraws = 6;
-  if (summary.draws_per_chain < kFewestDraws) {
+  if (const auto pareto_k = draws.chains.empty() ? std::nullopt : approximation_quality(draws.chains[0])) {
+    // Independent draws pass the checks below, however wrong their distribution.
+    add(check_approximation(*pareto_k));
+  } else if (summary.draws_per_chain < kFewestDraws) {
     add(Finding{true,
                 fmt::format("With {} a chain, convergence cannot be judged.",
                             count_of(summary.draws_per_chain, "draw")),

@@ -1,6 +1,7 @@
 // Whether a fit can be trusted, and what to do if not.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,6 +35,10 @@ std::string count_and_worst(const std::vector<Suspect>& suspects, std::string_vi
 
 /// Positions among the draws of Draws::column(), given the column divergent__.
 std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column);
+
+/// If the chain holds draws of an approximation, the Pareto k that its file records, or NaN.
+std::optional<double> approximation_quality(const Chain& chain);
+Finding check_approximation(double pareto_k);
 
 /// Checks divergences, tree depth and E-BFMI as far as `draws` has the sampler's columns, and R-hat and ESS
 /// of the variables in `summary`. Where divergences gather is looked for among the other columns of `draws`.

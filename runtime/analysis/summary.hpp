@@ -50,6 +50,8 @@ Summary summarise(FitFiles& files, std::span<const std::size_t> columns, const S
 /// Aligned text. If there are more than `max_rows` rows, long variables show only their first elements and a
 /// last line says so; 0 means no limit.
 std::string format_table(const Summary& summary, std::size_t max_rows = 0);
+/// For draws that are not a Markov chain: the table without measures of convergence, or a lone draw's values.
+std::string format_estimates(const Summary& summary);
 std::string format_csv(const Summary& summary);
 std::string format_json(const Summary& summary);
 

@@ -34,6 +34,14 @@ std::string to_scale(double value, double scale) {
   return fmt::format("{:.{}e}", value, static_cast<int>(std::clamp(extra_digits + 1, 1.0, 16.0)));
 }
 
+TableRow table_heading(const Summary& summary) {
+  TableRow row = {"", "mean", "mcse", "sd"};
+  for (const double probability : summary.probabilities)
+    row.push_back(fmt::format("{:g}%", 100 * probability));
+  row.insert(row.end(), {"ess_bulk", "ess_tail", "rhat"});
+  return row;
+}
+
 TableRow table_row(const VariableSummary& variable) {
   const double mcse_scale = variable.mcse < 0.1 ? variable.mcse * 10 : variable.mcse;
   TableRow row = {display_name(variable.column), to_scale(variable.mean, variable.sd),
@@ -54,11 +62,7 @@ TableRow table_row(const VariableSummary& variable) {
 }  // namespace
 
 std::string format_table(const Summary& summary, std::size_t max_rows) {
-  std::vector<TableRow> rows = {{"", "mean", "mcse", "sd"}};
-  for (const double probability : summary.probabilities)
-    rows[0].push_back(fmt::format("{:g}%", 100 * probability));
-  rows[0].insert(rows[0].end(), {"ess_bulk", "ess_tail", "rhat"});
-
+  std::vector<TableRow> rows = {table_heading(summary)};
   std::vector<std::string> names;
   for (const VariableSummary& variable : summary.variables) names.push_back(variable.column);
   std::vector<std::size_t> all(names.size());
@@ -70,6 +74,18 @@ std::string format_table(const Summary& summary, std::size_t max_rows) {
     text += fmt::format("({} of {} rows; choose others with --vars)\n", shown.size(), all.size());
   }
   return text;
+}
+
+std::string format_estimates(const Summary& summary) {
+  const bool lone = summary.chains * summary.draws_per_chain == 1;
+  std::vector<TableRow> rows = {table_heading(summary)};
+  for (const VariableSummary& variable : summary.variables) rows.push_back(table_row(variable));
+  for (TableRow& row : rows) {
+    row.erase(row.begin() + 2);
+    row.resize(lone ? 2 : 3 + summary.probabilities.size());
+  }
+  if (lone) rows[0][1] = "value";
+  return align_table(rows);
 }
 
 std::string format_csv(const Summary& summary) {

@@ -44,7 +44,7 @@ void ChainFiles::write_head(const Model& model) {
   StanCsvWriter& file = *draws_;
   const SamplerSettings& sampler = settings_.sampler;
   const bool simulates = model.dimension() == 0;
-  file.comment("stan_version_major = 2\nstan_version_minor = 39\nstan_version_patch = 0");
+  file.language_version();
   for (const auto& [key, value] : settings_.description) file.setting(key, value);
   file.setting("method", "sample");
   write_setting(file, "num_samples", sampler.draws);

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "graph/errors.hpp"
+#include "inference/approximate/approximate.hpp"
 #include "io/data_set.hpp"
 
 namespace stanc {
@@ -119,7 +120,8 @@ class StartSearch {
 
 std::vector<double> find_start(const Model& model, LogDensity& density, const InitSettings& settings,
                                Rng& rng, std::string* printed) {
-  return StartSearch(model, density, settings, rng, printed).run();
+  const std::vector<double> start = StartSearch(model, density, settings, rng, printed).run();
+  return settings.pathfinder ? pathfinder_start(model, start, rng) : start;
 }
 
 }  // namespace stanc

@@ -19,6 +19,8 @@ struct InitSettings {
   std::optional<double> radius = {};
   /// Values for some or all parameters; may be null.
   std::shared_ptr<const DataSet> values = {};
+  /// Whether to go on from there to a draw of Pathfinder's approximation.
+  bool pathfinder = false;
 };
 
 /// Unconstrained coordinates at which the log density and its gradient are finite. Throws EvaluationError,

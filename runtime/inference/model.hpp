@@ -62,7 +62,7 @@ class Model {
   /// Overwrites the coordinates of the parameters that `values` names and keeps the rest. Throws
   /// EvaluationError for a wrong size or a value outside its constraint.
   virtual void unconstrain(const DataSet& values, MutableDoubles point) const = 0;
-  /// The same from the parameter columns of a row of output.
+  /// The same from every parameter's columns of a row of output, allowing for their rounding.
   virtual void unconstrain(Doubles parameter_columns, MutableDoubles point) const = 0;
 };
 

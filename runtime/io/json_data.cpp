@@ -1,7 +1,9 @@
 // Stan JSON, read event by event into flat buffers.
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <map>
 #include <vector>
 
@@ -13,17 +15,19 @@
 #include "io/data_formats.hpp"
 #include "io/file.hpp"
 #include "io/numbers.hpp"
+#include "io/text.hpp"
 
 namespace stanc {
 namespace {
 
-/// A RapidJSON input stream over text or a file, which can tell its line.
+/// A RapidJSON stream over text or a file, which can tell its line. It is of the in-place kind, for which the
+/// reader does not copy numbers; the strings that the reader would write back go to a buffer of their own.
 class Input {
  public:
   using Ch = char;
 
   explicit Input(std::string_view text) { start(without_byte_order_mark(text)); }
-  explicit Input(File& file) : file_(&file), buffer_(1 << 16) {
+  explicit Input(File& file) : file_(&file), buffer_(kLongestToken + kBlock) {
     start(without_byte_order_mark(read_block()));
   }
 
@@ -31,21 +35,38 @@ class Input {
   char Take() {
     if (at_end()) return '\0';
     const char taken = *next_++;
-    if (at_end() && file_) refill();
+    if (at_end() && file_) [[unlikely]]
+      refill();
     return taken;
   }
   std::size_t Tell() const { return bytes_before_ + (next_ - begin_); }
-  // The reader names these, but calls them only when it parses in place.
-  char* PutBegin() { return nullptr; }
-  void Put(char) {}
-  std::size_t PutEnd(char*) { return 0; }
 
+  char* PutBegin() {
+    string_length_ = 0;
+    return string_.data();
+  }
+  /// Longer strings are cut short; they are neither names nor numbers.
+  void Put(char c) {
+    if (string_length_ < string_.size()) string_[string_length_++] = c;
+  }
+  std::size_t PutEnd(char*) const { return string_length_; }
+
+  /// The bytes just taken, or nothing if they are too many.
+  std::string_view last(std::size_t length) const {
+    return length <= kLongestToken ? std::string_view(next_ - length, length) : "";
+  }
   bool at_end() const { return next_ == end_; }
-  std::size_t line() const { return 1 + lines_before_ + std::count(begin_, next_, '\n'); }
+  std::size_t line() const { return 1 + lines_before_ + count_byte({begin_, next_}, '\n'); }
   std::string_view rest_of_line() const { return {next_, std::find(next_, end_, '\n')}; }
 
  private:
-  std::string_view read_block() { return {buffer_.data(), file_->read(buffer_.data(), buffer_.size())}; }
+  static constexpr std::size_t kLongestToken = 2048;
+  static constexpr std::size_t kBlock = 1 << 16;
+
+  std::string_view read_block() {
+    char* block = buffer_.data() + kLongestToken;
+    return {block, file_->read(block, kBlock)};
+  }
   void start(std::string_view block) {
     begin_ = next_ = block.data();
     end_ = begin_ + block.size();
@@ -53,16 +74,20 @@ class Input {
   [[gnu::noinline]] void refill() {
     lines_before_ = line() - 1;
     bytes_before_ = Tell();
+    std::memmove(buffer_.data(), end_ - kLongestToken, kLongestToken);
     start(read_block());
   }
 
   File* file_ = nullptr;
+  /// The end of the previous block, and then the current one.
   std::vector<char> buffer_;
   const char* begin_ = nullptr;
   const char* next_ = nullptr;
   const char* end_ = nullptr;
   std::size_t bytes_before_ = 0;
   std::size_t lines_before_ = 0;
+  std::array<char, kLongestToken> string_{};
+  std::size_t string_length_ = 0;
 };
 
 /// Collects a variable, or one field of all the tuples in it.
@@ -89,11 +114,12 @@ struct Collector {
 
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  Handler(const std::string& source, DataSet& data) : source_(source), data_(data) {}
+  Handler(const Input& input, const std::string& source, DataSet& data)
+      : input_(input), source_(source), data_(data) {}
 
-  bool RawNumber(const char* text, rapidjson::SizeType length, bool) {
-    if (const auto value = parse_number({text, length})) return number(*value);
-    return unusable(excerpt({text, length}) + ", which is not a number");
+  bool RawNumber(const char*, rapidjson::SizeType length, bool) {
+    const std::optional<double> value = parse_number(input_.last(length));
+    return value ? number(*value) : unusable("not a valid number");
   }
   bool Bool(bool value) { return number(value ? 1 : 0); }
   bool Null() { return unusable(fmt::format("null. {}", kMissingValueAdvice)); }
@@ -238,6 +264,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     data_.add(name_, std::move(entry));
   }
 
+  const Input& input_;
   const std::string& source_;
   DataSet& data_;
   std::size_t depth_ = 0;
@@ -251,10 +278,10 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 
 void parse(Input& input, const std::string& source, DataSet& data) {
   // Numbers come as text because from_chars rounds correctly and RapidJSON's conversion does not always.
-  constexpr unsigned kFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseNumbersAsStringsFlag |
-                              rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag |
-                              rapidjson::kParseCommentsFlag;
-  Handler handler(source, data);
+  constexpr unsigned kFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseInsituFlag |
+                              rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag |
+                              rapidjson::kParseTrailingCommasFlag | rapidjson::kParseCommentsFlag;
+  Handler handler(input, source, data);
   rapidjson::Reader reader;
   const rapidjson::ParseResult result = reader.Parse<kFlags>(input, handler);
   if (result) return;

@@ -27,6 +27,10 @@ class StanCsvWriter {
 
   /// Each line of `text` gets a leading "# ".
   void comment(std::string_view text);
+  /// The settings that open a file.
+  void language_version() {
+    comment("stan_version_major = 2\nstan_version_minor = 39\nstan_version_patch = 0");
+  }
   /// "# key = value"
   void setting(std::string_view key, std::string_view value);
   /// "# 1.4, 0.7"

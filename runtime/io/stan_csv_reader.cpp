@@ -11,6 +11,7 @@
 #include "io/data_formats.hpp"
 #include "io/numbers.hpp"
 #include "io/stan_csv.hpp"
+#include "io/text.hpp"
 
 namespace stanc {
 namespace {
@@ -111,24 +112,12 @@ Layout layout_of(const Settings& settings) {
   return {has_warmup ? (count("num_warmup") + thin - 1) / thin : 0, (count("num_samples") + thin - 1) / thin};
 }
 
-/// Written so that it vectorises.
-std::size_t count_commas(const char* text, std::size_t length) {
-  constexpr std::size_t kStretch = 64;
-  std::size_t count = 0;
-  for (; length >= kStretch; text += kStretch, length -= kStretch) {
-    unsigned char in_stretch = 0;
-    for (std::size_t k = 0; k < kStretch; ++k) in_stretch += text[k] == ',';
-    count += in_stretch;
-  }
-  return count + std::count(text, text + length, ',');
-}
-
 /// The start of the cell that is `cells` further on, which must exist.
 const char* skip_cells(const char* cell, const char* end, std::size_t cells) {
   // That many bytes cannot hold more than that many commas.
   while (cells > 0) {
     const std::size_t length = std::min<std::size_t>(cells, end - cell);
-    cells -= count_commas(cell, length);
+    cells -= count_byte({cell, length}, ',');
     cell += length;
   }
   return cell;
@@ -147,7 +136,7 @@ class RowParser {
 
   /// Appends the chosen values, or returns what is wrong with the row.
   std::optional<std::string> parse(std::string_view row, std::vector<double>& values) const {
-    const std::size_t cells = count_commas(row.data(), row.size()) + 1;
+    const std::size_t cells = count_byte(row, ',') + 1;
     if (cells != width_)
       return fmt::format("this row has {} values, but there are {} columns", cells, width_);
     values.resize(values.size() + wanted_.size());

@@ -10,6 +10,18 @@
 
 namespace stanc {
 
+std::size_t count_byte(std::string_view text, char byte) {
+  // The compiler vectorises a loop of fixed length that counts in bytes.
+  constexpr std::size_t kStretch = 64;
+  std::size_t count = 0;
+  for (; text.size() >= kStretch; text.remove_prefix(kStretch)) {
+    unsigned char in_stretch = 0;
+    for (std::size_t k = 0; k < kStretch; ++k) in_stretch += text[k] == byte;
+    count += in_stretch;
+  }
+  return count + std::ranges::count(text, byte);
+}
+
 std::string align_table(std::span<const TableRow> rows) {
   std::vector<std::size_t> widths;
   for (const TableRow& row : rows) {

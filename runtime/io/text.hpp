@@ -9,6 +9,9 @@
 
 namespace stanc {
 
+/// As std::count, but many times faster.
+std::size_t count_byte(std::string_view text, char byte);
+
 using TableRow = std::vector<std::string>;
 
 /// Lines with the first column aligned left and the others right.

@@ -1,5 +1,7 @@
 #include "transforms/transforms.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <string>
 
 #include <fmt/core.h>
@@ -40,6 +42,24 @@ std::string element_name(std::string_view name, const Shape& array, std::size_t 
     indices = fmt::format("{}{}{}", index % array[axis] + 1, indices.empty() ? "" : ", ", indices);
   }
   return fmt::format("{}[{}]", name, indices);
+}
+
+/// Whether mapping constants to coordinates and back changes them by no more than rounding to six digits can.
+bool survives_round_trip(const StructureMap& map, const Value& value) try {
+  constexpr double kTolerance = 1e-4;
+  JacobianTerms unused;
+  for (std::size_t k = 0, count = array_shape(value.kind(), value.shape()).count(); k < count; ++k) {
+    const RealMatrix before = matrix_at(value, k);
+    const RealMatrix after =
+        map.constrain(map.unconstrain(before), extent_of(value.kind(), value.shape()), unused);
+    double size = 0;
+    for (const double element : as_doubles(before.reals())) size += std::abs(element);
+    const auto is_close = [&](double a, double b) { return std::abs(a - b) <= kTolerance * size; };
+    if (!std::ranges::equal(as_doubles(before.reals()), as_doubles(after.reals()), is_close)) return false;
+  }
+  return true;
+} catch (const Rejection&) {
+  return false;
 }
 
 }  // namespace
@@ -94,9 +114,10 @@ Value constrain(const Constraint& constraint, Kind kind, const Shape& shape, Rea
 }
 
 void unconstrain(const Constraint& constraint, const Value& value, std::string_view name,
-                 std::vector<Real>& coordinates) {
-  check_constraint(constraint, value, name);
+                 std::vector<Real>& coordinates, Precision precision) {
   const StructureMap* map = structure_map(constraint.kind, value.kind());
+  if (!map || precision == Precision::Exact || !survives_round_trip(*map, value))
+    check_constraint(constraint, value, name);
   if (!map) {
     append(coordinates, transpose_each(unconstrain_elements(constraint, value).reals(),
                                        extent_of(value.kind(), value.shape()), width_of(value.kind())));

@@ -53,9 +53,12 @@ std::size_t unconstrained_size(ConstraintKind constraint, Kind kind, const Shape
 Value constrain(const Constraint& constraint, Kind kind, const Shape& shape, Reals& coordinates,
                 Real* log_jacobian);
 
+/// Constants read back from a file of draws are rounded, so that a simplex, say, only nearly sums to one.
+enum class Precision : std::uint8_t { Exact, Rounded };
+
 /// The inverse, which appends to `coordinates`. It checks the value first, as check_constraint() does.
 void unconstrain(const Constraint& constraint, const Value& value, std::string_view name,
-                 std::vector<Real>& coordinates);
+                 std::vector<Real>& coordinates, Precision precision = Precision::Exact);
 
 /// Throws Rejection("sigma[2] is -1, but must be at least 0") for constants; on nodes it records the checks.
 void check_constraint(const Constraint& constraint, const Value& value, std::string_view name);

@@ -58,8 +58,8 @@ Lbfgs::Lbfgs(const Objective& objective, const VectorXd& start, const OptimiserS
 }
 
 void Lbfgs::step() {
-  // Gains below this are lost in the rounding of the value.
-  const double noise = 4 * std::numeric_limits<double>::epsilon() * std::abs(current_.value);
+  // Gains below this are lost in the rounding of the value. The cap is for a value that is running away.
+  const double noise = std::min(4 * std::numeric_limits<double>::epsilon() * std::abs(current_.value), 1e-5);
   const auto promised_gain = [&] { return direction_.dot(current_.gradient) / 2; };
   std::optional<Evaluation> next =
       search(direction_, history_.empty() ? 1 / std::max(1.0, direction_.stableNorm()) : 1);

@@ -93,6 +93,8 @@ TEST(Data, ReadsJson) {
           {"{" + std::string(70000, '\n') + "\"y\": [1 2]}", kTwo, "!data.json:70001: invalid JSON"},
           {"{\"y\": " + std::string(100000, '[') + std::string(100000, ']') + "}", kTwo,
            "!nested too deeply"},
+          {"{\"y\":" + std::string(65520, ' ') + "[0.123456789012345, 2]}", kTwo, "0.123456789012345 2"},
+          {R"({"t": ")" + std::string(70000, 'x') + R"(", "\u0079": 1})", kInt, "1"},
           {"[1, 2]", kTwo, "!one JSON object"},
           {"", kTwo, "!is empty"},
       });

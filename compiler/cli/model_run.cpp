@@ -1,0 +1,169 @@
+#include "cli/model_run.hpp"
+
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "analysis/diagnostics.hpp"
+#include "cli/run_options.hpp"
+#include "cli/terminal.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr std::size_t kTableRows = 30;
+
+bool is_result(const std::string& file_name) { return chain_of_file(file_name).has_value(); }
+
+}  // namespace
+
+Option count_option(std::string name, Option::Target target, std::string help) {
+  return {.names = std::move(name), .target = target, .help = std::move(help), .minimum = 1, .maximum = 1e8};
+}
+
+std::string describe_failure(OptimiserStatus status, int iterations) {
+  if (status == OptimiserStatus::OutOfIterations) {
+    return fmt::format(
+        "the optimiser had not converged after {} iterations. Allow more with --iterations, or look for a "
+        "parameter that neither data nor prior pins down",
+        iterations);
+  }
+  return fmt::format(
+      "the optimiser stalled after {} iterations, where the density is not level. It may have a kink or an "
+      "undeclared bound there, or grow without limit, as a hierarchical model's does when a scale goes to "
+      "zero. Try another --init, or use sample",
+      iterations);
+}
+
+std::vector<Option> ModelRun::options(std::vector<Option> others) {
+  others.insert(others.end(), {save_option(&saved_),
+                               {.names = "--digits",
+                                .target = &layout_.digits,
+                                .help = "Significant digits in the files",
+                                .minimum = 1,
+                                .maximum = 17},
+                               variables_option(&shown_, "The variables or elements to show"),
+                               {"-q,--quiet", &quiet_, "Show no progress"}});
+  return loader_.options(folder_.options(std::move(others)));
+}
+
+Option ModelRun::init_option() {
+  return {"--init", &init_, "Initial values: a file, or a radius for random ones", "FILE|RADIUS"};
+}
+
+const Model& ModelRun::load() {
+  folder_.check(is_result);
+  model_ = loader_.load();
+  const auto& columns = model_->columns();
+  parameter_columns_.assign(columns.begin(), columns.begin() + model_->parameter_column_count());
+  model_->save_only(saved_);
+  if (model_->columns().empty())
+    throw std::invalid_argument("the program has no parameters or generated quantities");
+  // Mistakes show here, before the slow work.
+  select_columns(model_->columns(), shown_);
+  model_->output_writer();
+  rng_ = Rng(loader_.seed(), 2);
+  return *model_;
+}
+
+Listener ModelRun::listener() {
+  const auto print = [this](std::string_view lines) {
+    loader_.print(lines);
+    return loader_.accepts_printing();
+  };
+  const auto progress = [this](std::string_view stage, int step) {
+    const Clock::time_point now = Clock::now();
+    Clock::time_point shown = progress_shown_;
+    if (quiet_ || now - shown < std::chrono::seconds(2) ||
+        !progress_shown_.compare_exchange_strong(shown, now))
+      return;
+    fmt::print(stderr, "{:.0f} s: {} {}\n", std::chrono::duration<double>(now - began_).count(), stage, step);
+  };
+  return {print, progress};
+}
+
+std::vector<std::vector<double>> ModelRun::starts(int count) {
+  const InitSettings settings = init_.empty() ? InitSettings() : read_init(init_, *model_);
+  const std::unique_ptr<LogDensity> density = model_->log_density(true);
+  std::vector<std::vector<double>> points;
+  std::string printed;
+  try {
+    while (std::ssize(points) < count)
+      points.push_back(find_start(*model_, *density, settings, rng_, &printed));
+  } catch (const std::exception&) {
+    loader_.print(printed);
+    throw;
+  }
+  return points;
+}
+
+void ModelRun::describe(std::vector<std::pair<std::string, std::string>> settings,
+                        std::vector<std::string> diagnostics) {
+  layout_.settings = loader_.description();
+  layout_.settings.insert(layout_.settings.end(), settings.begin(), settings.end());
+  layout_.settings.emplace_back("seed", std::to_string(loader_.seed()));
+  layout_.diagnostics = std::move(diagnostics);
+}
+
+DrawFile& ModelRun::next_file() {
+  close_file();
+  if (paths_.empty()) output_ = folder_.prepare(is_result);
+  paths_.push_back(output_ / fmt::format("chain-{}.csv", paths_.size() + 1));
+  // Even streams serve the algorithms, and odd ones generated quantities.
+  return file_.emplace(*model_, paths_.back(), layout_, Rng(loader_.seed(), 2 * paths_.size() + 1),
+                       listener());
+}
+
+DrawSink ModelRun::sink() {
+  return [this](Doubles diagnostics, Doubles point) {
+    (file_ ? *file_ : next_file()).write(diagnostics, point);
+  };
+}
+
+int ModelRun::simulate(int draws) {
+  print_note("the program has no parameters, so it is simulated");
+  describe({{"method", "sample"}, {"algorithm", "fixed_param"}, {"num_samples", std::to_string(draws)}}, {});
+  for (int draw = 0; draw < draws; ++draw) sink()({}, {});
+  return finish();
+}
+
+void ModelRun::close_file() {
+  if (!file_) return;
+  file_->csv().close();
+  if (rejected_ == 0) first_rejection_ = file_->first_rejection();
+  rejected_ += file_->rejected();
+  file_.reset();
+}
+
+int ModelRun::finish(std::optional<Quality> quality) {
+  if (quality) file_->csv().setting("pareto_k", fmt::format("{}", quality->pareto_k));
+  close_file();
+  if (rejected_ > 0) {
+    print_warning(fmt::format(
+        "the program rejected {} of the draws, and their outputs are written as NaN. The first:\n{}",
+        rejected_, first_rejection_));
+  }
+  if (quality && quality->rejected > 0) {
+    print_warning(fmt::format(
+        "{} draws of the approximation have no density under the model. Declare bounds that match what "
+        "the model allows.",
+        quality->rejected));
+  }
+  fmt::print("Results are in {} (seed {}, {:.3f} s).\n\n", output_.string(), loader_.seed(),
+             std::chrono::duration<double>(Clock::now() - began_).count());
+  show_results();
+  if (quality) fmt::print("\n{}", format_findings(std::vector{check_approximation(quality->pareto_k)}));
+  return 0;
+}
+
+void ModelRun::show_results() const {
+  FitFiles files(paths_, default_threads());
+  const std::vector<std::size_t> chosen = select_columns(model_->columns(), shown_);
+  std::vector<std::size_t> columns = abridge(model_->columns(), chosen, shown_.empty() ? kTableRows : 0);
+  for (std::size_t& column : columns) column += layout_.diagnostics.size();
+  fmt::print("{}", format_estimates(summarise(files, columns, {.threads = default_threads()})));
+  if (columns.size() < chosen.size())
+    fmt::print("... and {} more; choose rows with --vars.\n", chosen.size() - columns.size());
+}
+
+}  // namespace stanc

@@ -1,0 +1,71 @@
+#include "cli/run_options.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <stdexcept>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "cli/terminal.hpp"
+#include "io/data_set.hpp"
+
+namespace stanc {
+namespace {
+
+/// The number, if that is all of `text`.
+template <class Number>
+std::optional<Number> whole_text_as(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace
+
+Option threads_option(std::optional<int>* threads) {
+  return {.names = "--threads",
+          .target = threads,
+          .help = "The number of threads; by default one for each core",
+          .minimum = 1};
+}
+
+int default_threads() { return std::max(1, static_cast<int>(std::thread::hardware_concurrency())); }
+
+Option variables_option(std::vector<std::string>* variables, std::string help) {
+  return {"--vars", variables, std::move(help) + ", such as mu,theta[2]; may be repeated", "NAMES"};
+}
+
+Option save_option(std::vector<std::string>* variables) {
+  return {"--save", variables, "Compute and write only these variables or elements; may be repeated",
+          "NAMES"};
+}
+
+InitSettings read_init(const std::string& argument, const Model& model) {
+  if (argument == "pathfinder") return {.pathfinder = true};
+  if (const std::optional<double> radius = whole_text_as<double>(argument)) {
+    if (*radius >= 0 && std::isfinite(*radius)) return {.radius = radius};
+    throw std::invalid_argument(
+        fmt::format("--init takes a file or a radius of 0 or more, but is '{}'", argument));
+  }
+  auto values = std::make_shared<const DataSet>(DataSet::load(argument));
+  const std::vector<std::string> parameters = model.parameter_names();
+  for (const std::string& name : values->names()) {
+    if (std::ranges::count(parameters, name) == 0) {
+      print_warning(
+          fmt::format("{}: '{}' is not a parameter, so its value is ignored. The parameters are: {}",
+                      argument, name, fmt::join(parameters, ", ")));
+    }
+  }
+  return {.values = std::move(values)};
+}
+
+std::optional<int> chain_of_file(std::string_view name) {
+  if (!(name.starts_with("chain-") || name.starts_with("warmup-")) || !name.ends_with(".csv"))
+    return std::nullopt;
+  name.remove_prefix(name.find('-') + 1);
+  return whole_text_as<int>(name.substr(0, name.rfind('.')));
+}
+
+}  // namespace stanc

@@ -1,0 +1,28 @@
+// Options that several commands share.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "inference/initialisation.hpp"
+
+namespace stanc {
+
+Option threads_option(std::optional<int>* threads);
+/// One for each core.
+int default_threads();
+
+Option variables_option(std::vector<std::string>* variables, std::string help);
+Option save_option(std::vector<std::string>* variables);
+
+/// What an argument of --init asks for: a radius, "pathfinder" or a file. It warns of names in the file that
+/// are not parameters.
+InitSettings read_init(const std::string& argument, const Model& model);
+
+/// The N of "chain-N.csv" or "warmup-N.csv".
+std::optional<int> chain_of_file(std::string_view name);
+
+}  // namespace stanc
