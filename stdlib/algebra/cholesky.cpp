@@ -15,7 +15,7 @@ namespace stanc {
 namespace {
 
 /// Single vectors are often solved for in a loop, where formulas batch and blocks cannot.
-constexpr int kLargestVectorFormula = 8;
+constexpr int kLargestVectorFormula = 16;
 
 /// From one packed triangle to another. The last output is NaN unless the input is positive definite.
 class Cholesky final : public CopyableBlock<Cholesky> {

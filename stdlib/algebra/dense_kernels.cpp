@@ -5,28 +5,10 @@
 namespace stanc {
 namespace {
 
-using In = Eigen::Map<const Eigen::MatrixXd>;
 using Column = Eigen::Map<const Eigen::VectorXd>;
 using MutableColumn = Eigen::Map<Eigen::VectorXd>;
 
 }  // namespace
-
-void add_product(double* result, double factor, const double* left, const double* right, int rows, int inner,
-                 int cols, Transpose transpose) {
-  // Read by columns, each array is its own transpose, and (A B)' = B' A'.
-  Eigen::Map<Eigen::MatrixXd> out(result, cols, rows);
-  switch (transpose) {
-    case Transpose::Neither:
-      out.noalias() += factor * In(right, cols, inner) * In(left, inner, rows);
-      break;
-    case Transpose::Left:
-      out.noalias() += factor * In(right, cols, inner) * In(left, rows, inner).transpose();
-      break;
-    case Transpose::Right:
-      out.noalias() += factor * In(right, inner, cols).transpose() * In(left, inner, rows);
-      break;
-  }
-}
 
 void add_lower_product(double* result, const double* lower, const double* x, int size) {
   for (int j = 0; j < size; lower += size - j, ++j) {

@@ -1,6 +1,7 @@
-// Products on doubles. Blocks go through these so that Eigen's templates are compiled once.
+// Products and substitutions on doubles, which blocks share.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace stanc {
@@ -10,7 +11,11 @@ enum class Transpose : std::uint8_t { Neither, Left, Right };
 /// result += factor * left * right. All are row-major; `result` is rows x cols, and an operand that is to be
 /// transposed is stored the other way round.
 void add_product(double* result, double factor, const double* left, const double* right, int rows, int inner,
-                 int cols, Transpose transpose = Transpose::Neither);
+                 int cols, Transpose which = Transpose::Neither);
+
+/// `from` is rows x cols. Each step is the distance between an array's rows.
+void transpose(const double* from, std::ptrdiff_t from_step, int rows, int cols, double* to,
+               std::ptrdiff_t to_step);
 
 // Here `lower` is a lower triangle packed column by column.
 

@@ -1,6 +1,7 @@
 // Linear algebra on RealMatrix. Small cases are formulas, which the tape batches; the rest are blocks.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "algebra/real_matrix.hpp"
@@ -13,6 +14,8 @@ inline constexpr int kLargestFormula = 4;
 /// dot(), without the terms that a triangular or sparse operand makes zero.
 Real inner_product(Reals a, Reals b);
 RealMatrix operator*(const RealMatrix& a, const RealMatrix& b);
+/// a b, if `a` is data that is mostly zeros and `b` varies.
+std::optional<RealMatrix> product_with_sparse_data(const RealMatrix& a, const RealMatrix& b);
 /// a a', with equal nodes on both sides of the diagonal.
 RealMatrix times_own_transpose(const RealMatrix& a);
 

@@ -117,6 +117,11 @@ RealMatrix operator*(const RealMatrix& a, const RealMatrix& b) {
     return transposed(
         tabulate(b.cols(), a.rows(), [&](int j, int i) { return inner_product(a.row(i), columns.row(j)); }));
   }
+  if (const auto product = product_with_sparse_data(a, b)) return *product;
+  if (b.is_constant() && !a.is_constant()) {
+    if (const auto product = product_with_sparse_data(transposed(b), transposed(a)))
+      return transposed(*product);
+  }
   const std::size_t count = Shape{a.rows(), b.cols()}.count();
   if (b.cols() == 1 && a.rows() == a.cols() && is_lower_triangular(a)) {
     return {

@@ -2,12 +2,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include <Eigen/Eigenvalues>
+#include <Eigen/Core>
 #include <fmt/core.h>
 
 #include "algebra/dense_kernels.hpp"
 #include "algebra/operations.hpp"
 #include "algebra/requirements.hpp"
+#include "algebra/symmetric_solver.hpp"
 #include "graph/block.hpp"
 #include "math/special.hpp"
 
@@ -17,27 +18,22 @@ namespace {
 /// From a packed triangle to the eigenvalues, followed by the eigenvectors, one in each row.
 class SymmetricEigen final : public CopyableBlock<SymmetricEigen> {
  public:
-  explicit SymmetricEigen(int size) : size_(size) {}
+  explicit SymmetricEigen(int size) : size_(size), solver_(size) {}
 
   std::string name() const override { return fmt::format("symmetric eigensystem {}", size_); }
   bool mergeable() const override { return true; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
-    std::ranges::fill(outputs, kNaN);
-    if (!std::ranges::all_of(inputs, [](double x) { return std::isfinite(x); })) return;
-    square_.setZero(size_, size_);
-    const double* next = inputs.data();
-    for (int j = 0; j < size_; next += size_ - j, ++j) std::copy_n(next, size_ - j, &square_(j, j));
-    if (solver_.compute(square_).info() != Eigen::Success) return;
-    std::copy_n(solver_.eigenvalues().data(), size_, outputs.data());
-    std::copy_n(solver_.eigenvectors().data(), square_.size(), &outputs[size_]);
+    const bool finite = std::ranges::all_of(inputs, [](double x) { return std::isfinite(x); });
+    if (!finite || !solver_.solve(inputs.data(), outputs.data(), &outputs[size_]))
+      std::ranges::fill(outputs, kNaN);
   }
 
   /// adj(A) = V M V', where M has adj(values) on its diagonal and elsewhere the antisymmetric part of
   /// V' adj(V), divided by the gaps between eigenvalues.
   void reverse(Doubles, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
     const double* vectors = &outputs[size_];
-    square_.setZero();
+    square_.setZero(size_, size_);
     add_product(square_.data(), 1, &adjoints[size_], vectors, size_, size_, size_, Transpose::Right);
     for (int j = 0; j < size_; ++j) {
       square_(j, j) = adjoints[j];
@@ -57,7 +53,7 @@ class SymmetricEigen final : public CopyableBlock<SymmetricEigen> {
 
  private:
   int size_;
-  Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver_;
+  SymmetricSolver solver_;
   Eigen::MatrixXd square_;
   Eigen::MatrixXd half_;
 };

@@ -1,5 +1,7 @@
+#include "algebra/dense_kernels.hpp"
 #include "math/special.hpp"
 #include "stdlib/matrices.hpp"
+#include "tape/tape.hpp"
 
 namespace stanc {
 namespace {
@@ -37,6 +39,52 @@ TEST(Products, MatchTheDefinitionAtEverySize) {
         expect_derivatives([&](const RealMatrix& x) { return (x * (x[0] * b)).as(); }, a);
       }
     }
+  }
+}
+
+RealMatrix product_by_definition(const RealMatrix& a, const RealMatrix& b) {
+  const RealMatrix columns = transposed(b);
+  return tabulate(a.rows(), b.cols(), [&](int i, int j) { return dot(a.row(i), columns.row(j)); });
+}
+
+TEST(Products, CoverEveryRemainderOfATileAndOfAPanel) {
+  std::vector<std::array<int, 3>> sizes = {{131, 5, 9}, {3, 200, 14}, {2, 3100, 5}};
+  for (int cols = 1; cols <= 29; ++cols) sizes.push_back({2 + cols % 7, 5, cols});
+  for (const auto& [rows, inner, cols] : sizes) {
+    const RealMatrix a = random_matrix(rows, inner, 1);
+    const RealMatrix b = random_matrix(inner, cols, 2);
+    const RealMatrix start = random_matrix(rows, cols, 3);
+    for (const Transpose which : {Transpose::Neither, Transpose::Left, Transpose::Right}) {
+      const RealMatrix left = which == Transpose::Left ? transposed(a) : a;
+      const RealMatrix right = which == Transpose::Right ? transposed(b) : b;
+      Numbers result = numbers("to_matrix", {start.as()});
+      add_product(result.data(), -2, as_doubles(left.reals()).data(), as_doubles(right.reals()).data(), rows,
+                  inner, cols, which);
+      expect_close(RealMatrix(rows, cols, std::vector<Real>(result.begin(), result.end())),
+                   start - 2.0 * product_by_definition(a, b));
+    }
+  }
+}
+
+TEST(Products, SkipTheZerosOfSparseData) {
+  const RealMatrix dense = random_matrix(9, 7);
+  const RealMatrix data = tabulate(
+      9, 7, [&](int i, int j) { return i % 4 != 2 && (i * j + i + j) % 3 == 0 ? dense(i, j) : 0.0; });
+  for (const int cols : {9, 12, 13, 17, 22}) {
+    const RealMatrix b = random_matrix(7, cols, 1);
+    const Formula formula = [&](Reals x) {
+      const RealMatrix varying(7, cols, x);
+      EXPECT_TRUE(product_with_sparse_data(data, varying));
+      return concatenated((data * varying).reals(),
+                          transposed(transposed(varying) * transposed(data)).reals());
+    };
+    Numbers result(std::size_t{18} * cols);
+    ASSERT_TRUE(Workspace(Tape(record(b.reals().size(), formula), TapeMode::Pullback))
+                    .forward(as_doubles(b.reals()), result));
+    const RealMatrix expected = product_by_definition(data, b);
+    expect_close(RealMatrix(18, cols, std::vector<Real>(result.begin(), result.end())),
+                 RealMatrix(18, cols, concatenated(expected.reals(), expected.reals())));
+    expect_derivatives([&](const RealMatrix& x) { return (data * x).as(); }, b);
   }
 }
 
@@ -154,6 +202,26 @@ TEST(Decompositions, SpectralFactorsRebuildTheMatrix) {
                built_in("diag_post_multiply", {vectors.as(), values.as(Kind::Vector)}).reals());
   const RealMatrix singular = random_matrix(5, 2) * random_matrix(2, 3);
   expect_close(singular * matrix_function("generalized_inverse", singular) * singular, singular);
+}
+
+TEST(Decompositions, SymmetricEigenvectorsAreOrthogonalEvenWhereValuesRepeatOrUnderflow) {
+  for (const int size : kSizes) {
+    const RealMatrix noise = mirrored(random_matrix(size, size));
+    const auto symmetric = [&](auto element) { return tabulate_symmetric(size, element); };
+    for (const RealMatrix& a :
+         {noise, RealMatrix(size, size), symmetric([](int i, int j) { return i == j ? 3.0 : 1.0; }),
+          symmetric([](int i, int j) { return i == j + 1 ? 1.0 : 0.0; }),
+          symmetric([](int i, int j) { return std::exp(-0.01 * (i - j) * (i - j)); }),
+          symmetric([&](int i, int j) { return noise(i, j) * std::pow(1e-9, i + j); }),
+          symmetric([&](int i, int j) { return noise(i, j) * std::pow(1e-9, 2 * size - 2 - i - j); })}) {
+      const SymmetricEigensystem system = symmetric_eigensystem(a);
+      EXPECT_TRUE(std::ranges::is_sorted(as_doubles(system.values.reals())));
+      expect_close(transposed(system.vectors) * system.vectors, identity(size));
+      expect_close(a * system.vectors, tabulate(size, size, [&](int i, int j) {
+                     return system.vectors(i, j) * system.values[j];
+                   }));
+    }
+  }
 }
 
 TEST(Decompositions, HaveDerivativesEvenOfPhases) {

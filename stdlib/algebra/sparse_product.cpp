@@ -1,0 +1,118 @@
+// Data that is mostly zeros, such as indicators or images, times a varying matrix.
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "algebra/operations.hpp"
+#include "graph/block.hpp"
+#include "graph/simd.hpp"
+
+namespace stanc {
+namespace {
+
+constexpr int kLanes = simd::kWidth;
+constexpr int kMostPacks = 4;
+
+/// The nonzero elements of a constant matrix, row by row.
+class SparseRows {
+ public:
+  explicit SparseRows(const RealMatrix& a) {
+    for (int i = 0; i < a.rows(); ++i) {
+      for (int j = 0; j < a.cols(); ++j) {
+        if (a(i, j).is(0)) continue;
+        values_.push_back(a(i, j).constant());
+        columns_.push_back(j);
+      }
+      ends_.push_back(values_.size());
+    }
+  }
+
+  std::size_t rows() const { return ends_.size(); }
+
+  /// result = this * right, where both have `cols` columns, which must fill at least one pack.
+  void multiply(const double* right, int cols, double* result) const {
+    for (int done = 0; done < cols; done += kMostPacks * kLanes) {
+      const int first = std::min(done, cols - kLanes);
+      const int count = std::min(cols - first, kMostPacks * kLanes);
+      constexpr std::array kPanels{&SparseRows::multiply_panel<1>, &SparseRows::multiply_panel<2>,
+                                   &SparseRows::multiply_panel<3>, &SparseRows::multiply_panel<4>};
+      (this->*kPanels[(count - 1) / kLanes])(right + first, cols, count, result + first);
+    }
+  }
+
+ private:
+  /// Where `count` columns do not fill whole packs, the last pack overlaps the one before it.
+  template <int kPacks>
+  void multiply_panel(const double* right, std::ptrdiff_t step, int count, double* result) const {
+    const auto column = [&](int pack) { return pack + 1 < kPacks ? pack * kLanes : count - kLanes; };
+    std::size_t k = 0;
+    for (const std::size_t end : ends_) {
+      // Two sets of sums hide the latency of each addition.
+      simd::Pack even[kPacks] = {};
+      simd::Pack odd[kPacks] = {};
+      const auto add_next = [&](simd::Pack* sums) {
+        const double* row = right + columns_[k] * step;
+#pragma GCC unroll 4
+        for (int j = 0; j < kPacks; ++j) sums[j] += values_[k] * simd::load(row + column(j));
+        ++k;
+      };
+      while (k + 2 <= end) {
+        add_next(even);
+        add_next(odd);
+      }
+      if (k < end) add_next(even);
+#pragma GCC unroll 4
+      for (int j = 0; j < kPacks; ++j) simd::store(result + column(j), even[j] + odd[j]);
+      result += step;
+    }
+  }
+
+  std::vector<double> values_;
+  std::vector<int> columns_;
+  std::vector<std::size_t> ends_;
+};
+
+class SparseProduct final : public CopyableBlock<SparseProduct> {
+ public:
+  using Data = std::shared_ptr<const SparseRows>;
+
+  SparseProduct(Data matrix, Data transpose, int cols)
+      : matrix_(std::move(matrix)), transpose_(std::move(transpose)), cols_(cols) {}
+
+  std::string name() const override {
+    return fmt::format("sparse product {}x{}x{}", matrix_->rows(), transpose_->rows(), cols_);
+  }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    matrix_->multiply(inputs.data(), cols_, outputs.data());
+  }
+
+  void reverse(Doubles, Doubles, Doubles adjoints, MutableDoubles result) override {
+    transpose_->multiply(adjoints.data(), cols_, result.data());
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
+    return call(std::make_unique<SparseProduct>(transpose_, matrix_, cols_), adjoints, inputs.size());
+  }
+
+ private:
+  Data matrix_;
+  Data transpose_;
+  int cols_;
+};
+
+}  // namespace
+
+std::optional<RealMatrix> product_with_sparse_data(const RealMatrix& a, const RealMatrix& b) {
+  if (b.cols() < kLanes || !a.is_constant() || b.is_constant()) return std::nullopt;
+  const auto zeros = std::ranges::count_if(a.reals(), [](Real x) { return x.is(0); });
+  if (5 * zeros < 3 * std::ssize(a.reals())) return std::nullopt;
+  auto block = std::make_unique<SparseProduct>(std::make_shared<SparseRows>(a),
+                                               std::make_shared<SparseRows>(transposed(a)), b.cols());
+  return RealMatrix(a.rows(), b.cols(), call(std::move(block), b.reals(), Shape{a.rows(), b.cols()}.count()));
+}
+
+}  // namespace stanc

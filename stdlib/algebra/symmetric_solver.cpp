@@ -1,0 +1,205 @@
+#include "algebra/symmetric_solver.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+
+namespace stanc {
+namespace {
+
+using simd::Pack;
+constexpr int kLanes = simd::kWidth;
+constexpr int kMostStepsPerValue = 30;
+
+double* elements(Pack* row) { return reinterpret_cast<double*>(row); }
+
+double dot_packs(const Pack* a, const Pack* b, int first, int last) {
+  Pack sum = {};
+  for (int j = first; j < last; ++j) sum += a[j] * b[j];
+  return simd::total(sum);
+}
+
+/// The dot products of `v` with four successive rows.
+Pack dot_rows(const Pack* rows, int width, const Pack* v, int first) {
+  Pack a = {}, b = {}, c = {}, d = {};
+  for (int j = first; j < width; ++j) {
+    a += rows[j] * v[j];
+    b += rows[width + j] * v[j];
+    c += rows[2 * width + j] * v[j];
+    d += rows[3 * width + j] * v[j];
+  }
+  const Pack ab = __builtin_shufflevector(a, b, 0, 4, 2, 6) + __builtin_shufflevector(a, b, 1, 5, 3, 7);
+  const Pack cd = __builtin_shufflevector(c, d, 0, 4, 2, 6) + __builtin_shufflevector(c, d, 1, 5, 3, 7);
+  return __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
+}
+
+/// The eigenvalue of [a b; b c] that is nearer to c.
+double wilkinson_shift(double a, double b, double c) {
+  const double half_gap = 0.5 * (a - c);
+  if (half_gap == 0) return c - std::abs(b);
+  return c - b * b / (half_gap + std::copysign(std::sqrt(half_gap * half_gap + b * b), half_gap));
+}
+
+}  // namespace
+
+SymmetricSolver::SymmetricSolver(int size)
+    : size_(size),
+      width_((size + kLanes - 1) / kLanes),
+      matrix_(static_cast<std::size_t>(width_) * width_ * kLanes),
+      weights_(size),
+      vectors_(matrix_.size()),
+      work_(width_),
+      diagonal_(size),
+      couplings_(size),
+      order_(size) {}
+
+void SymmetricSolver::load(const double* packed, double scale) {
+  std::ranges::fill(matrix_, Pack{});
+  for (int i = 0; i < size_; ++i) {
+    for (int j = i; j < size_; ++j) {
+      elements(row(matrix_, i))[j] = elements(row(matrix_, j))[i] = *packed++ / scale;
+    }
+  }
+}
+
+void SymmetricSolver::tridiagonalise() {
+  Pack* w = work_.data();
+  for (int k = 0; k + 1 < size_; ++k) {
+    Pack* v = row(matrix_, k);
+    const int first = (k + 1) / kLanes;
+    const Pack position = Pack{0, 1, 2, 3} + static_cast<double>(first * kLanes - (k + 1));
+    diagonal_[k] = elements(v)[k];
+    const double head = couplings_[k] = elements(v)[k + 1];
+    v[first] = position > 0 ? v[first] : Pack{};
+    const double tail = dot_packs(v, v, first, width_);
+    weights_[k] = 0;
+    if (tail <= DBL_MIN) continue;
+
+    const double image = couplings_[k] = (head >= 0 ? -1 : 1) * std::sqrt(head * head + tail);
+    const double weight = weights_[k] = (image - head) / image;
+    const double inverse = 1 / (head - image);
+    for (int j = first; j < width_; ++j) v[j] *= inverse;
+    v[first] = position == 0 ? simd::broadcast(1) : v[first];
+
+    // The rest of the matrix becomes A - v w' - w v'.
+    for (int j = first; j < width_; ++j) w[j] = weight * dot_rows(row(matrix_, j * kLanes), width_, v, first);
+    w[first] = position >= 0 ? w[first] : Pack{};
+    const double overlap = 0.5 * weight * dot_packs(w, v, first, width_);
+    for (int j = first; j < width_; ++j) w[j] -= overlap * v[j];
+    for (int i = k + 1, width = width_; i < size_; ++i) {
+      Pack* target = row(matrix_, i);
+      const double v_i = elements(v)[i];
+      const double w_i = elements(w)[i];
+      for (int j = first; j < width; ++j) target[j] -= v_i * w[j] + w_i * v[j];
+    }
+  }
+  diagonal_.back() = elements(row(matrix_, size_ - 1))[size_ - 1];
+}
+
+// Taken last to first, each reflection changes only a trailing corner.
+void SymmetricSolver::accumulate_reflections() {
+  std::ranges::fill(vectors_, Pack{});
+  for (int i = 0; i < size_; ++i) elements(row(vectors_, i))[i] = 1;
+  const int width = width_;
+  for (int k = size_ - 2; k >= 0; --k) {
+    const Pack* v = row(matrix_, k);
+    const int first = (k + 1) / kLanes;
+    for (int tile = first; tile < width; ++tile) {
+      Pack* rows = row(vectors_, tile * kLanes);
+      const Pack amounts = weights_[k] * dot_rows(rows, width, v, first);
+      for (int j = first; j < width; ++j) {
+        const Pack direction = v[j];
+#pragma GCC unroll 4
+        for (int i = 0; i < kLanes; ++i) rows[i * width + j] -= amounts[i] * direction;
+      }
+    }
+  }
+}
+
+// Each rotation turns (x, bulge) into (radius, 0). It waits for the one before, so the recurrence is written
+// on x and the bulge themselves, which lets the division and the square root run side by side.
+void SymmetricSolver::chase_bulge(int first, int last) {
+  double* d = diagonal_.data();
+  double* e = couplings_.data();
+  const int width = width_;
+  double x = d[first] - wilkinson_shift(d[last - 1], e[last - 1], d[last]);
+  double bulge = e[first];
+  double coupling = e[first];
+  double moved = 0;
+  int k = first;
+  for (; k < last && bulge != 0; ++k) {
+    double unit = 1;
+    if (x * x + bulge * bulge < 1e-200) {
+      unit = 0x1p-600;
+      x /= unit;
+      bulge /= unit;
+    }
+    const double square = x * x + bulge * bulge;
+    const double inverse = 1 / square;
+    const double radius = std::sqrt(square);
+    const double cosine = x * inverse * radius;
+    const double sine = bulge * inverse * radius;
+    if (k > first) e[k - 1] = radius * unit;
+
+    const double top = d[k] - moved;
+    const double mixed = ((d[k + 1] - top) * bulge + 2 * coupling * x) * inverse;
+    moved = bulge * mixed;
+    d[k] = top + moved;
+    x = x * mixed - coupling;
+    bulge = sine * e[k + 1];
+    coupling = cosine * e[k + 1];
+
+    Pack* upper = row(vectors_, k);
+    for (int j = 0; j < width; ++j) {
+      const Pack a = upper[j];
+      const Pack b = upper[width + j];
+      upper[j] = cosine * a + sine * b;
+      upper[width + j] = cosine * b - sine * a;
+    }
+  }
+  d[k] -= moved;
+  e[k - 1] = x;
+  if (k < last) e[k] = coupling;
+}
+
+bool SymmetricSolver::diagonalise() {
+  // The largest element of the matrix is 1. A coupling that is kept has a square that does not underflow.
+  const auto splits_after = [&](int k) {
+    const double bound = DBL_EPSILON * DBL_EPSILON * (std::abs(diagonal_[k]) + std::abs(diagonal_[k + 1]));
+    if (couplings_[k] * couplings_[k] > bound + DBL_MIN) return false;
+    couplings_[k] = 0;
+    return true;
+  };
+  int last = size_ - 1;
+  for (int step = 0; step <= kMostStepsPerValue * size_; ++step) {
+    while (last > 0 && splits_after(last - 1)) --last;
+    if (last == 0) return true;
+    int first = last - 1;
+    while (first > 0 && !splits_after(first - 1)) --first;
+    chase_bulge(first, last);
+  }
+  return false;
+}
+
+bool SymmetricSolver::solve(const double* packed, double* values, double* vectors) {
+  double scale = DBL_MIN;
+  for (std::size_t k = 0; k < size_ * (size_ + std::size_t{1}) / 2; ++k) {
+    scale = std::max(scale, std::abs(packed[k]));
+  }
+  load(packed, scale);
+  tridiagonalise();
+  accumulate_reflections();
+  if (!diagonalise()) return false;
+
+  std::iota(order_.begin(), order_.end(), 0);
+  for (auto next = order_.begin(); next != order_.end(); ++next) {
+    std::iter_swap(next,
+                   std::ranges::min_element(next, order_.end(), {}, [&](int k) { return diagonal_[k]; }));
+    *values++ = scale * diagonal_[*next];
+    vectors = std::copy_n(elements(row(vectors_, *next)), size_, vectors);
+  }
+  return true;
+}
+
+}  // namespace stanc
