@@ -6,6 +6,7 @@
 #include <boost/math/special_functions/polygamma.hpp>
 #include <boost/math/special_functions/trigamma.hpp>
 
+#include "graph/boost_policy.hpp"
 #include "graph/lane_math.hpp"
 #include "graph/primitive.hpp"
 
@@ -14,12 +15,6 @@ namespace {
 
 using X = const double*;
 using Index = std::size_t;
-
-namespace policies = boost::math::policies;
-using QuietPolicy = policies::policy<
-    policies::promote_double<false>, policies::domain_error<policies::ignore_error>,
-    policies::pole_error<policies::ignore_error>, policies::overflow_error<policies::ignore_error>,
-    policies::evaluation_error<policies::ignore_error>, policies::rounding_error<policies::ignore_error>>;
 
 double polygamma_value(X x) {
   if (!std::isfinite(x[1])) return x[1] > 0 ? 0 : NAN;

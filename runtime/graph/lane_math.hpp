@@ -15,6 +15,15 @@ void cos(const double* const* arguments, double* results, std::size_t count);
 void tanh(const double* const* arguments, double* results, std::size_t count);
 void erf(const double* const* arguments, double* results, std::size_t count);
 void erfc(const double* const* arguments, double* results, std::size_t count);
+void tan(const double* const* arguments, double* results, std::size_t count);
+void asin(const double* const* arguments, double* results, std::size_t count);
+void acos(const double* const* arguments, double* results, std::size_t count);
+void atan(const double* const* arguments, double* results, std::size_t count);
+void sinh(const double* const* arguments, double* results, std::size_t count);
+void cosh(const double* const* arguments, double* results, std::size_t count);
+void asinh(const double* const* arguments, double* results, std::size_t count);
+void acosh(const double* const* arguments, double* results, std::size_t count);
+void atanh(const double* const* arguments, double* results, std::size_t count);
 void lgamma(const double* const* arguments, double* results, std::size_t count);
 void digamma(const double* const* arguments, double* results, std::size_t count);
 

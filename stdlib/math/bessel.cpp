@@ -1,16 +1,21 @@
+#include <array>
 #include <cmath>
 #include <initializer_list>
 
 #include <boost/math/special_functions/bessel.hpp>
 #include <boost/math/special_functions/lambert_w.hpp>
 
+#include "graph/boost_policy.hpp"
 #include "graph/primitive.hpp"
-#include "math/boost_policy.hpp"
 #include "math/dual.hpp"
+#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
 namespace {
+
+using simd::on_pack;
+using simd::Pack;
 
 /// The recurrences take a step for each order.
 constexpr double kMaxOrder = 1e6;
@@ -81,6 +86,54 @@ Dual log_i(const double* arguments) {
   return order * (std::log(x) - std::numbers::ln2) - lgamma(order + 1) + log_series;
 }
 
+/// Where the series of orders 0 and 1 meet. Their lengths give full precision there.
+constexpr double kLargestPowerSeries = 20;
+
+/// The coefficients of (x^2 / 4)^k in DLMF 10.25.2, from k = 1.
+constexpr std::array<double, 36> power_series(int order) {
+  std::array<double, 36> terms{};
+  double term = 1;
+  for (int k = 1; k <= std::ssize(terms); ++k) terms[k - 1] = term /= k * (k + order);
+  return terms;
+}
+
+/// The coefficients of x^-k in DLMF 10.40.1.
+constexpr std::array<double, 26> asymptotic_series(int order) {
+  std::array<double, 26> terms{1};
+  for (int k = 1; k < std::ssize(terms); ++k) {
+    terms[k] = terms[k - 1] * ((2 * k - 1) * (2 * k - 1) - 4 * order * order) / (8 * k);
+  }
+  return terms;
+}
+
+template <int kOrder>
+Pack log_i_of_low_order(Pack x) {
+  static constexpr auto kPowers = power_series(kOrder);
+  static constexpr auto kInversePowers = asymptotic_series(kOrder);
+  const auto near_origin = [&] {
+    const Pack quarter_square = 0.25 * x * x;
+    const Pack rest = quarter_square * simd::polynomial(quarter_square, kPowers);
+    return kOrder == 0 ? on_pack(lanes::log1p, rest) : on_pack(lanes::log, 0.5 * x * (1 + rest));
+  };
+  const auto far_out = [&] {
+    const Pack series = simd::polynomial(1 / x, kInversePowers);
+    return x - kLogSqrtTwoPi - 0.5 * on_pack(lanes::log, x / (series * series));
+  };
+  return simd::either(x <= kLargestPowerSeries, near_origin, far_out);
+}
+
+/// Orders 0 and 1 are those of the von Mises density and its gradient.
+Pack log_i_of_pack(Pack order, Pack x) {
+  const simd::Mask is_usual = (x >= 0) & (x < 1e300);
+  if (simd::all(is_usual & (order == 0))) return log_i_of_low_order<0>(x);
+  if (simd::all(is_usual & (order == 1))) return log_i_of_low_order<1>(x);
+  return simd::lane_by_lane([](const double* lane) { return log_i(lane).value; }, order, x);
+}
+
+double evaluate_log_i(const double* x) {
+  return x[0] == 0 || x[0] == 1 ? simd::one_lane<log_i_of_pack>(x) : log_i(x).value;
+}
+
 Real log_i_partial(std::size_t which, Reals arguments, Real result) {
   static constexpr Primitive kInOrder{"log_bessel_i_order_partial",
                                       [](const double* x) { return log_i(x).slope; }};
@@ -106,7 +159,7 @@ constexpr Primitive kJ{"bessel_j", evaluate_j, from_neighbours<bessel_first_kind
 constexpr Primitive kY{"bessel_y", evaluate_y, from_neighbours<bessel_second_kind, 1, -1>};
 constexpr Primitive kI{"bessel_i", evaluate_i, from_neighbours<modified_bessel_first_kind, 1, 1>};
 constexpr Primitive kK{"bessel_k", evaluate_k, from_neighbours<modified_bessel_second_kind, -1, -1>};
-constexpr Primitive kLogI{"log_bessel_i", [](const double* x) { return log_i(x).value; }, log_i_partial};
+constexpr Primitive kLogI{"log_bessel_i", evaluate_log_i, log_i_partial, simd::binary_lanes<log_i_of_pack>};
 constexpr Primitive kW0{"lambert_w0", evaluate_w0, lambert_partial};
 constexpr Primitive kWm1{"lambert_wm1", evaluate_wm1, lambert_partial};
 

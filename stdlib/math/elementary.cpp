@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "graph/lane_math.hpp"
 #include "graph/primitive.hpp"
 #include "math/special.hpp"
 
@@ -27,27 +28,30 @@ constexpr Primitive kHypot{"hypot", [](const double* x) { return std::hypot(x[0]
                            [](Index which, Reals x, Real y) { return select(y, x[which] / y, 0); }};
 
 constexpr Primitive kTan{"tan", [](const double* x) { return std::tan(x[0]); },
-                         [](Index, Reals, Real y) { return 1 + square(y); }};
+                         [](Index, Reals, Real y) { return 1 + square(y); }, lanes::tan};
 constexpr Primitive kAsin{"asin", [](const double* x) { return std::asin(x[0]); },
-                          [](Index, Reals x, Real) { return 1 / sqrt((1 - x[0]) * (1 + x[0])); }};
+                          [](Index, Reals x, Real) { return 1 / sqrt((1 - x[0]) * (1 + x[0])); },
+                          lanes::asin};
 constexpr Primitive kAcos{"acos", [](const double* x) { return std::acos(x[0]); },
-                          [](Index, Reals x, Real) { return -1 / sqrt((1 - x[0]) * (1 + x[0])); }};
+                          [](Index, Reals x, Real) { return -1 / sqrt((1 - x[0]) * (1 + x[0])); },
+                          lanes::acos};
 constexpr Primitive kAtan{"atan", [](const double* x) { return std::atan(x[0]); },
-                          [](Index, Reals x, Real) { return 1 / (1 + square(x[0])); }};
+                          [](Index, Reals x, Real) { return 1 / (1 + square(x[0])); }, lanes::atan};
 constexpr Primitive kAtan2{
     "atan2", [](const double* x) { return std::atan2(x[0], x[1]); },
     [](Index which, Reals x, Real) { return (which == 0 ? x[1] : -x[0]) / (square(x[0]) + square(x[1])); }};
 
 constexpr Primitive kSinh{"sinh", [](const double* x) { return std::sinh(x[0]); },
-                          [](Index, Reals x, Real) { return cosh(x[0]); }};
+                          [](Index, Reals x, Real) { return cosh(x[0]); }, lanes::sinh};
 constexpr Primitive kCosh{"cosh", [](const double* x) { return std::cosh(x[0]); },
-                          [](Index, Reals x, Real) { return sinh(x[0]); }};
+                          [](Index, Reals x, Real) { return sinh(x[0]); }, lanes::cosh};
 constexpr Primitive kAsinh{"asinh", [](const double* x) { return std::asinh(x[0]); },
-                           [](Index, Reals x, Real) { return 1 / sqrt(1 + square(x[0])); }};
+                           [](Index, Reals x, Real) { return 1 / sqrt(1 + square(x[0])); }, lanes::asinh};
 constexpr Primitive kAcosh{"acosh", [](const double* x) { return std::acosh(x[0]); },
-                           [](Index, Reals x, Real) { return 1 / sqrt((x[0] - 1) * (x[0] + 1)); }};
+                           [](Index, Reals x, Real) { return 1 / sqrt((x[0] - 1) * (x[0] + 1)); },
+                           lanes::acosh};
 constexpr Primitive kAtanh{"atanh", [](const double* x) { return std::atanh(x[0]); },
-                           [](Index, Reals x, Real) { return 1 / ((1 - x[0]) * (1 + x[0])); }};
+                           [](Index, Reals x, Real) { return 1 / ((1 - x[0]) * (1 + x[0])); }, lanes::atanh};
 
 }  // namespace
 

@@ -4,60 +4,87 @@
 
 #include "graph/primitive.hpp"
 #include "math/dual.hpp"
+#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
 namespace {
 
+using simd::on_pack;
+using simd::Pack;
+
 /// From here on, Stirling's series has full precision.
 constexpr double kLarge = 15;
 
-/// lgamma(x) - ((x - 1/2) log(x) - x + log(2 pi) / 2), and its derivative.
-Dual stirling_correction(double x) {
-  constexpr std::array kCoefficients = {-691.0 / 360360, 1.0 / 1188, -1.0 / 1680,
-                                        1.0 / 1260,      -1.0 / 360, 1.0 / 12};
-  const Dual inverse = 1 / Dual(x, 1);
-  const Dual inverse_square = inverse * inverse;
-  Dual series = 0;
-  for (const double coefficient : kCoefficients) series = series * inverse_square + coefficient;
-  return series * inverse;
+// Constants arrive in equal lanes, and the scalar functions keep exact values such as lgamma(1).
+Pack lgamma_of(Pack x) {
+  return simd::all(x == x[0]) ? simd::broadcast(lanes::scalar_lgamma(x[0])) : on_pack(lanes::lgamma, x);
+}
+Pack digamma_of(Pack x) {
+  return simd::all(x == x[0]) ? simd::broadcast(lanes::scalar_digamma(x[0])) : on_pack(lanes::digamma, x);
 }
 
-double evaluate_log_rising_factorial(const double* arguments) {
-  const double x = arguments[0];
-  const double n = arguments[1];
-  if (n == 0 && !std::isnan(x)) return 0;
-  if (x == kInfinity) return n * x;
-  if (x < kLarge || x + n < kLarge || std::isinf(n))
-    return (lgamma(Real(x + n)) - lgamma(Real(x))).constant();
-  return (x - 0.5) * std::log1p(n / x) + n * (std::log(x + n) - 1) +
-         (stirling_correction(x + n) - stirling_correction(x)).value;
+/// lgamma(x) - ((x - 1/2) log(x) - x + log(2 pi) / 2)
+Pack stirling_correction(Pack x) {
+  constexpr std::array kSeries = {1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188, -691.0 / 360360};
+  const Pack inverse = 1 / x;
+  return inverse * simd::polynomial(inverse * inverse, kSeries);
 }
 
-double evaluate_digamma_difference(const double* arguments) {
-  const double x = arguments[0];
-  const double n = arguments[1];
-  if (n == 0) return 0;
-  if (x < kLarge || x + n < kLarge) return (digamma(x + n) - digamma(x)).constant();
-  return std::log1p(n / x) + 0.5 * n / x / (x + n) +
-         (stirling_correction(x + n) - stirling_correction(x)).slope;
+Pack stirling_correction_slope(Pack x) {
+  constexpr std::array kSeries = {-1.0 / 12, 1.0 / 120, -1.0 / 252, 1.0 / 240, -1.0 / 132, 691.0 / 32760};
+  const Pack inverse_square = 1 / (x * x);
+  return inverse_square * simd::polynomial(inverse_square, kSeries);
 }
 
-constexpr Primitive kDigammaDifference{
-    "digamma_difference", evaluate_digamma_difference, [](std::size_t which, Reals x, Real) {
-      return which == 0 ? trigamma(x[0] + x[1]) - trigamma(x[0]) : trigamma(x[0] + x[1]);
-    }};
+/// Where a function's values at x + n and x would cancel, and Stirling's series holds at both.
+simd::Mask suits_series(Pack x, Pack n) {
+  return (x >= kLarge) & (x + n >= kLarge) & (x + n > 0.25 * x) & (n < kInfinity);
+}
+
+Pack log_rising_factorial_of_pack(Pack x, Pack n) {
+  const Pack result = simd::either(
+      suits_series(x, n),
+      [&] {
+        return (x - 0.5) * on_pack(lanes::log1p, n / x) + n * (on_pack(lanes::log, x + n) - 1) +
+               (stirling_correction(x + n) - stirling_correction(x));
+      },
+      [&] { return lgamma_of(x + n) - lgamma_of(x); });
+  return (n == 0) & (x >= -kInfinity) ? Pack{} : x == kInfinity ? n * x : result;
+}
+
+Pack digamma_difference_of_pack(Pack x, Pack n) {
+  const Pack result = simd::either(
+      suits_series(x, n) | (x == kInfinity),
+      [&] {
+        const Pack ratio = n / x;
+        return on_pack(lanes::log1p, ratio) + 0.5 * ratio / (x + n) +
+               (stirling_correction_slope(x + n) - stirling_correction_slope(x));
+      },
+      [&] { return digamma_of(x + n) - digamma_of(x); });
+  return n == 0 ? Pack{} : result;
+}
+
+Pack lbeta_of_pack(Pack a, Pack b) {
+  const Pack small = a < b ? a : b;
+  const Pack large = a < b ? b : a;
+  const Pack infinite = simd::broadcast(kInfinity);
+  const Pack result = lgamma_of(small) - log_rising_factorial_of_pack(large, small);
+  return (a >= 0) & (b >= 0) ? (small == 0          ? infinite
+                                : large == infinite ? -infinite
+                                                    : result)
+                             : simd::broadcast(kNaN);
+}
+
+constexpr Primitive kDigammaDifference{"digamma_difference", simd::one_lane<digamma_difference_of_pack>,
+                                       [](std::size_t which, Reals x, Real) {
+                                         return which == 0 ? trigamma(x[0] + x[1]) - trigamma(x[0])
+                                                           : trigamma(x[0] + x[1]);
+                                       },
+                                       simd::binary_lanes<digamma_difference_of_pack>};
 
 /// digamma(x + n) - digamma(x), without cancellation for large x.
 Real digamma_difference(Real x, Real n) { return call(kDigammaDifference, {x, n}); }
-
-double evaluate_lbeta(const double* arguments) {
-  const auto [small, large] = std::minmax(arguments[0], arguments[1]);
-  if (!(small >= 0 && large >= 0)) return kNaN;
-  if (small == 0) return kInfinity;
-  if (std::isinf(large)) return -kInfinity;
-  return (lgamma(Real(small)) - log_rising_factorial(large, small)).constant();
-}
 
 double evaluate_rising_factorial(const double* arguments) {
   const double x = arguments[0];
@@ -90,16 +117,19 @@ constexpr Primitive kRisingFactorialSlope{"rising_factorial_slope", evaluate_ris
                                           rising_factorial_curvature};
 constexpr Primitive kTgamma{"tgamma", [](const double* x) { return std::tgamma(x[0]); },
                             [](std::size_t, Reals x, Real y) { return y * digamma(x[0]); }};
-constexpr Primitive kLbeta{"lbeta", evaluate_lbeta, [](std::size_t which, Reals x, Real) {
-                             return -digamma_difference(x[which], x[1 - which]);
-                           }};
+constexpr Primitive kLbeta{
+    "lbeta", simd::one_lane<lbeta_of_pack>,
+    [](std::size_t which, Reals x, Real) { return -digamma_difference(x[which], x[1 - which]); },
+    simd::binary_lanes<lbeta_of_pack>};
 constexpr Primitive kRisingFactorial{
     "rising_factorial", evaluate_rising_factorial,
     [](std::size_t which, Reals x, Real) { return which == 0 ? call(kRisingFactorialSlope, x) : 0; }};
-constexpr Primitive kLogRisingFactorial{
-    "log_rising_factorial", evaluate_log_rising_factorial, [](std::size_t which, Reals x, Real) {
-      return which == 0 ? digamma_difference(x[0], x[1]) : digamma(x[0] + x[1]);
-    }};
+constexpr Primitive kLogRisingFactorial{"log_rising_factorial", simd::one_lane<log_rising_factorial_of_pack>,
+                                        [](std::size_t which, Reals x, Real) {
+                                          return which == 0 ? digamma_difference(x[0], x[1])
+                                                            : digamma(x[0] + x[1]);
+                                        },
+                                        simd::binary_lanes<log_rising_factorial_of_pack>};
 
 }  // namespace
 

@@ -9,8 +9,8 @@
 #include <boost/math/special_functions/beta.hpp>
 #include <boost/math/special_functions/gamma.hpp>
 
+#include "graph/boost_policy.hpp"
 #include "graph/primitive.hpp"
-#include "math/boost_policy.hpp"
 #include "math/dual.hpp"
 #include "math/special.hpp"
 

@@ -1,11 +1,38 @@
+#include <cmath>
+
+#include "graph/primitive.hpp"
+#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
+namespace {
+
+using simd::on_pack;
+using simd::Pack;
+
+// Maechler (2012), "Accurately computing log(1 - exp(-|a|))".
+double evaluate_log1m_exp(const double* x) {
+  return x[0] > -std::numbers::ln2 ? std::log(-std::expm1(x[0])) : std::log1p(-std::exp(x[0]));
+}
+
+Pack log1m_exp_of_pack(Pack x) {
+  const simd::Mask is_near_zero = x > -std::numbers::ln2;
+  const Pack power = on_pack(lanes::exp, x);
+  const Pack rest = simd::either(
+      is_near_zero, [&] { return -on_pack(lanes::expm1, x); }, [&] { return 1 - power; });
+  // The second term restores what rounding 1 - exp(x) lost.
+  return on_pack(lanes::log, rest) + (is_near_zero ? Pack{} : (1 - rest) - power);
+}
+
+constexpr Primitive kLog1mExp{"log1m_exp", evaluate_log1m_exp,
+                              [](std::size_t, Reals x, Real y) { return -exp(x[0] - y); },
+                              simd::unary_lanes<log1m_exp_of_pack>};
+
+}  // namespace
 
 Real log1m(Real x) { return log1p(-x); }
 
-// Maechler (2012), "Accurately computing log(1 - exp(-|a|))".
-Real log1m_exp(Real x) { return select(x > -std::numbers::ln2, log(-expm1(x)), log1p(-exp(x))); }
+Real log1m_exp(Real x) { return call(kLog1mExp, {x}); }
 
 Real logit(Real p) { return log(p / (1 - p)); }
 Real log_inv_logit(Real x) { return -log1p_exp(-x); }

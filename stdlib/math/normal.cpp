@@ -1,14 +1,19 @@
+#include <array>
 #include <cmath>
 
 #include <boost/math/special_functions/erf.hpp>
 #include <boost/math/special_functions/owens_t.hpp>
 
+#include "graph/boost_policy.hpp"
 #include "graph/primitive.hpp"
-#include "math/boost_policy.hpp"
+#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
 namespace {
+
+using simd::on_pack;
+using simd::Pack;
 
 constexpr double kSqrtHalf = std::numbers::sqrt2 / 2;
 /// Below this, Phi is about to underflow.
@@ -17,14 +22,28 @@ constexpr double kLogPhiOfFarTail = -689;
 
 Real log_normal_density(Real x) { return -0.5 * square(x) - kLogSqrtTwoPi; }
 
-double evaluate_log_Phi(const double* arguments) {
-  const double x = arguments[0];
-  if (x > 0) return std::log1p(-0.5 * std::erfc(x * kSqrtHalf));
-  if (x > kFarTail) return std::log(0.5 * std::erfc(-x * kSqrtHalf));
-  // Phi(x) = density(x) / -x * (1 - 1 / x^2 + 3 / x^4 - 15 / x^6 + ...)
-  double series = 1;
-  for (int odd = 11; odd >= 1; odd -= 2) series = 1 - odd * series / (x * x);
-  return -0.5 * x * x - kLogSqrtTwoPi + std::log(series / -x);
+/// Phi(-t) exp(t^2 / 2) for t >= 0. It is u = 4 / (4 + t) times a Chebyshev fit in 2 u - 1.
+Pack scaled_tail(Pack t) {
+  constexpr std::array kFit = {
+      0.18882128260393785,    0.15197416049297302,    0.09678435018555673,     0.04663046448991294,
+      0.01509914372258702,    0.0018850472417491558,  -0.0008699230891126944,  -0.0004077046156947422,
+      3.333605188788428e-05,  5.777374668713712e-05,  -4.769171283300536e-07,  -8.78624703290086e-06,
+      1.7864506480482754e-07, 1.480322355528757e-06,  -1.5622854202251649e-07, -2.560592247141351e-07,
+      6.617114031617589e-08,  3.979109847948726e-08,  -1.9686736076177096e-08, -4.3547812948647285e-09,
+      4.012985628570631e-09,  1.0443709631083569e-10, -4.214620484319719e-10,  3.7341198774887576e-11};
+  const Pack u = 4 / (4 + t);
+  return u * simd::polynomial(2 * u - 1, kFit);
+}
+
+Pack log_Phi_of_pack(Pack x) {
+  const simd::Mask is_upper = x > 0;
+  const Pack exponent = -0.5 * x * x;
+  const Pack scaled = scaled_tail(is_upper ? x : -x);
+  if (simd::all(~is_upper)) return exponent + on_pack(lanes::log, scaled);
+  const Pack tail = scaled * on_pack(lanes::exp, is_upper ? exponent : Pack{});
+  const Pack rest = 1 - tail;
+  // Above 0, the second term restores what rounding 1 - tail lost.
+  return on_pack(lanes::log, is_upper ? rest : scaled) + (is_upper ? (1 - rest) - tail : exponent);
 }
 
 /// The derivative of log_Phi. Far out, the difference of logs would cancel, and a series takes over.
@@ -69,8 +88,9 @@ Real owens_t_partial(std::size_t which, Reals arguments, Real /*result*/) {
   return exp(-0.5 * square(h) * stretch) / (2 * std::numbers::pi * stretch);
 }
 
-constexpr Primitive kLogPhi{"log_Phi", evaluate_log_Phi,
-                            [](std::size_t, Reals x, Real y) { return log_Phi_slope(x[0], y); }};
+constexpr Primitive kLogPhi{
+    "log_Phi", [](const double* x) { return log_Phi_of_pack(simd::broadcast(x[0]))[0]; },
+    [](std::size_t, Reals x, Real y) { return log_Phi_slope(x[0], y); }, simd::unary_lanes<log_Phi_of_pack>};
 constexpr Primitive kInvLogPhi{"inv_log_Phi", evaluate_inv_log_Phi,
                                [](std::size_t, Reals x, Real y) { return 1 / log_Phi_slope(y, x[0]); }};
 constexpr Primitive kInvErfc{"inv_erfc", evaluate_inv_erfc, [](std::size_t, Reals, Real y) {

@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kPi = std::numbers::pi;
 
+Real log_i0(Real x) { return log_modified_bessel_first_kind(0, x); }
 Real gauss_series(Reals x) { return hypergeometric_2F1(x[0], x[1], x[2], x[3]); }
 
 struct Reference {
@@ -30,6 +31,12 @@ TEST(SpecialFunctions, KeepTheirRelativeAccuracyInTheTails) {
       {unary<log_Phi>, {-40}, -804.608442013754, {40.024968847}},
       {unary<log_Phi>, {-1e+06}, -500000000014.734, {1000000.0}},
       {unary<log_Phi>, {9}, -1.12858840595384e-19, {1.0279773572e-18}},
+      {unary<log_Phi>, {-1.5}, -2.70594440082389, {1.9386771666}},
+      {unary<log_Phi>, {0.25}, -0.51298407540943, {0.64583937102}},
+      {binary<log_rising_factorial>, {1e+10, -9999999980}, -220258509249.471, {-20.055326938, 2.9705239922}},
+      {unary<log_i0>, {19.5}, 17.1024384245652, {0.97401186761}},
+      {unary<log_i0>, {20.5}, 18.0771035041485, {0.97529656993}},
+      {binary<log_modified_bessel_first_kind>, {1, 0.001}, -7.60090233454208, {-8.0236868571, 1000.00025}},
       {unary<inv_log_Phi>, {-5000}, -99.9447481748411, {0.010004526878}},
       {unary<inv_log_Phi>, {-1e-12}, 7.0344838253012, {1.3944273852e+11}},
       {binary<owens_t>, {1.5, -2}, -0.0333832453621673, {0.064583962285, 0.00011480047013}},
@@ -79,6 +86,41 @@ TEST(SpecialFunctions, KeepTheirRelativeAccuracyInTheTails) {
     EXPECT_NEAR(value[0] / reference.value, 1, 1e-12);
     for (std::size_t k = 0; k < gradient.size(); ++k)
       EXPECT_NEAR(gradient[k] / reference.gradient[k], 1, 1e-9) << k;
+  }
+}
+
+TEST(SpecialFunctions, AgreeOnLanesAndOnConstants) {
+  const Numbers points = {-kInfinity, -1e6, -38.2, -3.5, -0.6, -1e-9, 0,   1e-12, 0.3,       1,   2,
+                          7.5,        14.9, 15,    19.9, 21,   36,    800, 1e9,   kInfinity, kNaN};
+  const std::vector<ScalarFunction> functions = {
+      [](Reals x) { return log_Phi(x[0] + x[1]); },
+      [](Reals x) { return log1m_exp(x[0] + x[1]); },
+      [](Reals x) { return log_modified_bessel_first_kind(0, x[0] + x[1]); },
+      [](Reals x) { return log_modified_bessel_first_kind(1, x[0] + x[1]); },
+      [](Reals x) { return atan(x[0]) + asinh(x[1]); },
+      binary<log_modified_bessel_first_kind>,
+      binary<log_rising_factorial>,
+      binary<lbeta>};
+  Numbers pairs;
+  for (const double a : points) {
+    for (const double b : points) pairs.insert(pairs.end(), {a, b});
+  }
+  for (std::size_t f = 0; f < functions.size(); ++f) {
+    const Formula formula = [&](Reals x) {
+      std::vector<Real> results;
+      for (std::size_t k = 0; k < x.size(); k += 2) results.push_back(functions[f](x.subspan(k, 2)));
+      return results;
+    };
+    const std::vector<Real> expected = formula(std::vector<Real>(pairs.begin(), pairs.end()));
+    Numbers actual(expected.size());
+    ASSERT_TRUE(Workspace(Tape(record(pairs.size(), formula), TapeMode::Pullback)).forward(pairs, actual));
+    for (std::size_t k = 0; k < actual.size(); ++k) {
+      const double value = expected[k].constant();
+      EXPECT_TRUE(std::isfinite(value) ? std::abs(actual[k] - value) < 1e-13 * (1 + std::abs(value))
+                                       : actual[k] == value || (std::isnan(actual[k]) && std::isnan(value)))
+          << "function " << f << " at " << pairs[2 * k] << ", " << pairs[2 * k + 1] << " gives " << actual[k]
+          << ", not " << value;
+    }
   }
 }
 
