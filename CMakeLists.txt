@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(mini-stanc VERSION 0.1.0 LANGUAGES C CXX)
+project(mini-stanc VERSION 0.1.0 DESCRIPTION "A compiler and runtime for the Stan language" LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -23,6 +23,8 @@ if(MINI_STANC_ARCH MATCHES "^x86-64(-v2)?$")
   # Vectors wider than these processors' registers never cross a library's boundary.
   add_compile_options(-Wno-psabi)
 endif()
+# A project that fetches this one may have no build type, and still wants fast gradients.
+add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")
 if(MINI_STANC_WERROR)
   add_compile_options(-Werror)
 endif()

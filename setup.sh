@@ -1,8 +1,9 @@
 #!/bin/sh
 # Installs what is missing on Debian or Ubuntu, and builds build/mini-stanc.
-#   ./setup.sh         then samples an example
-#   ./setup.sh test    then builds and runs the tests
-#   ./setup.sh build   and nothing more
+#   ./setup.sh           then samples an example
+#   ./setup.sh test      then builds and runs the tests
+#   ./setup.sh build     and nothing more
+#   ./setup.sh package   builds a .deb and a .tar.gz in build/package instead
 # Further arguments go to CMake.
 set -eu
 cd "$(dirname "$0")"
@@ -14,8 +15,9 @@ packages="g++ cmake ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-d
 [ "$(uname -m)" != x86_64 ] || packages="$packages libxbyak-dev"
 case $action in
   example | build) ;;
-  test) packages="$packages python3" ;;
-  *) echo "usage: $0 [example | test | build] [CMake options]" >&2; exit 1 ;;
+  test) packages="$packages make python3" ;;
+  package) packages="$packages dpkg-dev file" ;;
+  *) echo "usage: $0 [example | test | build | package] [CMake options]" >&2; exit 1 ;;
 esac
 
 missing=
@@ -30,8 +32,19 @@ if [ -n "$missing" ]; then
   $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $missing
 fi
 
+if [ "$action" = package ]; then
+  build_for() {
+    level=$1; shift
+    cmake -S . -B "build/package/$level" -G Ninja -DMINI_STANC_ARCH="$level" -DMINI_STANC_TESTS=OFF "$@"
+    cmake --build "build/package/$level" --parallel "$(nproc)"
+  }
+  build_for x86-64-v3 "$@"
+  build_for x86-64 -DCMAKE_INSTALL_PREFIX=/usr -DMINI_STANC_V3_BUILD="$PWD/build/package/x86-64-v3" "$@"
+  exec cpack --config build/package/x86-64/CPackConfig.cmake -B build/package
+fi
+
 cmake -S . -B build -G Ninja "$@"
-cmake --build build --parallel "$(nproc)" --target mini-stanc
+cmake --build build --parallel "$(nproc)" --target mini-stanc mini-stanc-library
 case $action in
   example)
     build/mini-stanc compile-and-sample models/eight_schools/model.stan --data models/eight_schools/data.json \

@@ -21,3 +21,12 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT MINI_STANC=$<TARGET_FILE:mini-stanc>)
 endforeach()
+
+target_link_libraries(test_compiler_api PRIVATE mini-stanc::mini-stanc ${CMAKE_DL_LIBS})
+add_dependencies(test_compiler_api mini-stanc)
+
+set(consume ${CMAKE_CURRENT_SOURCE_DIR}/compiler/api/consumer/run.sh)
+add_test(NAME test_installation COMMAND ${consume} install ${PROJECT_BINARY_DIR})
+# It builds everything again, so it runs only with `ctest -C slow`.
+add_test(NAME test_fetch_content CONFIGURATIONS slow COMMAND ${consume} fetch file://${PROJECT_SOURCE_DIR})
+set_tests_properties(test_fetch_content PROPERTIES TIMEOUT 3600)

@@ -19,6 +19,9 @@ std::unique_ptr<Command> make_diagnose_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_loo_command();
 std::unique_ptr<Command> make_compare_command();
+std::unique_ptr<Command> make_bridgestan_command();
+std::unique_ptr<Command> make_manual_command();
+std::unique_ptr<Command> make_completion_command();
 
 std::vector<CommandEntry> commands() {
   std::vector<CommandEntry> table;
@@ -56,8 +59,15 @@ std::vector<CommandEntry> commands() {
   table.push_back(
       {"explain", "Show what a model compiles to, and where its time goes", make_explain_command});
 
+  // For other programs.
+  table.push_back({"bridgestan", "Write a model as a shared library with BridgeStan's interface",
+                   make_bridgestan_command});
+
   // Reference.
   table.push_back({"functions", "Print the signatures of built-in functions", make_functions_command});
+  table.push_back({"manual", "Print the man page", make_manual_command});
+  table.push_back({"completion", "Print the script that completes commands and options in Bash",
+                   make_completion_command});
 
   return table;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/command.hpp"
+#include "cli/replace_file.hpp"
 #include "io/file.hpp"
 
 namespace stanc {
@@ -15,23 +16,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file has its old text or all of the new, whenever this stops. A link to it stays a link.
+/// A link to it stays a link.
 void replace_text(const std::string& path, std::string_view text) {
   const fs::path target = fs::canonical(path);
   if (!fs::is_regular_file(target) || access(target.c_str(), W_OK) != 0) {
     throw FileError(fmt::format("cannot rewrite '{}': it is not a writable file", path));
   }
-  const std::string draft_path = fmt::format("{}.{}.tmp", target.string(), getpid());
-  File draft(draft_path, "wbx");
-  try {
-    fs::permissions(draft_path, fs::status(target).permissions());
-    draft.write(text);
-    draft.close();
-    fs::rename(draft_path, target);
-  } catch (...) {
-    fs::remove(draft_path);
-    throw;
-  }
+  replace_file(target, text, fs::status(target).permissions());
 }
 
 class Format : public Command {

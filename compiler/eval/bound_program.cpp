@@ -59,6 +59,11 @@ void pin(const Value& value) {
   for (const Value& field : value.fields()) pin(field);
 }
 
+Origin last_block(Computation outputs) {
+  if (outputs == Computation::OutputsBeforeTransformed) return Origin::Parameters;
+  return outputs == Computation::Outputs ? Origin::GeneratedQuantities : Origin::TransformedParameters;
+}
+
 }  // namespace
 
 void read_data(const checked::Program& program, const DataSet& data, Frame& frame) {
@@ -95,6 +100,7 @@ BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, cons
 }
 
 void BoundProgram::size_outputs() {
+  std::size_t columns = 0;
   Interpreter interpreter(*program_, constants_);
   for (const Origin origin :
        {Origin::Parameters, Origin::TransformedParameters, Origin::GeneratedQuantities}) {
@@ -103,10 +109,10 @@ void BoundProgram::size_outputs() {
         [&](const Declaration& declaration, const Statement& statement) {
           const Variable& variable = program_->globals[declaration.slot];
           const DataType sizes = interpreter.evaluate_sizes(declaration.type);
-          column_count_ += count_reals(sizes);
-          if (column_count_ > kMaxColumns) {
+          columns += count_reals(sizes);
+          if (columns > kMaxColumns) {
             throw EvaluationError(fmt::format("with {}, a draw has {} values, but the limit is {}",
-                                              variable.name, column_count_, kMaxColumns));
+                                              variable.name, columns, kMaxColumns));
           }
           const std::size_t coordinates =
               origin == Origin::Parameters ? count_coordinates(declaration.type, sizes) : 0;
@@ -132,7 +138,6 @@ void BoundProgram::set_parameters(Interpreter& interpreter, Frame& frame, Reals 
       if (!log_jacobian.is(0)) interpreter.add_to_target(log_jacobian);
     });
   }
-  run_and_check(interpreter, frame, program_->block(Origin::TransformedParameters));
 }
 
 Real BoundProgram::log_density(Reals point, Settings settings) const {
@@ -140,22 +145,38 @@ Real BoundProgram::log_density(Reals point, Settings settings) const {
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, jacobian);
+  run_and_check(interpreter, frame, program_->block(Origin::TransformedParameters));
   interpreter.execute(program_->block(Origin::Model));
   interpreter.finish();
   return interpreter.target();
 }
 
+<<<<<<< Updated upstream
 std::vector<Real> BoundProgram::columns(Reals point, Settings settings, bool generate) const {
+=======
+std::vector<Real> BoundProgram::columns(Reals point, Computation outputs, Settings settings) const {
+  const Origin last = last_block(outputs);
+>>>>>>> Stashed changes
   settings.jacobian = false;
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, false);
+<<<<<<< Updated upstream
   if (generate) run_and_check(interpreter, frame, program_->block(Origin::GeneratedQuantities));
+=======
+  for (const Origin block : {Origin::TransformedParameters, Origin::GeneratedQuantities}) {
+    if (block <= last) run_and_check(interpreter, frame, program_->block(block));
+  }
+>>>>>>> Stashed changes
   interpreter.finish();
 
   std::vector<Real> columns;
   for (const Output& output : outputs_) {
+<<<<<<< Updated upstream
     if (!generate && output.variable->origin == Origin::GeneratedQuantities) break;
+=======
+    if (output.variable->origin > last) break;
+>>>>>>> Stashed changes
     const Value& value = frame[output.declaration->slot];
     if (!has_sizes(value, output.sizes)) {
       throw EvaluationError(
@@ -166,11 +187,23 @@ std::vector<Real> BoundProgram::columns(Reals point, Settings settings, bool gen
     }
     append_columns(value, columns);
   }
+<<<<<<< Updated upstream
   columns.resize(column_count_, std::numeric_limits<double>::quiet_NaN());
   if (!saved_) return columns;
   std::vector<Real> kept;
   for (const std::size_t column : *saved_) kept.push_back(columns[column]);
   return kept;
+=======
+  return columns;
+}
+
+std::size_t BoundProgram::column_count(Computation outputs) const {
+  std::size_t count = 0;
+  for (const Output& output : outputs_) {
+    if (output.variable->origin <= last_block(outputs)) count += count_reals(output.sizes);
+  }
+  return count;
+>>>>>>> Stashed changes
 }
 
 const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
@@ -181,9 +214,9 @@ const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
 
 Recording BoundProgram::record(Computation computation, Settings settings) const {
   settings.jacobian = computation == Computation::LogDensity;
-  const bool is_density = computation != Computation::Outputs;
-  const Formula formula = [this, is_density, settings](Reals point) {
-    return is_density ? std::vector{log_density(point, settings)} : columns(point, settings);
+  const bool is_density = settings.jacobian || computation == Computation::LogDensityWithoutJacobian;
+  const Formula formula = [this, computation, is_density, settings](Reals point) {
+    return is_density ? std::vector{log_density(point, settings)} : columns(point, computation, settings);
   };
   return stanc::record(dimension_, [&](Reals point) {
     const RecordingMark start = mark_recording();
@@ -196,9 +229,13 @@ Recording BoundProgram::record(Computation computation, Settings settings) const
       // A bound needs a value, and there is no statement around it.
       roll_back(start);
       return call(make_dynamic_region("the whole program", formula, true), point,
+<<<<<<< Updated upstream
                   is_density ? 1
                   : saved_   ? saved_->size()
                              : column_count_);
+=======
+                  is_density ? 1 : column_count(computation));
+>>>>>>> Stashed changes
     }
   });
 }

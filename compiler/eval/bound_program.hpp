@@ -39,14 +39,19 @@ class BoundProgram {
   std::size_t dimension() const { return dimension_; }
   /// In the order of their columns.
   const std::vector<Output>& outputs() const { return outputs_; }
+  std::size_t column_count(Computation outputs) const;
   const std::string& parameter_at(std::size_t coordinate) const;
 
   Real log_density(Reals point, Settings settings) const;
+<<<<<<< Updated upstream
   /// Without `generate`, the generated quantities are NaN.
   std::vector<Real> columns(Reals point, Settings settings, bool generate = true) const;
   /// Restricts columns() to these positions.
   void save_only(std::vector<std::size_t> columns) { saved_ = std::move(columns); }
   const std::optional<std::vector<std::size_t>>& saved() const { return saved_; }
+=======
+  std::vector<Real> columns(Reals point, Computation outputs, Settings settings) const;
+>>>>>>> Stashed changes
   /// A log density that rejects every point is recorded as minus infinity.
   Recording record(Computation computation, Settings settings) const;
   /// On constants only.
@@ -55,7 +60,6 @@ class BoundProgram {
  private:
   void size_outputs();
   Frame start_frame() const;
-  /// Runs the parameters and transformed parameters blocks.
   void set_parameters(Interpreter& interpreter, Frame& frame, Reals point, bool jacobian) const;
 
   std::shared_ptr<const checked::Program> program_;
@@ -63,8 +67,11 @@ class BoundProgram {
   Frame constants_;
   std::vector<Output> outputs_;
   std::size_t dimension_ = 0;
+<<<<<<< Updated upstream
   std::size_t column_count_ = 0;
   std::optional<std::vector<std::size_t>> saved_;
+=======
+>>>>>>> Stashed changes
 };
 
 }  // namespace stanc::eval

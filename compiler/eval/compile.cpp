@@ -2,10 +2,12 @@
 #include "eval/compile.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <mutex>
 
 #include "eval/bound_program.hpp"
+#include "eval/constraints.hpp"
 #include "eval/diagnosis.hpp"
 #include "eval/sizes.hpp"
 #include "inference/hierarchy.hpp"
@@ -71,7 +73,8 @@ class TapeLogDensity : public LogDensity {
 class TapeOutputWriter : public OutputWriter {
  public:
   /// Without a tape, every draw is interpreted.
-  TapeOutputWriter(const BoundProgram& program, const std::optional<Tape>& tape) : program_(program) {
+  TapeOutputWriter(const BoundProgram& program, Computation outputs, const std::optional<Tape>& tape)
+      : program_(program), outputs_(outputs) {
     if (tape) workspace_.emplace(*tape);
   }
 
@@ -83,10 +86,22 @@ class TapeOutputWriter : public OutputWriter {
     };
     std::ranges::fill(values, std::numeric_limits<double>::quiet_NaN());
     try {
+<<<<<<< Updated upstream
       interpret(true);
     } catch (const Rejection&) {
       const ImmediateScope silent({});
       interpret(false);
+=======
+      const ImmediateScope scope(effects);
+      std::ranges::copy(as_doubles(program_.columns(constants(point), outputs_, {})), values.begin());
+    } catch (const Rejection&) {
+      if (outputs_ != Computation::Outputs) throw;
+      std::ranges::fill(values, std::numeric_limits<double>::quiet_NaN());
+      const ImmediateScope silent({});
+      const std::vector<Real> parameters =
+          program_.columns(constants(point), Computation::OutputsBeforeGenerated, {});
+      std::copy_n(as_doubles(parameters).begin(), std::min(parameters.size(), values.size()), values.begin());
+>>>>>>> Stashed changes
       throw;
     }
   }
@@ -107,6 +122,7 @@ class TapeOutputWriter : public OutputWriter {
   }
 
   const BoundProgram& program_;
+  Computation outputs_;
   std::optional<Workspace> workspace_;
 };
 
@@ -118,9 +134,11 @@ class TapeModel : public CompiledModel {
 
   const checked::Program& program() const override { return bound_.program(); }
   std::size_t dimension() const override { return bound_.dimension(); }
-  std::size_t parameter_column_count() const override { return column_count(Origin::Parameters); }
+  std::size_t parameter_column_count() const override {
+    return bound_.column_count(Computation::OutputsBeforeTransformed);
+  }
   std::size_t transformed_column_count() const override {
-    return column_count(Origin::TransformedParameters);
+    return bound_.column_count(Computation::OutputsBeforeGenerated) - parameter_column_count();
   }
 
   const std::vector<std::string>& columns() const override {
@@ -164,8 +182,26 @@ class TapeModel : public CompiledModel {
 
   std::string parameter_at(std::size_t coordinate) const override { return bound_.parameter_at(coordinate); }
 
-  std::unique_ptr<OutputWriter> output_writer() const override {
-    return std::make_unique<TapeOutputWriter>(bound_, outputs_.get([&] { return compile_outputs(); }));
+  std::unique_ptr<OutputWriter> output_writer() const override { return writer_of(Computation::Outputs); }
+
+  std::unique_ptr<OutputWriter> writer_of(Computation outputs) const override {
+    const auto& tape = outputs_.at(static_cast<int>(outputs) - static_cast<int>(Computation::Outputs));
+    return std::make_unique<TapeOutputWriter>(bound_, outputs,
+                                              tape.get([&] { return compile_outputs(outputs); }));
+  }
+
+  std::vector<std::string> coordinate_names() const override {
+    std::vector<std::string> names;
+    for (const auto& output : bound_.outputs()) {
+      if (output.variable->origin != Origin::Parameters) break;
+      eval::append_coordinate_names(output.variable->name, output.declaration->type, output.sizes, names);
+    }
+    return names;
+  }
+
+  void throw_if_rejected(Doubles point, bool jacobian) const override {
+    const ImmediateScope scope({});
+    bound_.log_density(constants(point), {.jacobian = jacobian});
   }
 
   std::string explain_rejection(Doubles point) const override { return eval::diagnose(bound_, point); }
@@ -202,6 +238,7 @@ class TapeModel : public CompiledModel {
     });
   }
 
+<<<<<<< Updated upstream
   std::vector<std::string> all_columns() const {
     std::vector<std::string> names;
     for (const auto& output : bound_.outputs())
@@ -225,9 +262,12 @@ class TapeModel : public CompiledModel {
   }
 
   std::optional<Tape> compile_outputs() const {
+=======
+  std::optional<Tape> compile_outputs(Computation outputs) const {
+>>>>>>> Stashed changes
     try {
-      return Tape(bound_.record(Computation::Outputs, {.dynamic_budget = kOutputsDynamicBudget}),
-                  TapeMode::Values, tape_options_);
+      return Tape(bound_.record(outputs, {.dynamic_budget = kOutputsDynamicBudget}), TapeMode::Values,
+                  tape_options_);
     } catch (const eval::TooDynamic&) {
       return std::nullopt;
     } catch (const Rejection&) {
@@ -239,7 +279,7 @@ class TapeModel : public CompiledModel {
   TapeOptions tape_options_;
   Lazy<std::vector<std::string>> columns_;
   Lazy<Density> log_density_, without_jacobian_;
-  Lazy<std::optional<Tape>> outputs_;
+  std::array<Lazy<std::optional<Tape>>, 3> outputs_;
 };
 
 }  // namespace

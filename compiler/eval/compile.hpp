@@ -31,6 +31,9 @@ enum class Computation : std::uint8_t {
   LogDensityWithoutJacobian,
   /// One output for each of the model's columns.
   Outputs,
+  /// The leading columns, for which the later blocks do not run.
+  OutputsBeforeGenerated,
+  OutputsBeforeTransformed,
 };
 
 /// A model that can also show how it was compiled. Each tape is compiled when it is first needed, so
@@ -45,6 +48,13 @@ class CompiledModel : public Model {
   virtual void save_only(std::span<const std::string> variables) = 0;
   /// Records afresh. `dynamic_regions`, if not null, receives the statement at which each region begins.
   virtual Recording record(Computation computation, std::vector<Site>* dynamic_regions = nullptr) const = 0;
+
+  /// Like output_writer(), for any of the computations of outputs.
+  virtual std::unique_ptr<OutputWriter> writer_of(Computation outputs) const = 0;
+  /// Such as "theta.2", one for each unconstrained coordinate.
+  virtual std::vector<std::string> coordinate_names() const = 0;
+  /// Throws the Rejection that the point meets, if any; a density of zero is none. It is slow.
+  virtual void throw_if_rejected(Doubles point, bool jacobian) const = 0;
 };
 
 /// Reads and checks the data, runs transformed data and sizes the other blocks' variables. Throws

@@ -7,6 +7,39 @@
 namespace stanc::eval {
 namespace {
 
+/// The arrangement of the coordinates of one scalar, vector or matrix.
+Shape free_shape(ConstraintKind constraint, Kind kind, const Shape& shape) {
+  using enum ConstraintKind;
+  if (constraint == None || constraint == Bounds || constraint == Affine) return shape;
+  if (constraint == ColumnStochastic) return {shape[0] - 1, shape[1]};
+  if (constraint == RowStochastic) return {shape[0], shape[1] - 1};
+  if (constraint == SumToZero && kind == Kind::Matrix) return {shape[0] - 1, shape[1] - 1};
+  return {static_cast<int>(unconstrained_size(constraint, kind, shape))};
+}
+
+/// The dimensions before `axis` are in `name` already.
+void append_names_from(int axis, const std::string& name, const checked::SizedType& type,
+                       const DataType& sizes, std::vector<std::string>& names) {
+  if (axis < sizes.shape.rank() - rank_of(sizes.kind)) {
+    for (int index = 1; index <= sizes.shape[axis]; ++index)
+      append_names_from(axis + 1, fmt::format("{}.{}", name, index), type, sizes, names);
+  } else if (sizes.kind == Kind::Tuple) {
+    for (std::size_t k = 0; k < type.fields.size(); ++k)
+      append_names_from(axis, fmt::format("{}:{}", name, k + 1), type.fields[k], sizes.fields[k], names);
+  } else {
+    const Shape shape = free_shape(type.constraint, sizes.kind, sizes.shape.without_first(axis));
+    append_column_names(name, {sizes.kind, shape}, names);
+  }
+}
+
+}  // namespace
+
+void append_coordinate_names(const std::string& name, const checked::SizedType& type, const DataType& sizes,
+                             std::vector<std::string>& names) {
+  append_names_from(0, name, type, sizes, names);
+}
+namespace {
+
 DataType element_of(const DataType& array) {
   DataType element{array.kind, array.shape.without_first(1)};
   for (const DataType& field : array.fields) element.fields.push_back(element_of(field));

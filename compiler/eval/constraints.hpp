@@ -11,6 +11,10 @@
 namespace stanc::eval {
 
 std::size_t count_coordinates(const checked::SizedType& type, const DataType& sizes);
+/// In the order of the coordinates. They are spelt like columns, but a correlation or covariance matrix or
+/// its factor has one running index.
+void append_coordinate_names(const std::string& name, const checked::SizedType& type, const DataType& sizes,
+                             std::vector<std::string>& names);
 
 /// The methods are those of transforms.hpp.
 class Constraints {

@@ -14,7 +14,6 @@
 namespace stanc {
 namespace {
 
-constexpr int kTriesAtFirstRadius = 100;
 constexpr int kTriesAtOtherRadii = 900;
 constexpr std::array kOtherRadii = {0.5, 4.0, 8.0, 0.1, 16.0, 32.0};
 /// Below this log density, rounding and overflow would rule the first trajectories.
@@ -37,11 +36,11 @@ class StartSearch {
     const double radius = settings_.radius.value_or(InitSettings::kDefaultRadius);
     const bool determined = radius == 0 || values_are_complete();
     const bool free = !determined && !settings_.radius;
-    const int tries = determined ? 1 : kTriesAtFirstRadius + (free ? kTriesAtOtherRadii : 0);
+    const int tries = determined ? 1 : settings_.tries + (free ? kTriesAtOtherRadii : 0);
     std::vector<double> point(model_.dimension());
     std::optional<std::vector<double>> example;
     for (int attempt = 0; attempt < tries; ++attempt) {
-      const double reach = attempt < kTriesAtFirstRadius ? radius : kOtherRadii[attempt % kOtherRadii.size()];
+      const double reach = attempt < settings_.tries ? radius : kOtherRadii[attempt % kOtherRadii.size()];
       for (double& coordinate : point) coordinate = uniform(reach);
       if (!impose_values(point)) continue;
       const double log_density = evaluate(point);
