@@ -151,32 +151,20 @@ Real BoundProgram::log_density(Reals point, Settings settings) const {
   return interpreter.target();
 }
 
-<<<<<<< Updated upstream
-std::vector<Real> BoundProgram::columns(Reals point, Settings settings, bool generate) const {
-=======
 std::vector<Real> BoundProgram::columns(Reals point, Computation outputs, Settings settings) const {
   const Origin last = last_block(outputs);
->>>>>>> Stashed changes
   settings.jacobian = false;
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, false);
-<<<<<<< Updated upstream
-  if (generate) run_and_check(interpreter, frame, program_->block(Origin::GeneratedQuantities));
-=======
   for (const Origin block : {Origin::TransformedParameters, Origin::GeneratedQuantities}) {
     if (block <= last) run_and_check(interpreter, frame, program_->block(block));
   }
->>>>>>> Stashed changes
   interpreter.finish();
 
   std::vector<Real> columns;
   for (const Output& output : outputs_) {
-<<<<<<< Updated upstream
-    if (!generate && output.variable->origin == Origin::GeneratedQuantities) break;
-=======
     if (output.variable->origin > last) break;
->>>>>>> Stashed changes
     const Value& value = frame[output.declaration->slot];
     if (!has_sizes(value, output.sizes)) {
       throw EvaluationError(
@@ -187,14 +175,11 @@ std::vector<Real> BoundProgram::columns(Reals point, Computation outputs, Settin
     }
     append_columns(value, columns);
   }
-<<<<<<< Updated upstream
-  columns.resize(column_count_, std::numeric_limits<double>::quiet_NaN());
   if (!saved_) return columns;
   std::vector<Real> kept;
-  for (const std::size_t column : *saved_) kept.push_back(columns[column]);
+  for (const std::size_t column : std::span(*saved_).first(column_count(outputs)))
+    kept.push_back(columns[column]);
   return kept;
-=======
-  return columns;
 }
 
 std::size_t BoundProgram::column_count(Computation outputs) const {
@@ -202,8 +187,7 @@ std::size_t BoundProgram::column_count(Computation outputs) const {
   for (const Output& output : outputs_) {
     if (output.variable->origin <= last_block(outputs)) count += count_reals(output.sizes);
   }
-  return count;
->>>>>>> Stashed changes
+  return saved_ ? std::ranges::lower_bound(*saved_, count) - saved_->begin() : count;
 }
 
 const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
@@ -229,13 +213,7 @@ Recording BoundProgram::record(Computation computation, Settings settings) const
       // A bound needs a value, and there is no statement around it.
       roll_back(start);
       return call(make_dynamic_region("the whole program", formula, true), point,
-<<<<<<< Updated upstream
-                  is_density ? 1
-                  : saved_   ? saved_->size()
-                             : column_count_);
-=======
                   is_density ? 1 : column_count(computation));
->>>>>>> Stashed changes
     }
   });
 }

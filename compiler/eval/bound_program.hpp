@@ -43,15 +43,10 @@ class BoundProgram {
   const std::string& parameter_at(std::size_t coordinate) const;
 
   Real log_density(Reals point, Settings settings) const;
-<<<<<<< Updated upstream
-  /// Without `generate`, the generated quantities are NaN.
-  std::vector<Real> columns(Reals point, Settings settings, bool generate = true) const;
-  /// Restricts columns() to these positions.
+  std::vector<Real> columns(Reals point, Computation outputs, Settings settings) const;
+  /// Restricts columns() to these ascending positions.
   void save_only(std::vector<std::size_t> columns) { saved_ = std::move(columns); }
   const std::optional<std::vector<std::size_t>>& saved() const { return saved_; }
-=======
-  std::vector<Real> columns(Reals point, Computation outputs, Settings settings) const;
->>>>>>> Stashed changes
   /// A log density that rejects every point is recorded as minus infinity.
   Recording record(Computation computation, Settings settings) const;
   /// On constants only.
@@ -67,11 +62,7 @@ class BoundProgram {
   Frame constants_;
   std::vector<Output> outputs_;
   std::size_t dimension_ = 0;
-<<<<<<< Updated upstream
-  std::size_t column_count_ = 0;
   std::optional<std::vector<std::size_t>> saved_;
-=======
->>>>>>> Stashed changes
 };
 
 }  // namespace stanc::eval

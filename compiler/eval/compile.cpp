@@ -81,27 +81,15 @@ class TapeOutputWriter : public OutputWriter {
   void write(Doubles point, MutableDoubles values, Effects effects) override {
     if (workspace_ && try_tape(point, values, effects)) return;
     const ImmediateScope scope(effects);
-    const auto interpret = [&](bool generate) {
-      std::ranges::copy(as_doubles(program_.columns(constants(point), {}, generate)), values.begin());
+    const auto interpret = [&](Computation outputs) {
+      std::ranges::copy(as_doubles(program_.columns(constants(point), outputs, {})), values.begin());
     };
     std::ranges::fill(values, std::numeric_limits<double>::quiet_NaN());
     try {
-<<<<<<< Updated upstream
-      interpret(true);
+      interpret(outputs_);
     } catch (const Rejection&) {
       const ImmediateScope silent({});
-      interpret(false);
-=======
-      const ImmediateScope scope(effects);
-      std::ranges::copy(as_doubles(program_.columns(constants(point), outputs_, {})), values.begin());
-    } catch (const Rejection&) {
-      if (outputs_ != Computation::Outputs) throw;
-      std::ranges::fill(values, std::numeric_limits<double>::quiet_NaN());
-      const ImmediateScope silent({});
-      const std::vector<Real> parameters =
-          program_.columns(constants(point), Computation::OutputsBeforeGenerated, {});
-      std::copy_n(as_doubles(parameters).begin(), std::min(parameters.size(), values.size()), values.begin());
->>>>>>> Stashed changes
+      if (outputs_ == Computation::Outputs) interpret(Computation::OutputsBeforeGenerated);
       throw;
     }
   }
@@ -238,7 +226,6 @@ class TapeModel : public CompiledModel {
     });
   }
 
-<<<<<<< Updated upstream
   std::vector<std::string> all_columns() const {
     std::vector<std::string> names;
     for (const auto& output : bound_.outputs())
@@ -246,25 +233,7 @@ class TapeModel : public CompiledModel {
     return names;
   }
 
-  std::size_t column_count(Origin origin) const {
-    const auto saved_before = [&](std::size_t column) -> std::size_t {
-      return bound_.saved() ? std::ranges::lower_bound(*bound_.saved(), column) - bound_.saved()->begin()
-                            : column;
-    };
-    std::size_t count = 0;
-    std::size_t first = 0;
-    for (const auto& output : bound_.outputs()) {
-      const std::size_t end = first + eval::count_reals(output.sizes);
-      if (output.variable->origin == origin) count += saved_before(end) - saved_before(first);
-      first = end;
-    }
-    return count;
-  }
-
-  std::optional<Tape> compile_outputs() const {
-=======
   std::optional<Tape> compile_outputs(Computation outputs) const {
->>>>>>> Stashed changes
     try {
       return Tape(bound_.record(outputs, {.dynamic_budget = kOutputsDynamicBudget}), TapeMode::Values,
                   tape_options_);

@@ -19,13 +19,10 @@ struct InitSettings {
   std::optional<double> radius = {};
   /// Values for some or all parameters; may be null.
   std::shared_ptr<const DataSet> values = {};
-<<<<<<< Updated upstream
   /// Whether to go on from there to a draw of Pathfinder's approximation.
   bool pathfinder = false;
-=======
   /// How many points to try at the first radius.
   int tries = 100;
->>>>>>> Stashed changes
 };
 
 /// Unconstrained coordinates at which the log density and its gradient are finite. Throws EvaluationError,
