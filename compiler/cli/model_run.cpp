@@ -22,17 +22,13 @@ Option count_option(std::string name, Option::Target target, std::string help) {
 }
 
 std::string describe_failure(OptimiserStatus status, int iterations) {
-  if (status == OptimiserStatus::OutOfIterations) {
-    return fmt::format(
-        "the optimiser had not converged after {} iterations. Allow more with --iterations, or look for a "
-        "parameter that neither data nor prior pins down",
-        iterations);
-  }
+  const bool stalled = status == OptimiserStatus::Stalled;
   return fmt::format(
-      "the optimiser stalled after {} iterations, where the density is not level. It may have a kink or an "
-      "undeclared bound there, or grow without limit, as a hierarchical model's does when a scale goes to "
-      "zero. Try another --init, or use sample",
-      iterations);
+      "the optimiser {} after {} iterations. The density may have a kink or an undeclared bound, or grow "
+      "without "
+      "limit, as a centred hierarchical model's does when a scale goes to zero. Try {}, or use sample",
+      stalled ? "stalled" : "had not converged", iterations,
+      stalled ? "another --init" : "more --iterations");
 }
 
 std::vector<Option> ModelRun::options(std::vector<Option> others) {

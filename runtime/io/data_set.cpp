@@ -149,8 +149,13 @@ std::string describe_missing(std::string_view name, const DataSet& data) {
     return fmt::format("{}, which has {}; names must match exactly", missing, excerpt(other));
   }
   if (names.empty() || names.size() > kMostNamesListed) return missing;
+  const bool has_table = std::ranges::any_of(
+      names, [&](const std::string& other) { return data.table_rows(other).has_value(); });
   for (std::string& other : names) other = excerpt(other);
-  return fmt::format("{}, which has {}", missing, fmt::join(names, ", "));
+  return fmt::format(
+      "{}, which has {}{}", missing, fmt::join(names, ", "),
+      has_table ? ". A column must have exactly its variable's name, and then also gives that variable's size"
+                : "");
 }
 
 }  // namespace

@@ -28,6 +28,26 @@ double interpolate(const Probe& best, const Probe& other) {
   return best.length + width * (share > 0.1 ? std::min(share, 0.9) : 0.1);
 }
 
+/// Deep in a funnel the optimiser's steps shrink to nothing, while the density still rises along the log of
+/// the scale. So each coordinate with a slope is also tried alone.
+bool rises_along_an_axis(const Objective& objective, const Lbfgs::Evaluation& top) {
+  constexpr double kGain = 1e-3;
+  constexpr std::size_t kMostTried = 1000;
+  std::vector<std::pair<double, Eigen::Index>> slopes;
+  for (Eigen::Index i = 0; i < top.point.size(); ++i) {
+    if (std::abs(top.gradient[i]) > 10 * kGain) slopes.emplace_back(std::abs(top.gradient[i]), i);
+  }
+  // The steepest slopes are those of the funnel's walls.
+  std::ranges::sort(slopes);
+  slopes.resize(std::min(slopes.size(), kMostTried));
+  VectorXd gradient;
+  return std::ranges::any_of(slopes, [&](const auto& slope) {
+    VectorXd point = top.point;
+    point[slope.second] += kGain / top.gradient[slope.second];
+    return objective(point, gradient) > top.value + kGain / 2;
+  });
+}
+
 }  // namespace
 
 Objective objective_of(const Model& model, bool jacobian, const Listener& listener) {
@@ -157,9 +177,11 @@ Mode find_mode(const Model& model, bool jacobian, Doubles start, const Optimiser
   const Objective objective = objective_of(model, jacobian, listener);
   Lbfgs optimiser(objective, to_vector(start), settings);
   optimiser.finish(listener);
+  OptimiserStatus status = optimiser.status();
+  if (status == OptimiserStatus::Converged && rises_along_an_axis(objective, optimiser.current()))
+    status = OptimiserStatus::Stalled;
   const Doubles point = view(optimiser.current().point);
-  return {
-      {point.begin(), point.end()}, optimiser.current().value, optimiser.iterations(), optimiser.status()};
+  return {{point.begin(), point.end()}, optimiser.current().value, optimiser.iterations(), status};
 }
 
 }  // namespace stanc

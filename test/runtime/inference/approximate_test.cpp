@@ -77,6 +77,20 @@ TEST(Optimiser, ClaimsNoModeWhereThereIsNone) {
   }
 }
 
+TEST(Optimiser, ClaimsNoModeDeepInAHierarchicalFunnel) {
+  const FormulaModel model(12, [](Reals x) {
+    Real total = 0;
+    for (int j = 2; j < 12; ++j) total += normal_term(x[j], x[0], exp(x[1])) - square(x[j] - (100 + 0.1 * j));
+    return total;
+  });
+  Rng rng(1);
+  for (int trial = 0; trial < 8; ++trial) {
+    const Mode mode =
+        find_mode(model, true, find_start(model, *model.log_density(true), {}, rng), {.iterations = 2000});
+    EXPECT_NE(mode.status, OptimiserStatus::Converged) << "at log scale " << mode.point[1];
+  }
+}
+
 TEST(Laplace, IsExactForANormalAndRefusesARidge) {
   Rng rng(1);
   Collected collected;
