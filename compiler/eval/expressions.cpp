@@ -85,8 +85,9 @@ Real Interpreter::scalar_builtin(const BuiltinCall& call, Site site) {
   std::optional<Value> storage;
   const Value& container = borrow(*indexing.base, storage);
   std::vector<Axis> axes;
-  const auto offset = locate_element(container, indexing.indices, indexing.base->span, expression.id, axes);
-  return offset ? container.reals()[*offset] : gather(container, axes).scalar();
+  const std::size_t offset =
+      locate_element(container, indexing.indices, indexing.base->span, expression.id, axes);
+  return axes.empty() ? container.reals()[offset] : gather(container, axes).scalar();
 }
 
 [[gnu::noinline]] Real Interpreter::scalar_by_value(const Expression& expression) {

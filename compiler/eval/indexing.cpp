@@ -17,8 +17,8 @@ bool in_range(Real index, int size) { return index.constant() >= 1 && index.cons
 
 }  // namespace
 
-std::optional<std::size_t> Interpreter::locate_element(const Value& container, std::span<const Index> indices,
-                                                       Span source, Site site, std::vector<Axis>& axes) {
+std::size_t Interpreter::locate_element(const Value& container, std::span<const Index> indices, Span source,
+                                        Site site, std::vector<Axis>& axes) {
   std::array<double, Shape::kMaxRank> given;
   std::size_t offset = 0;
   for (std::size_t axis = 0; axis < indices.size(); ++axis) {
@@ -29,7 +29,7 @@ std::optional<std::size_t> Interpreter::locate_element(const Value& container, s
       current_site = site;
       axes.push_back({true, 1, checked_position(index, container, axis, source)});
       resolve(container, indices.subspan(axis + 1), source, site, axes);
-      return std::nullopt;
+      break;
     }
     given[axis] = index.constant() - 1;
     offset = offset * size + static_cast<int>(given[axis]);
@@ -97,8 +97,9 @@ void Interpreter::assign(const Assignment& assignment, Site site) {
   if (place.path.empty()) return frame_->write(place.slot, variable, 0, {&value, 1});
   std::vector<Axis> axes;
   const auto& indices = std::get<std::vector<Index>>(place.path.front());
-  if (const auto offset = locate_element(variable, indices, frame_->variable(place.slot).span, site, axes)) {
-    frame_->write(place.slot, variable, *offset, {&value, 1});
+  const std::size_t offset = locate_element(variable, indices, frame_->variable(place.slot).span, site, axes);
+  if (axes.empty()) {
+    frame_->write(place.slot, variable, offset, {&value, 1});
   } else {
     scatter(*frame_, place.slot, variable, axes, value);
   }

@@ -104,10 +104,10 @@ class Interpreter {
   Value value_of(const Node& node, const checked::Expression& expression);
 
   // indexing.cpp
-  /// The place in storage that single indices name, unless one varies or is out of range. Then `axes`
-  /// receives them, or an error is thrown.
-  std::optional<std::size_t> locate_element(const Value& container, std::span<const checked::Index> indices,
-                                            Span source, Site site, std::vector<Axis>& axes);
+  /// The place in storage that single indices name, unless one varies or is out of range. Then `axes`,
+  /// otherwise left empty, receives them instead, or an error is thrown.
+  std::size_t locate_element(const Value& container, std::span<const checked::Index> indices, Span source,
+                             Site site, std::vector<Axis>& axes);
   /// Appends to `axes`, which hold the container's earlier dimensions.
   void resolve(const Value& container, std::span<const checked::Index> indices, Span source, Site site,
                std::vector<Axis>& axes);

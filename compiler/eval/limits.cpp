@@ -36,8 +36,9 @@ bool stack_is_low() {
 
 CallDepth::CallDepth(const char* function) {
   if (depth == kMaxCallDepth || (depth >= kUncheckedDepth && stack_is_low())) {
-    throw EvaluationError(fmt::format("the recursion of {} is too deep: {} at {} nested calls", function,
-                                      depth == kMaxCallDepth ? "the limit is" : "the stack is full", depth));
+    throw EvaluationError(fmt::format("the recursion of {} is too deep: {} {} nested calls", function,
+                                      depth == kMaxCallDepth ? "the limit is" : "the stack is full at",
+                                      depth));
   }
   ++depth;
 }

@@ -22,6 +22,21 @@ bool same_bits(std::span<const Word> a, std::span<const Word> b) {
          });
 }
 
+/// A node that `matches`, or else `fresh`. Most nodes closely follow their last operand. Those are looked for
+/// there and left out of the index, where in a large graph every search misses the cache.
+NodeId find_or_reserve(HashIndex& index, NodeId fresh, Reals operands, const auto& hash,
+                       const auto& matches) {
+  constexpr NodeId kNearby = 8;
+  NodeId after_operands = 0;
+  for (const Real x : operands) {
+    if (!x.is_constant()) after_operands = std::max(after_operands, x.node() + 1);
+  }
+  for (NodeId id = after_operands; id < std::min(fresh, after_operands + kNearby); ++id) {
+    if (matches(id)) return id;
+  }
+  return fresh < after_operands + kNearby ? fresh : index.find_or_insert(hash(), fresh, matches);
+}
+
 [[noreturn]] void refuse_size() {
   throw EvaluationError(
       fmt::format("the model is too large: the limit is {} operations on parameters", Graph::kMaxNodes));
@@ -65,11 +80,12 @@ void Graph::set_operands(Node& node, Reals operands, const void* detail) {
 }
 
 Real Graph::add(Op op, Reals operands, const Primitive* function) {
-  const std::uint64_t hash = hash_words(mix_hash(1, static_cast<std::uint64_t>(op)), operands);
-  const NodeId id = node_index_.find_or_insert(hash, static_cast<NodeId>(size()), [&](NodeId other) {
-    return nodes_[other].op == op && same_bits(this->operands(other), operands) &&
-           (op != Op::Call || nodes_[other].list_.detail == function);
-  });
+  const auto hash = [&] { return hash_words(mix_hash(1, static_cast<std::uint64_t>(op)), operands); };
+  const NodeId id =
+      find_or_reserve(node_index_, static_cast<NodeId>(size()), operands, hash, [&](NodeId other) {
+        return nodes_[other].op == op && same_bits(this->operands(other), operands) &&
+               (op != Op::Call || nodes_[other].list_.detail == function);
+      });
   if (id == size()) {
     Node node;
     node.op = op;
@@ -111,14 +127,15 @@ const double* Graph::keep(Doubles coefficients) {
 
 Real Graph::add_linear(Doubles coefficients, Reals operands) {
   const std::uint32_t first = intern(operands);
-  const std::uint64_t hash = hash_words(mix_hash(3, first), coefficients);
-  const NodeId id = node_index_.find_or_insert(hash, static_cast<NodeId>(size()), [&](NodeId other) {
-    const Node& node = nodes_[other];
-    if (node.op != Op::Linear || node.list_.first != first || node.list_.count != operands.size())
-      return false;
-    const auto* theirs = static_cast<const double*>(node.list_.detail);
-    return same_bits(Doubles(theirs, theirs != nullptr ? operands.size() : 0), coefficients);
-  });
+  const auto hash = [&] { return hash_words(mix_hash(3, first), coefficients); };
+  const NodeId id =
+      find_or_reserve(node_index_, static_cast<NodeId>(size()), operands, hash, [&](NodeId other) {
+        const Node& node = nodes_[other];
+        if (node.op != Op::Linear || node.list_.first != first || node.list_.count != operands.size())
+          return false;
+        const auto* theirs = static_cast<const double*>(node.list_.detail);
+        return same_bits(Doubles(theirs, theirs != nullptr ? operands.size() : 0), coefficients);
+      });
   if (id == size()) {
     Node node;
     node.op = Op::Linear;
