@@ -11,6 +11,8 @@ using namespace ast;
 
 class Dumper {
  public:
+  explicit Dumper(bool ignore_lone_braces) : ignore_lone_braces_(ignore_lone_braces) {}
+
   std::string run(const Program& program) {
     add(program.blocks);
     return std::move(text_);
@@ -105,7 +107,11 @@ class Dumper {
   void add_node(const While& node) { list("while", node.condition, node.body); }
   void add_node(const For& node) { list("for", node.variable, node.lower, node.upper, node.body); }
   void add_node(const ForEach& node) { list("for", node.variable, node.container, node.body); }
-  void add_node(const Compound& node) { list("{", node.statements); }
+  void add_node(const Compound& node) {
+    const bool is_lone =
+        node.statements.size() == 1 && !std::holds_alternative<Declaration>(node.statements.front().node);
+    is_lone&& ignore_lone_braces_ ? add(node.statements.front()) : list("{", node.statements);
+  }
   void add_node(const Profile& node) { list("profile", '"' + node.name + '"', node.statements); }
 
   void add_node(const Tilde& node) {
@@ -124,11 +130,14 @@ class Dumper {
 
   void add(const ProgramBlock& block) { list(spelling(block.kind), block.functions, block.statements); }
 
+  bool ignore_lone_braces_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string dump(const ast::Program& program) { return Dumper().run(program); }
+std::string dump(const ast::Program& program, bool ignore_lone_braces) {
+  return Dumper(ignore_lone_braces).run(program);
+}
 
 }  // namespace stanc

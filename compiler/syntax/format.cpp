@@ -24,7 +24,8 @@ void append_expanded(const std::deque<SourceFile>& files, std::size_t& next, std
 
 }  // namespace
 
-FormatResult format_program(const ParseResult& parsed, const ParseOptions& options) {
+FormatResult format_program(const ParseResult& parsed, const ParseOptions& options,
+                            const FormatStyle& style) {
   if (!parsed.program) return {std::nullopt, parsed.diagnostics};
   FormatResult result;
   for (const auto& [name, span] : parsed.reserved_names) {
@@ -36,12 +37,12 @@ FormatResult format_program(const ParseResult& parsed, const ParseOptions& optio
   }
   if (!result.diagnostics.empty()) return result;
 
-  std::string text = syntax::print_main_file(parsed);
+  std::string text = syntax::print_main_file(parsed, style);
   const ParseResult again = parse_text(text, parsed.sources.files().front().name, options);
   const bool has_includes = parsed.sources.files().size() > 1;
   const std::string remedy = has_includes ? "--expand-includes gives one file in today's syntax" : "";
   if (!again.program || again.comments.size() != parsed.comments.size() ||
-      dump(*again.program) != dump(*parsed.program)) {
+      dump(*again.program, style.add_braces) != dump(*parsed.program, style.add_braces)) {
     result.diagnostics.push_back(
         {Severity::Error, {}, "this file cannot be formatted without changing the program", remedy});
     return result;

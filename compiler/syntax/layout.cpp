@@ -8,7 +8,6 @@
 namespace stanc::syntax {
 namespace {
 
-constexpr int kWidth = 90;
 constexpr int kWidestAlignment = 48;
 constexpr int kContinuation = 4;
 constexpr int kRanksPerDepth = static_cast<int>(Precedence::Postfix) + 1;
@@ -97,7 +96,7 @@ void Layout::write_pieces() {
         margins.pop_back();
         break;
       case Piece::Kind::SoftBreak:
-        if (column_ + piece.reach > kWidth && column_ > margins.back() + kContinuation) {
+        if (column_ + piece.reach > width_ && column_ > margins.back() + kContinuation) {
           new_line(margins.back());
         } else {
           write(" ");

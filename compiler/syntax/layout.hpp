@@ -12,6 +12,8 @@ namespace stanc::syntax {
 
 class Layout {
  public:
+  explicit Layout(int width) : width_(width) {}
+
   /// Begins a statement's line, after an empty one if `gap`.
   void begin_line(int indentation, bool gap = false);
   void text(std::string_view text);
@@ -44,6 +46,7 @@ class Layout {
   void write_comment(const Piece& comment);
   void new_line(int indentation);
 
+  int width_;
   std::vector<Piece> pieces_;
   int depth_ = 0;
   int indentation_ = 0;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,9 +19,16 @@ inline constexpr int kMaxNesting = 200;  ///< Brackets, types and statements ins
 inline constexpr int kMaxChain = 2000;   ///< Levels in one expression, as in a + b + ..., or `else if`s.
 inline constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;  ///< Included files count too.
 
+struct NamedText {
+  std::string name;
+  std::string text;
+};
+
 struct ParseOptions {
   /// Folders that #include searches, after those of the including file and of the main file.
   std::vector<std::string> include_paths;
+  /// What the #includes read when this program was parsed before, in order. No file is opened for them.
+  std::span<const NamedText> included = {};
 };
 
 /// Text that the grammar does not see.

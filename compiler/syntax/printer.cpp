@@ -22,7 +22,8 @@ Precedence precedence_of(const Expression& expression) {
 
 class Printer {
  public:
-  explicit Printer(const ParseResult& parsed) : sources_(parsed.sources), file_(sources_.files().front()) {
+  Printer(const ParseResult& parsed, const FormatStyle& style)
+      : style_(style), sources_(parsed.sources), file_(sources_.files().front()), layout_(style.width) {
     for (const Comment& comment : parsed.comments) {
       if (in_main_file(comment.span.begin)) comments_.push_back(comment);
     }
@@ -179,8 +180,9 @@ class Printer {
           },
           expression.node);
     };
-    expression.parenthesised || precedence_of(expression) < loosest ? bracketed("(", contents, ")")
-                                                                    : contents();
+    (expression.parenthesised && !style_.drop_parentheses) || precedence_of(expression) < loosest
+        ? bracketed("(", contents, ")")
+        : contents();
   }
 
   void print(const ExpressionPtr& optional) {
@@ -316,12 +318,14 @@ class Printer {
   void print_body(const Statement& body) {
     if (std::holds_alternative<Compound>(body.node) && in_main_file(body.span.begin)) {
       text(" ");
-      print(body);
-    } else {
-      indented([&] {
-        if (begin_item(body.span)) print(body);
-      });
+      return print(body);
     }
+    const auto contents = [&] {
+      if (begin_item(body.span)) print(body);
+    };
+    if (!style_.add_braces) return indented(contents);
+    text(" ");
+    braces(body.span, contents);
   }
 
   void print_value(std::string_view lead, const Expression& value) {
@@ -381,7 +385,7 @@ class Printer {
     if (!statement.else_branch) return;
     const Statement& otherwise = *statement.else_branch;
     if (has_comment_before(otherwise.span.begin) ||
-        !std::holds_alternative<Compound>(statement.then_branch->node)) {
+        !(style_.add_braces || std::holds_alternative<Compound>(statement.then_branch->node))) {
       comments_between_items(otherwise.span.begin);
       layout_.begin_line(indentation_);
     }
@@ -430,6 +434,7 @@ class Printer {
     function.body ? print_body(*function.body) : text(";");
   }
 
+  FormatStyle style_;
   const Sources& sources_;
   const SourceFile& file_;
   std::vector<Comment> comments_;
@@ -441,6 +446,8 @@ class Printer {
 
 }  // namespace
 
-std::string print_main_file(const ParseResult& parsed) { return Printer(parsed).run(*parsed.program); }
+std::string print_main_file(const ParseResult& parsed, const FormatStyle& style) {
+  return Printer(parsed, style).run(*parsed.program);
+}
 
 }  // namespace stanc::syntax

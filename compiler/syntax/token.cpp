@@ -246,16 +246,23 @@ class Lexer {
     if (name.empty()) fail(directive, "expected a file name after #include");
     skip(Comment::Kind::Include, end);
 
-    const std::string path = find_include(name, directive);
-    refuse_cycle(path, directive);
-    if (shared_.sources.files().size() > kMaxIncludes) {
+    const std::size_t earlier = shared_.sources.files().size() - 1;
+    const std::span<const NamedText> known = shared_.options.included;
+    auto [path, text] = earlier < known.size() ? known[earlier] : read_include(name, directive);
+    if (earlier >= kMaxIncludes) {
       fail(directive,
            fmt::format("the program includes files more than the limit of {} times", kMaxIncludes));
     }
-    const SourceFile& included = shared_.sources.add(path, read_source(path, directive), directive);
+    const SourceFile& included = shared_.sources.add(std::move(path), std::move(text), directive);
     if (included.end() > kMaxSourceBytes) fail_too_long(directive);
     Lexer(shared_, included, this).run();
     starts_line_ = true;
+  }
+
+  NamedText read_include(std::string_view name, Span directive) const {
+    const std::string path = find_include(name, directive);
+    refuse_cycle(path, directive);
+    return {path, read_source(path, directive)};
   }
 
   std::string find_include(std::string_view name, Span directive) const {

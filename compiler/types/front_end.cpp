@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "syntax/parse.hpp"
 #include "types/rules.hpp"
 
 namespace stanc {
@@ -48,7 +47,7 @@ FrontEndResult check_parsed(ParseResult parsed, const Registry& registry) {
 }
 
 ParseOptions parse_options(const FrontEndOptions& options) {
-  return {{options.include_paths.begin(), options.include_paths.end()}};
+  return {{options.include_paths.begin(), options.include_paths.end()}, options.included};
 }
 
 }  // namespace

@@ -3,10 +3,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "syntax/diagnostic.hpp"
+#include "syntax/parse.hpp"
 #include "types/checked_program.hpp"
 
 namespace stanc {
@@ -16,6 +18,8 @@ struct FrontEndOptions {
   std::vector<std::filesystem::path> include_paths = {};
   /// The built-in functions, which must outlive the program.
   const Registry* registry = &standard_library();
+  /// As in ParseOptions.
+  std::span<const NamedText> included = {};
 };
 
 struct FrontEndResult {
