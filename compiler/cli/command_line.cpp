@@ -1,8 +1,6 @@
 // The only file that includes CLI11, which is slow to compile.
 #include <algorithm>
 #include <charconv>
-#include <exception>
-#include <new>
 #include <type_traits>
 
 #include <CLI/App.hpp>
@@ -145,16 +143,7 @@ int dispatch(int argc, const char* const* argv) {
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
-  try {
-    const int code = dispatch(argc, argv);
-    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
-    print_error("cannot write to standard output");
-  } catch (const std::bad_alloc&) {
-    print_error("out of memory");
-  } catch (const std::exception& error) {
-    print_error(error.what());
-  }
-  return 1;
+  return exit_code_of([&] { return dispatch(argc, argv); });
 }
 
 }  // namespace stanc

@@ -19,6 +19,7 @@ std::unique_ptr<Command> make_diagnose_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_loo_command();
 std::unique_ptr<Command> make_compare_command();
+std::unique_ptr<Command> make_cmdstan_home_command();
 std::unique_ptr<Command> make_bridgestan_command();
 std::unique_ptr<Command> make_manual_command();
 std::unique_ptr<Command> make_completion_command();
@@ -60,6 +61,8 @@ std::vector<CommandEntry> commands() {
       {"explain", "Show what a model compiles to, and where its time goes", make_explain_command});
 
   // For other programs.
+  table.push_back({"cmdstan-home", "Write a folder that cmdstanr, cmdstanpy and brms take for CmdStan",
+                   make_cmdstan_home_command});
   table.push_back({"bridgestan", "Write a model as a shared library with BridgeStan's interface",
                    make_bridgestan_command});
 

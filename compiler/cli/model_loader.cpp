@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <random>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
+#include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/data_set.hpp"
 #include "types/front_end.hpp"
@@ -45,8 +45,7 @@ std::vector<std::pair<std::string, std::string>> ModelLoader::description() cons
 }
 
 std::uint32_t ModelLoader::seed() {
-  // Below 2^31, so that R can hold it as an integer.
-  if (!seed_) seed_ = std::random_device()() >> 1;
+  if (!seed_) seed_ = random_seed();
   return *seed_;
 }
 

@@ -5,8 +5,10 @@
 #include <fmt/core.h>
 
 #include "analysis/diagnostics.hpp"
+#include "cli/fitted_points.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
+#include "inference/streams.hpp"
 
 namespace stanc {
 namespace {
@@ -21,14 +23,26 @@ Option count_option(std::string name, Option::Target target, std::string help) {
   return {.names = std::move(name), .target = target, .help = std::move(help), .minimum = 1, .maximum = 1e8};
 }
 
-std::string describe_failure(OptimiserStatus status, int iterations) {
+std::string describe_failure(OptimiserStatus status, int iterations, std::string_view limit_option) {
   const bool stalled = status == OptimiserStatus::Stalled;
   return fmt::format(
       "the optimiser {} after {} iterations. The density may have a kink or an undeclared bound, or grow "
-      "without "
-      "limit, as a centred hierarchical model's does when a scale goes to zero. Try {}, or use sample",
+      "without limit, as a centred hierarchical model's does when a scale goes to zero. Try {}, or use sample",
       stalled ? "stalled" : "had not converged", iterations,
-      stalled ? "another --init" : "more --iterations");
+      stalled ? "other initial values" : fmt::format("a higher {}", limit_option));
+}
+
+std::string describe_rejected_outputs(int count, std::string_view first_reason) {
+  return fmt::format(
+      "the program rejected {} of the draws, and their outputs are written as NaN. The first:\n{}", count,
+      first_reason);
+}
+
+std::string describe_rejected_draws(const Quality& quality) {
+  return fmt::format(
+      "{} draws of the approximation have no density under the model. Declare bounds that match what "
+      "the model allows.",
+      quality.rejected);
 }
 
 std::vector<Option> ModelRun::options(std::vector<Option> others) {
@@ -50,15 +64,14 @@ Option ModelRun::init_option() {
 const Model& ModelRun::load() {
   folder_.check(is_result);
   model_ = loader_.load();
-  const auto& columns = model_->columns();
-  parameter_columns_.assign(columns.begin(), columns.begin() + model_->parameter_column_count());
+  parameter_columns_ = stanc::parameter_columns(*model_);
   model_->save_only(saved_);
   if (model_->columns().empty())
     throw std::invalid_argument("the program has no parameters or generated quantities");
   // Mistakes show here, before the slow work.
   select_columns(model_->columns(), shown_);
   model_->output_writer();
-  rng_ = Rng(loader_.seed(), 2);
+  rng_ = algorithm_rng(loader_.seed(), 1);
   return *model_;
 }
 
@@ -80,17 +93,8 @@ Listener ModelRun::listener() {
 
 std::vector<std::vector<double>> ModelRun::starts(int count) {
   const InitSettings settings = init_.empty() ? InitSettings() : read_init(init_, *model_);
-  const std::unique_ptr<LogDensity> density = model_->log_density(true);
-  std::vector<std::vector<double>> points;
-  std::string printed;
-  try {
-    while (std::ssize(points) < count)
-      points.push_back(find_start(*model_, *density, settings, rng_, &printed));
-  } catch (const std::exception&) {
-    loader_.print(printed);
-    throw;
-  }
-  return points;
+  return find_starts(*model_, std::vector(count, settings), rng_,
+                     [this](std::string_view lines) { loader_.print(lines); });
 }
 
 void ModelRun::describe(std::vector<std::pair<std::string, std::string>> settings,
@@ -105,8 +109,7 @@ DrawFile& ModelRun::next_file() {
   close_file();
   if (paths_.empty()) output_ = folder_.prepare(is_result);
   paths_.push_back(output_ / fmt::format("chain-{}.csv", paths_.size() + 1));
-  // Even streams serve the algorithms, and odd ones generated quantities.
-  return file_.emplace(*model_, paths_.back(), layout_, Rng(loader_.seed(), 2 * paths_.size() + 1),
+  return file_.emplace(*model_, paths_.back(), layout_, output_rng(loader_.seed(), paths_.size()),
                        listener());
 }
 
@@ -134,17 +137,8 @@ void ModelRun::close_file() {
 int ModelRun::finish(std::optional<Quality> quality) {
   if (quality) file_->csv().setting("pareto_k", fmt::format("{}", quality->pareto_k));
   close_file();
-  if (rejected_ > 0) {
-    print_warning(fmt::format(
-        "the program rejected {} of the draws, and their outputs are written as NaN. The first:\n{}",
-        rejected_, first_rejection_));
-  }
-  if (quality && quality->rejected > 0) {
-    print_warning(fmt::format(
-        "{} draws of the approximation have no density under the model. Declare bounds that match what "
-        "the model allows.",
-        quality->rejected));
-  }
+  if (rejected_ > 0) print_warning(describe_rejected_outputs(rejected_, first_rejection_));
+  if (quality && quality->rejected > 0) print_warning(describe_rejected_draws(*quality));
   fmt::print("Results are in {} (seed {}, {:.3f} s).\n\n", output_.string(), loader_.seed(),
              std::chrono::duration<double>(Clock::now() - began_).count());
   show_results();

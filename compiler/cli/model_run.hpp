@@ -75,6 +75,9 @@ class ModelRun {
 /// An option that takes a whole number from 1.
 Option count_option(std::string name, Option::Target target, std::string help);
 /// Why the optimiser stopped without converging, and what to do.
-std::string describe_failure(OptimiserStatus status, int iterations);
+std::string describe_failure(OptimiserStatus status, int iterations,
+                             std::string_view limit_option = "--iterations");
+std::string describe_rejected_outputs(int count, std::string_view first_reason);
+std::string describe_rejected_draws(const Quality& quality);
 
 }  // namespace stanc

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <random>
 #include <stdexcept>
 #include <thread>
 
@@ -32,6 +33,8 @@ Option threads_option(std::optional<int>* threads) {
 }
 
 int default_threads() { return std::max(1, static_cast<int>(std::thread::hardware_concurrency())); }
+
+std::uint32_t random_seed() { return std::random_device()() >> 1; }
 
 Option variables_option(std::vector<std::string>* variables, std::string help) {
   return {"--vars", variables, std::move(help) + ", such as mu,theta[2]; may be repeated", "NAMES"};

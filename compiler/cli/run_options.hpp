@@ -14,6 +14,8 @@ namespace stanc {
 Option threads_option(std::optional<int>* threads);
 /// One for each core.
 int default_threads();
+/// Below 2^31, so that R can hold it as an integer.
+std::uint32_t random_seed();
 
 Option variables_option(std::vector<std::string>* variables, std::string help);
 Option save_option(std::vector<std::string>* variables);

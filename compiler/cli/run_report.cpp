@@ -8,7 +8,6 @@
 
 #include "analysis/diagnostics.hpp"
 #include "analysis/summary.hpp"
-#include "cli/terminal.hpp"
 
 namespace stanc {
 namespace {
@@ -40,23 +39,23 @@ std::vector<std::string> non_centred_parameters(const Model& model,
 
 }  // namespace
 
-bool report_failures(std::span<const ChainRun> chains) {
+bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail) {
   std::map<std::string, std::vector<int>> failures;
   for (const ChainRun& chain : chains) {
     if (!chain.error.empty()) failures[chain.error].push_back(chain.id);
   }
   // Chains that all fail to start do so for one reason, with different numbers in it.
   if (std::ranges::none_of(chains, [](const ChainRun& chain) { return chain.state.has_value(); })) {
-    print_error(fmt::format("no chain could start: {}", chains.front().error));
+    fail(fmt::format("no chain could start: {}", chains.front().error));
     return true;
   }
   for (const auto& [error, ids] : failures) {
-    print_error(fmt::format("chain{} {} failed: {}", ids.size() > 1 ? "s" : "", fmt::join(ids, ", "), error));
+    fail(fmt::format("chain{} {} failed: {}", ids.size() > 1 ? "s" : "", fmt::join(ids, ", "), error));
   }
   return !failures.empty();
 }
 
-void report_rejections(const Model& model, std::span<const ChainRun> chains) {
+void report_rejections(const Model& model, std::span<const ChainRun> chains, MessagePrinter warn) {
   Rejections warmup;
   Rejections sampling;
   const auto merge = [](Rejections& all, const Rejections& more) {
@@ -73,7 +72,7 @@ void report_rejections(const Model& model, std::span<const ChainRun> chains) {
     if (output_reason.empty()) output_reason = chain.output_rejection;
   }
   if (sampling.count > 0) {
-    print_warning(fmt::format(
+    warn(fmt::format(
         "the model rejected {} of the points tried after warmup, and {} during it. For example:\n{}\n"
         "Each counts as a divergence. Declare bounds that match what the model allows.",
         sampling.count, warmup.count, model.explain_rejection(sampling.example)));
@@ -83,7 +82,7 @@ void report_rejections(const Model& model, std::span<const ChainRun> chains) {
         warmup.count, model.explain_rejection(warmup.example)));
   }
   if (outputs > 0) {
-    print_warning(fmt::format(
+    warn(fmt::format(
         "the generated quantities of {} draws were rejected, and are written as NaN. The first:\n{}", outputs,
         output_reason));
   }

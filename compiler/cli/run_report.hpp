@@ -6,14 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "cli/terminal.hpp"
 #include "inference/sampling.hpp"
 
 namespace stanc {
 
 /// On standard error: the chains' errors, each different one once. Returns whether there were any.
-bool report_failures(std::span<const ChainRun> chains);
+bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail = print_error);
 /// On standard error: how many points were rejected, with one's reason.
-void report_rejections(const Model& model, std::span<const ChainRun> chains);
+void report_rejections(const Model& model, std::span<const ChainRun> chains,
+                       MessagePrinter warn = print_warning);
 /// What warmup decided, in whole lines.
 std::string describe_warmup(const Model& model, std::span<const ChainRun> chains);
 

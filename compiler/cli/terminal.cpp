@@ -1,6 +1,8 @@
 #include "cli/terminal.hpp"
 
 #include <cstdlib>
+#include <exception>
+#include <new>
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -30,5 +32,18 @@ bool use_colour(std::FILE* stream) { return is_terminal(stream) && environment("
 void print_error(std::string_view message) { print_labelled("error", 31, message); }
 void print_warning(std::string_view message) { print_labelled("warning", 33, message); }
 void print_note(std::string_view message) { print_labelled("note", 36, message); }
+
+int exit_code_of(const std::function<int()>& program, MessagePrinter fail) {
+  try {
+    const int code = program();
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
+    fail("cannot write to standard output");
+  } catch (const std::bad_alloc&) {
+    fail("out of memory");
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+  return 1;
+}
 
 }  // namespace stanc

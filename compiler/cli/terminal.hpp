@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <string_view>
 
 namespace stanc {
@@ -15,5 +16,9 @@ bool use_colour(std::FILE* stream);
 void print_error(std::string_view message);
 void print_warning(std::string_view message);
 void print_note(std::string_view message);
+using MessagePrinter = void (*)(std::string_view message);
+
+/// What `program` returns; or 1, after a message, if it throws or its output cannot be written.
+int exit_code_of(const std::function<int()>& program, MessagePrinter fail = print_error);
 
 }  // namespace stanc

@@ -156,7 +156,8 @@ VariableSummariser::VariableSummariser(std::size_t chains, std::size_t draws_per
 
 VariableSummary VariableSummariser::summarise(std::span<const double> draws,
                                               std::span<const double> probabilities) {
-  VariableSummary summary{{}, kNaN, kNaN, kNaN, std::vector(probabilities.size(), kNaN), kNaN, kNaN, kNaN};
+  VariableSummary summary{{},   kNaN, kNaN, kNaN, std::vector(probabilities.size(), kNaN),
+                          kNaN, kNaN, kNaN, kNaN};
   if (draws.empty()) return summary;
   split_chains(draws, chains_, split_);
   const auto all = as_vector(split_);
@@ -171,6 +172,7 @@ VariableSummary VariableSummariser::summarise(std::span<const double> draws,
   for (std::size_t k = 0; k < probabilities.size(); ++k) {
     summary.quantiles[k] = quantile_of_sorted(sorted_, probabilities[k]);
   }
+  if (finite) summary.mad = 0;
   if (!finite || sorted_.front() == sorted_.back()) return summary;
 
   const std::size_t halves = 2 * chains_;
@@ -185,6 +187,7 @@ VariableSummary VariableSummariser::summarise(std::span<const double> draws,
   const double bulk_rhat = potential_scale_reduction(std::span(folded_).first(split_count_), halves);
   summary.ess_bulk = effective_sample_size(work_, halves);
   fold(quantile_of_sorted(sorted_, 0.5));
+  summary.mad = 1.4826 * quantile_of_sorted(folded_, 0.5);
   score_ranks(folded_, folded_positions_);
   summary.rhat = std::fmax(bulk_rhat, potential_scale_reduction(work_, halves));
   return summary;

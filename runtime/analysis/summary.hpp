@@ -24,8 +24,10 @@ struct VariableSummary {
   double ess_bulk = 0;
   double ess_tail = 0;
   double rhat = 0;
+  /// The median absolute deviation, scaled to be the sd of a normal.
+  double mad = 0;
 
-  /// All of the numbers above, in order.
+  /// The numbers from mean to rhat, in order.
   std::vector<double> statistics() const;
 };
 

@@ -9,11 +9,6 @@ namespace {
 
 constexpr int kWarmupDigits = 6;
 
-/// Readers know only Stan's three. The automatic metric goes by its diagonal.
-std::string_view stan_name(MetricKind metric) {
-  return metric == MetricKind::Dense ? "dense_e" : metric == MetricKind::Unit ? "unit_e" : "diag_e";
-}
-
 template <class Value>
 void write_setting(StanCsvWriter& file, std::string_view key, const Value& value) {
   file.setting(key, fmt::format("{}", value));
@@ -21,10 +16,31 @@ void write_setting(StanCsvWriter& file, std::string_view key, const Value& value
 
 }  // namespace
 
-std::span<const std::string> sampler_columns(const Model& model) {
+std::span<const std::string> sampler_columns(bool simulates) {
   static const std::array<std::string, 7> names = {
       "lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"};
-  return std::span(names).first(model.dimension() == 0 ? 2 : names.size());
+  return std::span(names).first(simulates ? 2 : names.size());
+}
+
+std::string_view stan_name(MetricKind metric) {
+  return metric == MetricKind::Dense ? "dense_e" : metric == MetricKind::Unit ? "unit_e" : "diag_e";
+}
+
+std::vector<std::vector<double>> inverse_metric_rows(MetricKind kind, const Metric& metric) {
+  const bool dense = kind == MetricKind::Dense;
+  std::vector<std::vector<double>> rows(dense ? metric.dimension() : 1);
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (std::size_t i = 0; i < metric.dimension(); ++i)
+      rows[row].push_back(metric.covariance(dense ? row : i, i));
+  }
+  return rows;
+}
+
+std::string describe_times(const ChainRun& chain) {
+  return fmt::format(
+      " \n Elapsed Time: {:.6f} seconds (Warm-up)\n{:15}{:.6f} seconds (Sampling)\n{:15}{:.6f} "
+      "seconds (Total)\n ",
+      chain.warmup_seconds, "", chain.sampling_seconds, "", chain.warmup_seconds + chain.sampling_seconds);
 }
 
 ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const ChainRun& chain)
@@ -33,17 +49,17 @@ ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const Ch
     draws_.emplace(chain.draws_path, settings.digits);
     write_head(model);
   }
-  if (!chain.warmup_path.empty() && model.dimension() > 0) {
+  if (!chain.warmup_path.empty() && !is_simulation(model, settings)) {
     warmup_.emplace(chain.warmup_path, kWarmupDigits);
     write_setting(*warmup_, "id", chain.id);
-    warmup_->header(sampler_columns(model));
+    warmup_->header(sampler_columns(false));
   }
 }
 
 void ChainFiles::write_head(const Model& model) {
   StanCsvWriter& file = *draws_;
   const SamplerSettings& sampler = settings_.sampler;
-  const bool simulates = model.dimension() == 0;
+  const bool simulates = is_simulation(model, settings_);
   file.language_version();
   for (const auto& [key, value] : settings_.description) file.setting(key, value);
   file.setting("method", "sample");
@@ -65,7 +81,7 @@ void ChainFiles::write_head(const Model& model) {
   write_setting(file, "id", chain_.id);
   write_setting(file, "seed", settings_.seed);
   write_setting(file, "sig_figs", settings_.digits);
-  file.header(sampler_columns(model), model.columns());
+  file.header(sampler_columns(simulates), model.columns());
 }
 
 void ChainFiles::warmup_diagnostics(Doubles sampler_values) {
@@ -80,11 +96,7 @@ void ChainFiles::tuning(const Walker& walker) {
   if (kind == MetricKind::Unit) return draws_->comment("No free parameters for unit metric");
   const bool dense = kind == MetricKind::Dense;
   draws_->comment(dense ? "Elements of inverse mass matrix:" : "Diagonal elements of inverse mass matrix:");
-  std::vector<double> line(dimension);
-  for (std::size_t row = 0; row < (dense ? dimension : 1); ++row) {
-    for (std::size_t i = 0; i < dimension; ++i) line[i] = walker.metric.covariance(dense ? row : i, i);
-    draws_->comment(line);
-  }
+  for (const std::vector<double>& row : inverse_metric_rows(kind, walker.metric)) draws_->comment(row);
 }
 
 void ChainFiles::row(Doubles values) {
@@ -98,11 +110,7 @@ void ChainFiles::flush() {
 
 void ChainFiles::close(const ChainState& state) {
   if (draws_) {
-    draws_->comment(
-        fmt::format(" \n Elapsed Time: {:.6f} seconds (Warm-up)\n{:15}{:.6f} seconds (Sampling)\n{:15}{:.6f} "
-                    "seconds (Total)\n ",
-                    chain_.warmup_seconds, "", chain_.sampling_seconds, "",
-                    chain_.warmup_seconds + chain_.sampling_seconds));
+    draws_->comment(describe_times(chain_));
     if (std::holds_alternative<AutomaticWarmup>(state.tuner)) {
       write_setting(*draws_, "warmup_iterations", state.warmup_done);
       write_setting(*draws_, "acceptance_goal", state.walker.acceptance_goal);

@@ -9,8 +9,14 @@
 
 namespace stanc {
 
-/// The names of the columns before the model's. With no parameters there is no sampler to describe.
-std::span<const std::string> sampler_columns(const Model& model);
+/// The names of the columns before the model's. A simulation has no sampler to describe.
+std::span<const std::string> sampler_columns(bool simulates);
+/// Readers know only Stan's three metrics. The automatic one goes by its diagonal.
+std::string_view stan_name(MetricKind metric);
+/// Every row of a dense inverse mass matrix, or else one row with the diagonal.
+std::vector<std::vector<double>> inverse_metric_rows(MetricKind kind, const Metric& metric);
+/// The lines that begin " Elapsed Time:".
+std::string describe_times(const ChainRun& chain);
 
 class ChainFiles {
  public:

@@ -123,4 +123,19 @@ std::vector<double> find_start(const Model& model, LogDensity& density, const In
   return settings.pathfinder ? pathfinder_start(model, start, rng) : start;
 }
 
+std::vector<std::vector<double>> find_starts(const Model& model, const std::vector<InitSettings>& settings,
+                                             Rng& rng, const std::function<void(std::string_view)>& print) {
+  const std::unique_ptr<LogDensity> density = model.log_density(true);
+  std::vector<std::vector<double>> points;
+  std::string printed;
+  try {
+    for (const InitSettings& each : settings)
+      points.push_back(find_start(model, *density, each, rng, &printed));
+  } catch (const std::exception&) {
+    print(printed);
+    throw;
+  }
+  return points;
+}
+
 }  // namespace stanc

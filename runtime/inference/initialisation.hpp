@@ -1,9 +1,11 @@
 // Finding a point at which to start.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/rng.hpp"
@@ -29,5 +31,9 @@ struct InitSettings {
 /// saying why the points tried had none. What the program prints is appended to `printed`, if not null.
 std::vector<double> find_start(const Model& model, LogDensity& density, const InitSettings& settings,
                                Rng& rng, std::string* printed = nullptr);
+/// A start for each of `settings`, with the Jacobian. If that fails, `print` first gets what the program
+/// printed.
+std::vector<std::vector<double>> find_starts(const Model& model, const std::vector<InitSettings>& settings,
+                                             Rng& rng, const std::function<void(std::string_view)>& print);
 
 }  // namespace stanc

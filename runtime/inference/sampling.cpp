@@ -9,6 +9,7 @@
 
 #include "graph/errors.hpp"
 #include "inference/chain_files.hpp"
+#include "inference/streams.hpp"
 
 namespace stanc {
 namespace {
@@ -17,13 +18,6 @@ using Clock = std::chrono::steady_clock;
 
 /// A slow chain's rows reach its file at least this often.
 constexpr std::chrono::seconds kFlushInterval{1};
-
-/// Generated quantities have random numbers of their own, so that thinning does not change a chain.
-enum class Stream : std::uint8_t { Sampler, Outputs };
-
-Rng chain_rng(const RunSettings& settings, int chain_id, Stream stream) {
-  return Rng(settings.seed, 2 * static_cast<std::uint64_t>(chain_id) + static_cast<std::uint64_t>(stream));
-}
 
 /// Collects what the program prints and hands it on.
 class Printing {
@@ -60,11 +54,11 @@ class ChainRunner {
         observer_(observer),
         printing_(observer),
         writer_(model.output_writer()),
-        output_rng_(chain_rng(settings, chain.id, Stream::Outputs)),
-        leading_(sampler_columns(model).size()),
+        output_rng_(output_rng(settings.seed, chain.id)),
+        leading_(sampler_columns(is_simulation(model, settings)).size()),
         row_(leading_ + model.columns().size()),
         files_(model, settings, chain) {
-    if (model.dimension() > 0) markov_.emplace(model, settings.sampler, *chain.state);
+    if (!is_simulation(model, settings)) markov_.emplace(model, settings.sampler, *chain.state);
   }
 
   void run() {
@@ -94,7 +88,7 @@ class ChainRunner {
     const Clock::time_point start = Clock::now();
     chain_.kept.reserve(settings_.kept_columns.size() * (settings_.sampler.draws / settings_.thin + 1));
     while (draws_done_ < settings_.sampler.draws && !observer_.stop_requested()) {
-      const Doubles position = markov_ ? advance() : Doubles();
+      const Doubles position = markov_ ? advance() : chain_.state->walker.point.position.values();
       if (draws_done_ % settings_.thin == 0) {
         write_row(position);
         for (const std::size_t column : settings_.kept_columns) chain_.kept.push_back(row_[column]);
@@ -147,7 +141,7 @@ class ChainRunner {
   std::size_t leading_;
   std::vector<double> row_;
   ChainFiles files_;
-  /// Empty for a model with no parameters.
+  /// Empty in a simulation.
   std::optional<MarkovChain> markov_;
   int warmup_done_ = 0;
   int draws_done_ = 0;
@@ -157,7 +151,7 @@ class ChainRunner {
 }  // namespace
 
 std::vector<std::string> file_columns(const Model& model) {
-  const std::span<const std::string> leading = sampler_columns(model);
+  const std::span<const std::string> leading = sampler_columns(model.dimension() == 0);
   std::vector<std::string> columns(leading.begin(), leading.end());
   columns.insert(columns.end(), model.columns().begin(), model.columns().end());
   return columns;
@@ -171,7 +165,7 @@ void start_chains(const Model& model, const RunSettings& settings, std::span<Cha
   Printing printing(observer);
   for (ChainRun& chain : chains) {
     attempt(chain, [&] {
-      Rng rng = chain_rng(settings, chain.id, Stream::Sampler);
+      Rng rng = algorithm_rng(settings.seed, chain.id);
       const std::vector<double> start =
           density ? find_start(model, *density, chain.init, rng, printing.buffer()) : std::vector<double>();
       chain.state = ChainState::starting_at(start, settings.sampler, rng);

@@ -30,7 +30,14 @@ struct RunSettings {
   std::vector<std::size_t> kept_columns = {};
   /// It makes no difference to the draws.
   int threads = 1;
+  /// If true, every draw is at the chain's start, and only generated quantities vary.
+  bool fixed_parameters = false;
 };
+
+/// Whether no sampler runs.
+inline bool is_simulation(const Model& model, const RunSettings& settings) {
+  return settings.fixed_parameters || model.dimension() == 0;
+}
 
 /// One chain: what the caller asks for, and then what came of it.
 struct ChainRun {

@@ -16,7 +16,8 @@ struct Chain {
   std::vector<double> values;
   /// Saved warmup rows, if they were asked for.
   std::vector<double> warmup = {};
-  /// The "# key = value" comments of its file. Diagnostics use "max_depth" and "delta".
+  /// The "# key = value" comments of its file, and "sampling_seconds" from its times. Diagnostics use
+  /// "max_depth" and "delta".
   std::map<std::string, std::string> settings = {};
 };
 

@@ -18,6 +18,8 @@ namespace stanc {
 class StanCsvWriter {
  public:
   static constexpr int kDefaultDigits = 8;
+  static constexpr std::string_view kLanguageVersion =
+      "stan_version_major = 2\nstan_version_minor = 39\nstan_version_patch = 0";
 
   /// Creates or empties the file. Numbers get `digits` significant digits, but whole numbers that fit an int
   /// are always exact.
@@ -28,9 +30,7 @@ class StanCsvWriter {
   /// Each line of `text` gets a leading "# ".
   void comment(std::string_view text);
   /// The settings that open a file.
-  void language_version() {
-    comment("stan_version_major = 2\nstan_version_minor = 39\nstan_version_patch = 0");
-  }
+  void language_version() { comment(kLanguageVersion); }
   /// "# key = value"
   void setting(std::string_view key, std::string_view value);
   /// "# 1.4, 0.7"

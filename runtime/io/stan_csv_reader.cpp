@@ -68,6 +68,9 @@ std::string_view strip(std::string_view text, std::string_view characters) {
 }
 
 void add_setting(std::string_view comment, Settings& settings) {
+  if (const std::size_t unit = comment.find("seconds (Sampling)"); unit != std::string_view::npos) {
+    settings.emplace("sampling_seconds", strip(comment.substr(0, unit), "# "));
+  }
   const std::size_t equals = comment.find('=');
   if (equals == std::string_view::npos) return;
   const std::string_view value = comment.substr(equals + 1);

@@ -47,9 +47,10 @@ struct Mode {
   OptimiserStatus status;
 };
 
-/// `start` must have a finite log density and gradient; see find_start().
+/// `start` must have a finite log density and gradient; see find_start(). `each_step`, unless empty, gets the
+/// log density and the point before every step.
 Mode find_mode(const Model& model, bool jacobian, Doubles start, const OptimiserSettings& settings = {},
-               const Listener& listener = {});
+               const Listener& listener = {}, const DrawSink& each_step = {});
 
 /// How close an approximation came.
 struct Quality {
@@ -71,6 +72,8 @@ struct PathfinderSettings {
   /// How many to resample from those of all paths.
   int draws = 1000;
   int threads = 1;
+  /// If false, the sink gets every path's draws as they are.
+  bool resample = true;
 };
 
 /// Pathfinder (Zhang, Carpenter, Gelman and Vehtari 2022), with a path from each start. The diagnostics are

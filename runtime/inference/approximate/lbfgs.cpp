@@ -106,8 +106,9 @@ void Lbfgs::step() {
   }
 }
 
-void Lbfgs::finish(const Listener& listener) {
+void Lbfgs::finish(const Listener& listener, const DrawSink& each_step) {
   while (status_ == OptimiserStatus::Running) {
+    if (each_step) each_step({&current_.value, 1}, view(current_.point));
     step();
     if (listener.progress) listener.progress("iteration", iterations_);
   }
@@ -173,10 +174,10 @@ VectorXd Lbfgs::times_inverse_hessian(VectorXd vector) const {
 }
 
 Mode find_mode(const Model& model, bool jacobian, Doubles start, const OptimiserSettings& settings,
-               const Listener& listener) {
+               const Listener& listener, const DrawSink& each_step) {
   const Objective objective = objective_of(model, jacobian, listener);
   Lbfgs optimiser(objective, to_vector(start), settings);
-  optimiser.finish(listener);
+  optimiser.finish(listener, each_step);
   OptimiserStatus status = optimiser.status();
   if (status == OptimiserStatus::Converged && rises_along_an_axis(objective, optimiser.current()))
     status = OptimiserStatus::Stalled;

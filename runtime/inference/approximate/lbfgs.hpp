@@ -47,7 +47,7 @@ class Lbfgs {
   /// Call it while status() is Running.
   void step();
   /// Steps until it is not.
-  void finish(const Listener& listener);
+  void finish(const Listener& listener, const DrawSink& each_step = {});
 
   OptimiserStatus status() const { return status_; }
   int iterations() const { return iterations_; }

@@ -107,9 +107,12 @@ Quality pathfinder(const Model& model, std::span<const std::vector<double>> star
     weights[k] = total += std::isfinite(candidates[k]->log_p) ? std::exp(weights[k]) : 0;
   }
   VectorXd point;
-  for (int draw = 0; draw < settings.draws; ++draw) {
+  for (std::ptrdiff_t draw = 0; draw < (settings.resample ? settings.draws : std::ssize(candidates));
+       ++draw) {
     Candidate chosen =
-        *candidates[std::ranges::lower_bound(weights, total * rng.uniform()) - weights.begin()];
+        *candidates[settings.resample
+                        ? std::ranges::lower_bound(weights, total * rng.uniform()) - weights.begin()
+                        : draw];
     paths[chosen.path].gaussian->draw(chosen.rng, point);
     sink(std::array{chosen.log_q, chosen.log_p, chosen.path + 1.0}, view(point));
   }

@@ -1,0 +1,85 @@
+// mini-stanc cmdstan-home: a folder that CmdStan's clients take for an installation.
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "cli/cmdstan/tools.hpp"
+#include "cli/command.hpp"
+#include "io/file.hpp"
+
+namespace stanc {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFirstLine =
+    "# Written by mini-stanc cmdstan-home. Put your own settings in make/local.\n";
+
+constexpr std::string_view kRules = R"(
+-include make/local
+
+# Paths and flags reach bin/stanc through the environment, so that neither make nor a shell interprets them.
+MAKEOVERRIDES =
+unexport STANCFLAGS USER_HEADER
+export MINI_STANC_FLAGS := $(value STANCFLAGS)
+export MINI_STANC_MODEL = $@
+
+enabled = $(filter-out false False FALSE 0,$(value $1))
+unavailable := $(strip $(foreach name,USER_HEADER STAN_OPENCL STAN_MPI,$(if $(call enabled,$(name)),$(name))))
+
+MAKEFLAGS += --no-builtin-rules
+.PHONY: no-model build clean clean-all always
+no-model:
+	$(error name a program without its .stan, as in 'make /path/to/model'. make cannot take a path that holds '=')
+build clean clean-all always: ; @:
+makefile make/local: ;
+
+print-%: always
+	@:$(info $* = $(value $*))
+
+%:: always
+	$(if $(unavailable),$(error mini-stanc compiles no C++, so it cannot honour $(unavailable)))
+	@bin/stanc --make $(if $(call enabled,STAN_THREADS),--threads)
+)";
+
+class HomeCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{.names = "DIR",
+             .target = &path_,
+             .help = "A new or empty folder, or one that this command wrote",
+             .required = true}};
+  }
+
+  std::vector<std::string> examples() const override { return {"cmdstan-home ~/mini-stanc-home"}; }
+
+  int run() override {
+    const fs::path home = fs::absolute(path_);
+    const fs::path makefile = home / "makefile";
+    const bool is_ours = fs::is_regular_file(makefile) && read_file(makefile).starts_with(kFirstLine);
+    if (!is_ours && fs::exists(home) && !(fs::is_directory(home) && fs::is_empty(home))) {
+      throw std::invalid_argument(
+          fmt::format("{} already holds something else; name a new or empty folder", path_));
+    }
+    fs::create_directories(home);
+    write_file(makefile, fmt::format("{}CMDSTAN_VERSION := {}\n{}", kFirstLine, cmdstan::kVersion, kRules));
+    for (const char* folder : {"bin", "make"}) fs::create_directory(home / folder);
+    for (const char* tool : {"stanc", "stansummary", "diagnose"})
+      cmdstan::write_executable(home / "bin" / tool, {.tool = tool});
+    fmt::print(
+        "Wrote {}\nName it in the environment variable CMDSTAN, or in set_cmdstan_path() of cmdstanr or "
+        "cmdstanpy.\n"
+        "Clients reuse a model's old executable, whoever built it, so recompile each model once by force.\n",
+        home.string());
+    return 0;
+  }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_cmdstan_home_command() { return std::make_unique<HomeCommand>(); }
+
+}  // namespace stanc

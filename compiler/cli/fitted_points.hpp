@@ -1,0 +1,33 @@
+// The draws of an earlier fit, as points of a model.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "inference/model.hpp"
+#include "io/stan_csv.hpp"
+
+namespace stanc {
+
+/// Call it before save_only().
+std::vector<std::string> parameter_columns(const Model& model);
+
+class FittedPoints {
+ public:
+  /// Reads these columns and shows the files' warnings. Throws if a parameter is missing or has another
+  /// shape.
+  FittedPoints(FitFiles& files, const std::vector<std::string>& parameters);
+
+  const Draws& draws() const { return draws_; }
+  /// Unconstrains each row of a chain. Both count from 0.
+  void visit(const Model& model, std::size_t chain,
+             const std::function<void(std::size_t row, Doubles point)>& visitor) const;
+
+ private:
+  Draws draws_;
+  std::size_t parameter_count_;
+};
+
+}  // namespace stanc
