@@ -30,3 +30,7 @@ add_test(NAME test_installation COMMAND ${consume} install ${PROJECT_BINARY_DIR}
 # It builds everything again, so it runs only with `ctest -C slow`.
 add_test(NAME test_fetch_content CONFIGURATIONS slow COMMAND ${consume} fetch file://${PROJECT_SOURCE_DIR})
 set_tests_properties(test_fetch_content PROPERTIES TIMEOUT 3600)
+
+# Apart from the other tests, because it installs R, Python and CmdStan's clients.
+add_custom_target(test-clients COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/clients/run $<TARGET_FILE:mini-stanc>
+                  USES_TERMINAL VERBATIM)

@@ -27,9 +27,17 @@ std::string describe_failure(OptimiserStatus status, int iterations, std::string
   const bool stalled = status == OptimiserStatus::Stalled;
   return fmt::format(
       "the optimiser {} after {} iterations. The density may have a kink or an undeclared bound, or grow "
-      "without limit, as a centred hierarchical model's does when a scale goes to zero. Try {}, or use sample",
+      "without limit, as a centred hierarchical model's does when a scale goes to zero. Try {}, or use "
+      "sample",
       stalled ? "stalled" : "had not converged", iterations,
       stalled ? "other initial values" : fmt::format("a higher {}", limit_option));
+}
+
+void check_pathfinder_size(int paths, const PathfinderSettings& settings, std::string_view options) {
+  constexpr int kMostCandidates = 20'000'000;
+  if (1.0 * paths * settings.draws_per_path > kMostCandidates) {
+    throw std::invalid_argument(fmt::format("{} must be at most {}", options, kMostCandidates));
+  }
 }
 
 std::string describe_rejected_outputs(int count, std::string_view first_reason) {

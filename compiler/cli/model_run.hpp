@@ -77,6 +77,8 @@ Option count_option(std::string name, Option::Target target, std::string help);
 /// Why the optimiser stopped without converging, and what to do.
 std::string describe_failure(OptimiserStatus status, int iterations,
                              std::string_view limit_option = "--iterations");
+/// Throws if the paths have too many draws to hold until they are resampled. `options` names their product.
+void check_pathfinder_size(int paths, const PathfinderSettings& settings, std::string_view options);
 std::string describe_rejected_outputs(int count, std::string_view first_reason);
 std::string describe_rejected_draws(const Quality& quality);
 

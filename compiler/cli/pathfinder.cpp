@@ -1,17 +1,11 @@
 // mini-stanc pathfinder: approximate draws from along the optimiser's paths.
 #include <algorithm>
-#include <stdexcept>
-
-#include <fmt/core.h>
 
 #include "cli/model_run.hpp"
 #include "cli/run_options.hpp"
 
 namespace stanc {
 namespace {
-
-/// All are held in memory until they are resampled.
-constexpr int kMostCandidates = 20'000'000;
 
 class PathfinderCommand final : public Command {
  public:
@@ -38,9 +32,7 @@ class PathfinderCommand final : public Command {
     const Model& model = run_.load();
     if (model.dimension() == 0) return run_.simulate(settings_.draws);
     settings_.draws_per_path = std::max(settings_.draws_per_path, settings_.draws);
-    if (1.0 * paths_ * settings_.draws_per_path > kMostCandidates) {
-      throw std::invalid_argument(fmt::format("--paths times --draws must be at most {}", kMostCandidates));
-    }
+    check_pathfinder_size(paths_, settings_, "--paths times --draws");
     settings_.threads = threads_.value_or(default_threads());
     run_.describe({{"method", "pathfinder"},
                    {"num_paths", std::to_string(paths_)},

@@ -89,6 +89,7 @@ int pathfinder(Job& job) {
       .draws = arguments.integer("num_psis_draws"),
       .threads = job.threads(),
       .resample = paths > 1 && arguments.flag("psis_resample") && arguments.flag("calculate_lp")};
+  check_pathfinder_size(paths, settings, "num_paths times num_draws");
   const std::vector<std::vector<double>> starts = job.starts(paths);
   DrawFile file = job.open({"lp_approx__", "lp__", "path__"});
   report_quality(file, stanc::pathfinder(job.model(), starts, settings, job.rng(),

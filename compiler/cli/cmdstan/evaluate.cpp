@@ -1,5 +1,5 @@
 // method=generate_quantities, log_prob and diagnose: the model at points that are given.
-#include <algorithm>
+#include <array>
 #include <cmath>
 #include <stdexcept>
 
@@ -7,10 +7,8 @@
 
 #include "cli/cmdstan/job.hpp"
 #include "cli/fitted_points.hpp"
-#include "graph/errors.hpp"
 #include "io/data_set.hpp"
 #include "io/text.hpp"
-#include "types/checked_program.hpp"
 
 namespace stanc::cmdstan {
 namespace {
@@ -28,26 +26,6 @@ std::vector<Point> read_unconstrained(const std::string& path, int dimension) {
   for (std::size_t k = 0; k < value.reals().size(); ++k)
     points[k / dimension].push_back(value.reals()[k].constant());
   return points;
-}
-
-/// A coordinate takes its column's name where a parameter's coordinates and columns match one for one, and
-/// otherwise a number.
-std::vector<std::string> gradient_columns(const CompiledModel& model) {
-  std::map<std::string, std::vector<std::string>, std::less<>> columns;
-  for (const std::string& column : parameter_columns(model))
-    columns[std::string(variable_of(column))].push_back(column);
-  std::map<std::string, std::size_t> counts;
-  for (std::size_t k = 0; k < model.dimension(); ++k) ++counts[model.parameter_at(k)];
-  std::vector<std::string> names;
-  for (const auto& [name, type, origin, span] : model.program().globals) {
-    if (origin != checked::Origin::Parameters) continue;
-    const bool same_order =
-        type.kind != Kind::Tuple && (type.array_rank == 0 || type.array_rank + rank_of(type.kind) == 1);
-    const bool matches = same_order && columns[name].size() == counts[name];
-    for (std::size_t k = 0; k < counts[name]; ++k)
-      names.push_back("g_" + (matches ? columns[name][k] : fmt::format("{}.{}", name, k + 1)));
-  }
-  return names;
 }
 
 StanCsvWriter open_plain(const Job& job) {
@@ -95,13 +73,15 @@ int log_prob(Job& job) {
                             : read_unconstrained(unconstrained, static_cast<int>(model.dimension()));
   const std::unique_ptr<LogDensity> density = model.log_density(arguments.flag("jacobian"));
   StanCsvWriter file = open_plain(job);
-  file.header(std::array<std::string, 1>{"lp__"}, gradient_columns(model));
+  std::vector<std::string> names = model.coordinate_names();
+  for (std::string& name : names) name.insert(0, "g_");
+  file.header(std::array<std::string, 1>{"lp__"}, names);
   Point gradient(model.dimension());
   for (const Point& point : points) {
     std::string printed;
     const double lp = density->gradient(point, gradient, &printed);
     fmt::print("{}", printed);
-    if (lp == -INFINITY) throw Rejection(model.explain_rejection(point));
+    if (lp == -INFINITY) model.throw_if_rejected(point, arguments.flag("jacobian"));
     file.row(std::array{lp}, gradient);
   }
   file.close();

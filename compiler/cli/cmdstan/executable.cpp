@@ -5,10 +5,10 @@
 #include <fstream>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "cli/cmdstan/tools.hpp"
 #include "cli/command.hpp"
+#include "cli/replace_file.hpp"
 #include "cli/terminal.hpp"
 #include "io/file.hpp"
 
@@ -73,32 +73,20 @@ int run_diagnose(Words paths) {
 void write_executable(const fs::path& path, const Payload& payload) {
   std::ifstream self(kSelf, std::ios::binary);
   const std::optional<Trailer> own = read_trailer(self);
-  const Trailer trailer{own ? own->program_size : fs::file_size(kSelf), payload.files.size(), kMark};
-  const std::string draft = fmt::format("{}.{}.tmp", path.string(), getpid());
-  try {
-    fs::copy_file(kSelf, draft);
-    fs::permissions(draft, fs::perms::owner_write, fs::perm_options::add);
-    fs::resize_file(draft, trailer.program_size);
-    File file(draft, "ab");
-    const auto field = [&](std::string_view text) {
-      file.write(bytes_of(std::uint64_t{text.size()}));
-      file.write(text);
-    };
-    field(payload.tool);
-    field(payload.model_name);
-    field(payload.threads ? "1" : "0");
-    for (const auto& [name, text] : payload.files) {
-      field(name);
-      field(text);
-    }
-    file.write(bytes_of(trailer));
-    file.close();
-    fs::rename(draft, path);
-  } catch (const std::exception&) {
-    std::error_code never_made;
-    fs::remove(draft, never_made);
-    throw;
+  std::string bytes = read_file(kSelf);
+  if (own) bytes.resize(own->program_size);
+  const Trailer trailer{bytes.size(), payload.files.size(), kMark};
+  const auto field = [&](std::string_view text) {
+    bytes.append(bytes_of(std::uint64_t{text.size()})).append(text);
+  };
+  field(payload.tool);
+  field(payload.model_name);
+  field(payload.threads ? "1" : "0");
+  for (const auto& [name, text] : payload.files) {
+    field(name);
+    field(text);
   }
+  replace_file(path, bytes.append(bytes_of(trailer)), fs::status(kSelf).permissions());
 }
 
 std::optional<int> run_payload(int argc, const char* const* argv) {

@@ -1,0 +1,3 @@
+real prior_count() {
+  return 2;
+}
