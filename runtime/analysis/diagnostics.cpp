@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <optional>
 
@@ -36,29 +37,48 @@ std::string name_worst(std::vector<Suspect> suspects) {
   return fmt::format("{}", fmt::join(texts, ", "));
 }
 
-/// The variables whose median over the divergent draws lies further from their overall median than chance
-/// explains, each named once.
+/// One column at evenly spaced members of a list of draws; enough of them to judge, and few enough to be
+/// quick.
+std::vector<double> spaced_values(const Draws& draws, std::size_t column,
+                                  std::span<const std::size_t> positions) {
+  constexpr std::size_t kEnough = 250;
+  const std::size_t rows = draws.common_rows();
+  std::vector<double> values;
+  for (std::size_t k = 0; k < positions.size(); k += 1 + positions.size() / kEnough) {
+    values.push_back(
+        draws.chains[positions[k] / rows].values[positions[k] % rows * draws.columns.size() + column]);
+  }
+  std::erase_if(values, [](double x) { return std::isnan(x); });
+  return values;
+}
+
+/// The variables that are lower or higher at the divergent draws than chance explains, by the Mann-Whitney
+/// test. Each is named once.
 std::vector<Suspect> locate_divergences(const Draws& draws, std::span<const std::size_t> divergent) {
-  const double chance = std::sqrt(2 * std::log(20.0 * draws.columns.size()));
+  // One run in twenty may name a variable by chance.
+  const double level =
+      0.05 /
+      std::max<std::size_t>(1, draws.columns.size() - std::ranges::count_if(draws.columns, is_diagnostic));
+  std::vector<std::size_t> every_draw(draws.common_rows() * draws.chains.size());
+  std::iota(every_draw.begin(), every_draw.end(), 0);
   std::vector<Suspect> suspects;
   std::string_view last_variable;
   for (std::size_t column = 0; column < draws.columns.size(); ++column) {
     const std::string& name = draws.columns[column];
     if (is_diagnostic(name)) continue;
-    const std::vector<double> values = draws.column(column);
-    if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) continue;
-    std::vector<double> at_divergences;
-    for (const std::size_t draw : divergent) at_divergences.push_back(values[draw]);
-    const auto middle = at_divergences.begin() + at_divergences.size() / 2;
-    std::ranges::nth_element(at_divergences, middle);
-    double below = 0;
-    for (const double x : values) below += (x < *middle) + 0.5 * (x == *middle);
-    below /= values.size();
-    // The rank of the median of n random draws has a standard deviation of 1 / (2 sqrt(n + 2)).
-    const double score = std::abs(below - 0.5) * 2 * std::sqrt(divergent.size() + 2.0);
-    if (score < chance || std::abs(below - 0.5) < 0.25) continue;
+    const std::vector<double> usual = spaced_values(draws, column, every_draw);
+    std::vector<double> unusual = spaced_values(draws, column, divergent);
+    if (usual.empty() || unusual.empty()) continue;
+    std::ranges::sort(unusual);
+    double shift = 0;
+    for (const double x : usual) {
+      const auto [first, last] = std::ranges::equal_range(unusual, x);
+      shift += ((unusual.end() - last) - (first - unusual.begin())) / (2.0 * usual.size() * unusual.size());
+    }
+    const double score = std::abs(shift) / std::sqrt((1.0 / usual.size() + 1.0 / unusual.size()) / 12);
+    if (std::erfc(score / std::numbers::sqrt2) > level || std::abs(shift) < 0.15) continue;
     Suspect suspect{score, fmt::format("{} is {} (about {:.3g})", display_name(name),
-                                       below < 0.5 ? "low" : "high", *middle)};
+                                       shift < 0 ? "low" : "high", unusual[unusual.size() / 2])};
     if (variable_of(name) != last_variable) {
       suspects.push_back(std::move(suspect));
     } else if (score > suspects.back().severity) {
@@ -169,7 +189,8 @@ std::optional<Finding> check_sample_size(const Summary& summary) {
     const double ess = std::fmin(variable.ess_bulk, variable.ess_tail);
     lowest = std::fmin(lowest, ess);
     if (ess < wanted)
-      suspects.push_back({-ess, fmt::format("{} ({:.0f})", display_name(variable.column), std::floor(ess))});
+      suspects.push_back(
+          {-ess, fmt::format("{} ({:.0f})", display_name(variable.column), std::min(ess, wanted - 1))});
   }
   if (std::isnan(lowest)) return std::nullopt;
   if (suspects.empty())
