@@ -4,44 +4,56 @@
 #include <cmath>
 #include <utility>
 
-#include "inference/metric_fit.hpp"
+#include "inference/approach.hpp"
 
 namespace stanc {
 namespace {
 
-/// Until this iteration the chain is finding the posterior, and only the diagonal follows it.
-constexpr int kApproach = 12;
+// The schedule, in iterations.
+/// Until then the chain is still arriving, and only the diagonal follows it, every few iterations.
+constexpr int kArrival = 12;
+/// From then the draws are enough to show the posterior's shape.
+constexpr int kMaturity = 30;
+constexpr int kEarliestSettling = 70;
+constexpr int kShortestLastStretch = 30;
 constexpr double kFitGrowth = 1.4;
 /// The share of the iterations so far that a fit uses.
 constexpr double kWindowShare = 0.6;
-constexpr int kEarliestSettling = 70;
-constexpr int kShortestLastStretch = 30;
 constexpr std::size_t kFewestDraws = 3;
-/// The window holds at most about this many coordinates, unless that is fewer than kSmallestFullWindow draws.
+/// The window holds about this many coordinates at most, unless that is fewer than kSmallestFullWindow draws.
 constexpr std::size_t kWindowCapacity = 2'000'000;
 constexpr std::size_t kSmallestFullWindow = 40;
-constexpr double kHighestGoal = 0.95;
-constexpr int kFirstDepth = 4;
-constexpr int kIterationsPerDepth = 10;
-constexpr double kSettledError = 0.08;
-constexpr double kSettledDraws = 10;
-constexpr double kLearningGoal = 0.8;
-constexpr double kLearningMemory = 10;
-constexpr double kApproachChange = 4;
+
+/// The factors by which one fit may change a scale.
+constexpr double kArrivalChange = 4;
 constexpr double kLargestChange = 100;
-constexpr double kFreeFitCost = 20e3;
+/// Fitting directions may cost this share of the steps since the last fit, and always kFreeFitCost
+/// nanoseconds.
 constexpr double kFitShare = 0.5;
+constexpr double kFreeFitCost = 20e3;
+
+// Thresholds on FitQuality.
+constexpr double kSettledError = 0.1;
+constexpr double kSettledDraws = 10;
+constexpr double kNearGaussian = 0.2;
+constexpr double kFarFromGaussian = 0.5;
+
+/// The step size counts for at most this many iterations while the metric is changing.
+constexpr double kLearningMemory = 10;
+/// With less weight than this a step size is a guess, and its divergences say nothing.
+constexpr double kTrustedWeight = 6;
+constexpr double kHighestLearningGoal = 0.9;
+constexpr double kHighestGoal = 0.975;
 
 /// Long trajectories are wasted while the metric is still poor.
-int depth_limit(int iteration) { return kFirstDepth + iteration / kIterationsPerDepth; }
+int depth_limit(int iteration) { return 4 + iteration / 10; }
 
 int last_fit(const SamplerSettings& settings) {
   return settings.warmup - std::min(settings.warmup / 3, std::max(kShortestLastStretch, settings.warmup / 8));
 }
 
-bool is_settled(const FitQuality& quality) {
-  return quality.scale_error < kSettledError && quality.effective_draws > kSettledDraws && quality.drift < 1;
-}
+/// Halves the rate of rejection: 0.8, 0.9, 0.95, 0.975.
+double raised(double goal) { return std::min(kHighestGoal, (1 + goal) / 2); }
 
 /// The draws in the target's present coordinates.
 Window changed_draws(const Window& draws, Target& target) {
@@ -54,14 +66,16 @@ Window changed_draws(const Window& draws, Target& target) {
   return changed;
 }
 
-/// Moves the walker into the coordinates of another centring.
-void recentre(Centring centring, Walker& walker, Target& target) {
-  if (centring.empty() && walker.centring.empty()) return;
+/// Moves the walker into the coordinates of another centring. Returns whether other members are changed.
+bool recentre(Centring centring, Walker& walker, Target& target) {
+  if (centring.empty() && walker.centring.empty()) return false;
   Window here{walker.metric.dimension()};
   target.add_image(walker.point, here);
+  const bool other_members = centring.members != walker.centring.members;
   walker.centring = std::move(centring);
   target.set_centring(walker.centring);
   target.set_from_image(here, 0, walker.point);
+  return other_members;
 }
 
 }  // namespace
@@ -71,14 +85,12 @@ double StepTuner::learn(double step_size, double acceptance, double goal) {
   return step_size / std::sqrt(1 + ((1 - acceptance) / (1 - goal) - 1) / weight);
 }
 
-void AutomaticWarmup::begin(const SamplerSettings& settings, Walker& walker, Nuts& nuts) {
+void AutomaticWarmup::begin(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target) {
   end = settings.warmup;
   draws.dimension = walker.metric.dimension();
-  schedule_fit(settings, false);
+  schedule_fit(settings);
   if (!settings.initial_metric) {
-    // A steep coordinate is likely to be a narrow one. A flat one says nothing.
-    std::ranges::transform(walker.point.gradient.values(), walker.metric.scales.begin(),
-                           [](double slope) { return 1 / std::sqrt(std::max(1.0, std::abs(slope))); });
+    approach(target, walker);
     nuts.set_metric(walker.metric);
   }
   walker.step_size = nuts.search_step_size(walker.point, walker.step_size, walker.rng);
@@ -86,58 +98,82 @@ void AutomaticWarmup::begin(const SamplerSettings& settings, Walker& walker, Nut
 
 Transition AutomaticWarmup::advance(const SamplerSettings& settings, Walker& walker, Nuts& nuts,
                                     Target& target) {
-  const int max_depth =
-      next_fit == 0 ? settings.max_depth : std::min(settings.max_depth, depth_limit(iteration));
+  const bool learning = next_fit > 0;
+  const int max_depth = learning ? std::min(settings.max_depth, depth_limit(iteration)) : settings.max_depth;
   const Transition transition = nuts.transition(walker.point, walker.step_size, max_depth, walker.rng);
   ++iteration;
-  leapfrogs += transition.leapfrogs;
-  if (next_fit == 0) {
-    if (transition.divergent && !settings.adapt_delta) answer_divergence(settings, walker);
+  const bool warning = transition.divergent && step.weight >= kTrustedWeight && !settings.adapt_delta;
+  if (!learning) {
+    if (warning && walker.acceptance_goal < kHighestGoal) {
+      walker.acceptance_goal = raised(walker.acceptance_goal);
+      step.weight = kTrustedWeight;
+      end = std::min(settings.warmup, std::max(end, iteration + 2 * kShortestLastStretch));
+    }
     walker.step_size = step.learn(walker.step_size, transition.acceptance, walker.acceptance_goal);
     return transition;
   }
 
-  // Before the metric is final, a high goal would only slow the learning down.
-  walker.step_size =
-      step.learn(walker.step_size, transition.acceptance, std::min(kLearningGoal, walker.acceptance_goal));
+  leapfrogs += transition.leapfrogs;
+  diverged = diverged || warning;
+  const double goal = std::min(kHighestLearningGoal, walker.acceptance_goal);
+  walker.step_size = step.learn(walker.step_size, transition.acceptance, goal);
   step.weight = std::min(step.weight, kLearningMemory);
   if (transition.moved) target.add_image(walker.point, draws);
   const std::size_t capacity = std::max(kSmallestFullWindow, kWindowCapacity / draws.dimension);
   if (draws.size() > capacity + capacity / 4) draws.keep_latest(capacity);
-  if (iteration == next_fit) refit(settings, walker, nuts, target);
+  if (iteration == next_fit) {
+    draws.keep_latest(std::max(kFewestDraws, static_cast<std::size_t>(kWindowShare * iteration)));
+    if (draws.size() >= kFewestDraws) refit(settings, walker, nuts, target);
+    schedule_fit(settings);
+  }
   return transition;
 }
 
 void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target) {
-  draws.keep_latest(std::max(kFewestDraws, static_cast<std::size_t>(kWindowShare * iteration)));
-  if (draws.size() < kFewestDraws) return schedule_fit(settings, false);
-  const bool approaching = iteration <= kApproach;
-  const std::vector<std::size_t> earlier_members = walker.centring.members;
-  if (!approaching && settings.non_centre && target.hierarchy() != nullptr) {
-    recentre(fit_centring(*target.hierarchy(), draws), walker, target);
-  }
-  const bool same_coordinates = walker.centring.members == earlier_members;
+  const bool arriving = iteration <= kArrival;
+  const bool mature = iteration >= kMaturity;
+  const bool may_non_centre = !arriving && settings.non_centre && target.hierarchy() != nullptr;
+  const bool new_coordinates =
+      may_non_centre && recentre(fit_centring(*target.hierarchy(), draws), walker, target);
   const Window changed = walker.centring.empty() ? Window() : changed_draws(draws, target);
   const Window& sample = walker.centring.empty() ? draws : changed;
 
-  walker.metric = fit_diagonal(sample, walker.metric,
-                               approaching        ? kApproachChange
-                               : same_coordinates ? kLargestChange
-                                                  : 1e10);
-  if (!approaching) {
+  const double largest_change = arriving ? kArrivalChange : new_coordinates ? 1e100 : kLargestChange;
+  walker.metric = fit_diagonal(sample, walker.metric, largest_change, mature);
+  if (!arriving) {
     const double step_cost = target.cost() + Nuts::overhead(draws.dimension);
-    const double spent = std::exchange(leapfrogs, 0) * step_cost;
-    add_directions(sample, {step_cost, std::max(kFreeFitCost, kFitShare * spent), settings.max_rank},
-                   walker.metric);
+    const double allowance = std::max(kFreeFitCost, kFitShare * leapfrogs * step_cost);
+    add_directions(sample, {step_cost, allowance, settings.max_rank}, walker.metric);
+  }
+  if (mature) {
+    judge(assess(sample, walker.metric), settings, walker);
+    if (new_coordinates) precise_fits = 0;
   }
   nuts.set_metric(walker.metric);
   walker.step_size = nuts.search_step_size(walker.point, walker.step_size, walker.rng);
-  step.weight = 1;
-  schedule_fit(settings, settings.stop_when_settled && iteration >= kEarliestSettling && same_coordinates &&
-                             is_settled(assess(sample, walker.metric)));
+  step = {};
+  leapfrogs = 0;
+  diverged = false;
 }
 
-void AutomaticWarmup::schedule_fit(const SamplerSettings& settings, bool settled) {
+void AutomaticWarmup::judge(const FitQuality& quality, const SamplerSettings& settings, Walker& walker) {
+  const bool gaussian = quality.unexplained < kNearGaussian;
+  const bool bent = quality.unexplained > kFarFromGaussian && walker.metric.rank() > 0;
+  if (bent) soften_directions(walker.metric);
+  if (!settings.adapt_delta) {
+    walker.acceptance_goal = SamplerSettings::kDefaultAcceptance;
+    for (const bool risk : {!gaussian, bent, diverged}) {
+      if (risk) walker.acceptance_goal = raised(walker.acceptance_goal);
+    }
+  }
+  const bool precise =
+      quality.scale_error < kSettledError && quality.effective_draws > kSettledDraws && quality.drift < 1;
+  // A Gaussian's fit is exact. Any other must be confirmed by the next.
+  precise_fits = precise ? precise_fits + (gaussian ? 2 : 1) : 0;
+}
+
+void AutomaticWarmup::schedule_fit(const SamplerSettings& settings) {
+  const bool settled = settings.stop_when_settled && iteration >= kEarliestSettling && precise_fits >= 2;
   const int last = last_fit(settings);
   if (settled || iteration >= last) {
     if (settled) end = std::min(end, iteration + std::max(kShortestLastStretch, iteration / 4));
@@ -145,17 +181,9 @@ void AutomaticWarmup::schedule_fit(const SamplerSettings& settings, bool settled
     draws = {};
     return;
   }
-  const double next = iteration < kApproach ? iteration + 3 : std::ceil(iteration * kFitGrowth);
+  const double next = iteration < kArrival ? iteration + 3 : std::ceil(iteration * kFitGrowth);
   // A fit shortly before the last would be wasted.
   next_fit = next * std::sqrt(kFitGrowth) > last ? last : static_cast<int>(next);
-}
-
-void AutomaticWarmup::answer_divergence(const SamplerSettings& settings, Walker& walker) {
-  // The first few steps after a fit are only guesses.
-  if (step.weight < 6 || walker.acceptance_goal >= kHighestGoal) return;
-  walker.acceptance_goal = std::min(kHighestGoal, (1 + walker.acceptance_goal) / 2);
-  step.weight = 6;
-  end = std::min(settings.warmup, std::max(end, iteration + 2 * kShortestLastStretch));
 }
 
 }  // namespace stanc

@@ -2,6 +2,7 @@
 // Once the fit is precise enough it keeps them, and a last stretch settles the step size.
 #pragma once
 
+#include "inference/metric_fit.hpp"
 #include "inference/nuts.hpp"
 #include "inference/sampler_settings.hpp"
 #include "inference/walker.hpp"
@@ -30,15 +31,19 @@ struct AutomaticWarmup {
   Window draws;
   /// Since the last fit.
   double leapfrogs = 0;
+  bool diverged = false;
+  /// How many fits in a row were precise.
+  int precise_fits = 0;
 
-  void begin(const SamplerSettings& settings, Walker& walker, Nuts& nuts);
+  void begin(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
   /// Runs one iteration and learns from it.
   Transition advance(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
 
  private:
   void refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
-  void schedule_fit(const SamplerSettings& settings, bool settled);
-  void answer_divergence(const SamplerSettings& settings, Walker& walker);
+  /// Sets how carefully to step, and counts precise fits.
+  void judge(const FitQuality& quality, const SamplerSettings& settings, Walker& walker);
+  void schedule_fit(const SamplerSettings& settings);
 };
 
 }  // namespace stanc

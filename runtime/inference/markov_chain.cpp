@@ -32,7 +32,7 @@ void MarkovChain::begin() {
   target_.evaluate(state_.walker.point);
   if (!settings_.adapt || settings_.warmup == 0) return;
   if (settings_.metric == MetricKind::Automatic) {
-    state_.tuner.emplace<AutomaticWarmup>().begin(settings_, state_.walker, nuts_);
+    state_.tuner.emplace<AutomaticWarmup>().begin(settings_, state_.walker, nuts_, target_);
   } else {
     state_.tuner.emplace<WindowedWarmup>().begin(settings_, state_.walker, nuts_);
   }

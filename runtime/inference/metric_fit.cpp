@@ -24,6 +24,9 @@ constexpr double kHeldOutShare = 0.33;
 constexpr Index kFewestHeldOut = 4;
 /// Directions must promise at least this share of the cost in savings.
 constexpr double kWorthwhileSaving = 0.1;
+/// Softening leaves this share of a log stretch undone, and at most that factor.
+constexpr double kShareLeft = 0.4;
+constexpr double kMostLeft = 3;
 
 /// A column for each draw, less their mean.
 Matrix centred(const std::vector<double>& values, std::size_t dimension) {
@@ -36,6 +39,9 @@ Matrix centred(const std::vector<double>& values, std::size_t dimension) {
 Matrix product(const Matrix& left, const Matrix& right) { return left * right; }
 Matrix transposed(const Matrix& matrix) { return matrix.transpose(); }
 Vector row_squares(const Matrix& matrix) { return matrix.rowwise().squaredNorm(); }
+Vector row_products(const Matrix& left, const Matrix& right) {
+  return left.cwiseProduct(right).rowwise().sum();
+}
 Matrix scale_rows(const Vector& factors, const Matrix& matrix) { return factors.asDiagonal() * matrix; }
 
 /// Centred draws, divided by a metric's scales, and their gradients.
@@ -110,14 +116,32 @@ double fit_cost(double dimension, double count) {
 struct Spread {
   double position;
   double gradient;
+  /// How much wider than Fisher's choice to make the axis, as a factor on its variance.
+  double widening = 1;
   double count = 1;
 
-  /// The best scale for the axis, squared.
-  double variance() const { return std::sqrt(position / gradient); }
+  double variance() const { return widening * std::sqrt(position / gradient); }
   Spread stretched(double squared_stretch) const {
-    return {position / squared_stretch, gradient * squared_stretch, count};
+    return {position / squared_stretch, gradient * squared_stretch, widening, count};
   }
 };
+
+/// Along each row. Where position and gradient are less than fully correlated, as they are in a funnel or a
+/// heavy tail, Fisher's scale is narrower than the posterior and leaves that axis the slowest to mix. So it
+/// may be widened to the spread of the positions.
+std::vector<Spread> row_spreads(const Scaled& draws, bool widen) {
+  const Vector positions = row_squares(draws.positions);
+  const Vector gradients = row_squares(draws.gradients);
+  const Vector products = row_products(draws.positions, draws.gradients);
+  std::vector<Spread> spreads;
+  for (Index i = 0; i < positions.size(); ++i) {
+    // The mean product is -1 for any posterior. A larger one is chance, shared by the two squares.
+    const double expected = std::max<double>(-products[i], draws.positions.cols() - 1);
+    const double excess = std::max(1.0, std::sqrt(positions[i] * gradients[i]) / expected);
+    spreads.push_back({positions[i], gradients[i], widen ? excess : 1});
+  }
+  return spreads;
+}
 
 /// Steps for an effective draw, up to a factor: a trajectory must cross the widest axis, with a step that
 /// keeps the energy error in bounds, whose variance goes as step^4 times the sum of curvatures squared.
@@ -183,24 +207,18 @@ double effective_size(double squares, double neighbour_products, double count) {
   return count * (1 - correlation) / (1 + correlation);
 }
 
-Vector row_products(const Matrix& left, const Matrix& right) {
-  return left.cwiseProduct(right).rowwise().sum();
-}
-
 Vector neighbour_products(const Matrix& rows) {
   return row_products(rows.leftCols(rows.cols() - 1), rows.rightCols(rows.cols() - 1));
 }
 
 }  // namespace
 
-Metric fit_diagonal(const Window& draws, const Metric& previous, double largest_change) {
-  const Vector positions = row_squares(centred(draws.positions, draws.dimension));
-  const Vector gradients = row_squares(centred(draws.gradients, draws.dimension));
+Metric fit_diagonal(const Window& draws, const Metric& previous, double largest_change, bool widen) {
+  const std::vector<Spread> spreads = row_spreads(scaled(draws, previous), widen);
   Metric metric{previous.scales};
   for (std::size_t i = 0; i < draws.dimension; ++i) {
-    double& scale = metric.scales[i];
-    const double fitted = std::sqrt(std::sqrt(positions[i] / gradients[i]));
-    if (fitted > 0) scale = std::clamp(fitted, scale / largest_change, scale * largest_change);
+    const double change = std::sqrt(spreads[i].variance());
+    if (change > 0) metric.scales[i] *= std::clamp(change, 1 / largest_change, largest_change);
   }
   return metric;
 }
@@ -220,13 +238,11 @@ void add_directions(const Window& draws, const DirectionBudget& budget, Metric& 
   if (axes.size() == 0) return;
   const Scaled held_out = select_draws(all, available, 1, held_out_count);
   const Scaled projected = in_basis(axes, held_out);
-  const Vector positions = row_squares(projected.positions);
-  const Vector gradients = row_squares(projected.gradients);
-  std::vector<Spread> spreads;
-  for (Index j = 0; j < axes.cols(); ++j) spreads.push_back({positions[j], gradients[j]});
+  std::vector<Spread> spreads = row_spreads(projected, true);
   if (const auto rest = static_cast<double>(dimension - axes.cols()); rest > 0) {
-    spreads.push_back({(held_out.positions.squaredNorm() - positions.sum()) / rest,
-                       (held_out.gradients.squaredNorm() - gradients.sum()) / rest, rest});
+    spreads.push_back({(held_out.positions.squaredNorm() - projected.positions.squaredNorm()) / rest,
+                       (held_out.gradients.squaredNorm() - projected.gradients.squaredNorm()) / rest, 1,
+                       rest});
   }
   if (!std::ranges::all_of(spreads, [](const Spread& spread) { return std::isnormal(spread.variance()); }))
     return;
@@ -236,6 +252,12 @@ void add_directions(const Window& draws, const DirectionBudget& budget, Metric& 
     metric.directions.insert(metric.directions.end(), axes.col(axis).data(),
                              axes.col(axis).data() + dimension);
     metric.stretches.push_back(std::sqrt(spreads[axis].variance() / typical));
+  }
+}
+
+void soften_directions(Metric& metric) {
+  for (double& stretch : metric.stretches) {
+    stretch /= std::clamp(std::pow(stretch, kShareLeft), 1 / kMostLeft, kMostLeft);
   }
 }
 
@@ -254,6 +276,7 @@ FitQuality assess(const Window& draws, const Metric& metric) {
   const double half_sum = std::accumulate(log_densities.data(), log_densities.data() + count / 2, 0.0);
   FitQuality quality{
       .scale_error = 0,
+      .unexplained = 0,
       .effective_draws = effective_size(log_density_squares, neighbour_products(log_densities)[0], count),
       .drift = 4 * std::abs(half_sum) / std::sqrt(count * log_density_squares)};
 
@@ -267,6 +290,7 @@ FitQuality assess(const Window& draws, const Metric& metric) {
     const double unexplained = 1 - products[i] * products[i] / (positions[i] * gradients[i]);
     quality.scale_error = std::max(quality.scale_error, 0.5 * std::sqrt(unexplained / effective));
     quality.effective_draws = std::min(quality.effective_draws, effective);
+    quality.unexplained = std::max(quality.unexplained, unexplained);
   }
   return quality;
 }

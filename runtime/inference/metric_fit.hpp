@@ -11,8 +11,8 @@
 namespace stanc {
 
 /// A diagonal metric from at least two draws. No scale differs from the previous metric's by more than the
-/// factor `largest_change`.
-Metric fit_diagonal(const Window& draws, const Metric& previous, double largest_change);
+/// factor `largest_change`. If `widen`, coordinates that are far from Gaussian get the spread of their draws.
+Metric fit_diagonal(const Window& draws, const Metric& previous, double largest_change, bool widen);
 
 /// Counted costs in nanoseconds, so that a seed gives the same choice on any run.
 struct DirectionBudget {
@@ -28,9 +28,16 @@ struct DirectionBudget {
 /// no stretch.
 void add_directions(const Window& draws, const DirectionBudget& budget, Metric& metric);
 
+/// Corrects each direction only in part. If a ridge is bent, a metric that fits its middle exactly allows
+/// steps that are too long for its ends, where chains then stick or diverge.
+void soften_directions(Metric& metric);
+
 struct FitQuality {
   /// The largest standard error of a whitened coordinate's log scale.
   double scale_error;
+  /// The largest share of a whitened gradient's variance that its position does not explain: 0 for a
+  /// Gaussian with the right metric.
+  double unexplained;
   /// The smallest effective size of the draws, over coordinates and the log density.
   double effective_draws;
   /// How far the log density moved between the halves of the draws, in standard deviations.
