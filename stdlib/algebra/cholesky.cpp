@@ -91,9 +91,7 @@ class TriangularSolve final : public CopyableBlock<TriangularSolve> {
     if (cols_ == 1) return add_lower_outer_product(result.data(), -1, left, right, size_);
     outer_.assign(static_cast<std::size_t>(size_) * size_, 0.0);
     add_product(outer_.data(), -1, right, left, size_, cols_, size_, Transpose::Right);
-    double* packed = result.data();
-    for (int j = 0; j < size_; ++j)
-      packed = std::copy_n(&outer_[j * (size_ + std::size_t{1})], size_ - j, packed);
+    pack_upper(outer_.data(), size_, result.data());
   }
 
   std::vector<Real> pullback(Reals inputs, Reals outputs, Reals adjoints) const override {

@@ -1,5 +1,7 @@
 #include "algebra/dense_kernels.hpp"
 
+#include <algorithm>
+
 #include <Eigen/Core>
 
 namespace stanc {
@@ -9,6 +11,11 @@ using Column = Eigen::Map<const Eigen::VectorXd>;
 using MutableColumn = Eigen::Map<Eigen::VectorXd>;
 
 }  // namespace
+
+void pack_upper(const double* square, int size, double* lower) {
+  for (int i = 0; i < size; ++i)
+    lower = std::copy_n(square + i * (size + std::ptrdiff_t{1}), size - i, lower);
+}
 
 void add_lower_product(double* result, const double* lower, const double* x, int size) {
   for (int j = 0; j < size; lower += size - j, ++j) {

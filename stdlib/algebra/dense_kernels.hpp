@@ -19,6 +19,9 @@ void transpose(const double* from, std::ptrdiff_t from_step, int rows, int cols,
 
 // Here `lower` is a lower triangle packed column by column.
 
+/// Packs the upper triangle of a row-major square by rows, which is its transpose's lower triangle by
+/// columns.
+void pack_upper(const double* square, int size, double* lower);
 /// result += lower * x
 void add_lower_product(double* result, const double* lower, const double* x, int size);
 /// result += lower' * x

@@ -1,5 +1,6 @@
 // The matrix product.
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -15,39 +16,60 @@ namespace {
 /// into.
 constexpr int kMostLinearForms = 8;
 
+/// The inputs are the two operands, of which one may be given as its transpose.
 class Product final : public CopyableBlock<Product> {
  public:
-  Product(const RealMatrix& a, const RealMatrix& b)
+  Product(const RealMatrix& a, const RealMatrix& b, Transpose which)
       : rows_(a.rows()),
         inner_(a.cols()),
         cols_(b.cols()),
         split_(a.reals().size()),
+        which_(which),
         left_varies_(!a.is_constant()),
         right_varies_(!b.is_constant()) {}
 
-  std::string name() const override { return fmt::format("product {}x{}x{}", rows_, inner_, cols_); }
+  std::string name() const override {
+    constexpr std::array kNotes{"", ", left transposed", ", right transposed"};
+    return fmt::format("product {}x{}x{}{}", rows_, inner_, cols_, kNotes[static_cast<int>(which_)]);
+  }
   bool mergeable() const override { return true; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     std::ranges::fill(outputs, 0.0);
-    add_product(outputs.data(), 1, inputs.data(), &inputs[split_], rows_, inner_, cols_);
+    add_product(outputs.data(), 1, inputs.data(), &inputs[split_], rows_, inner_, cols_, which_);
   }
 
   void reverse(Doubles inputs, Doubles, Doubles adjoints, MutableDoubles result) override {
-    if (left_varies_) {
-      add_product(result.data(), 1, adjoints.data(), &inputs[split_], rows_, cols_, inner_, Transpose::Right);
+    using enum Transpose;
+    const double* left = inputs.data();
+    const double* right = &inputs[split_];
+    const double* adjoint = adjoints.data();
+    if (left_varies_ && which_ == Left) {
+      add_product(result.data(), 1, right, adjoint, inner_, cols_, rows_, Right);
+    } else if (left_varies_) {
+      add_product(result.data(), 1, adjoint, right, rows_, cols_, inner_, which_ == Right ? Neither : Right);
     }
-    if (right_varies_) {
-      add_product(&result[split_], 1, inputs.data(), adjoints.data(), inner_, rows_, cols_, Transpose::Left);
+    if (right_varies_ && which_ == Right) {
+      add_product(&result[split_], 1, adjoint, left, cols_, rows_, inner_, Left);
+    } else if (right_varies_) {
+      add_product(&result[split_], 1, left, adjoint, inner_, rows_, cols_, which_ == Left ? Neither : Left);
     }
   }
 
   std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
-    const RealMatrix a(rows_, inner_, inputs.first(split_));
-    const RealMatrix b(inner_, cols_, inputs.subspan(split_));
+    const auto operand = [&](Transpose side, int rows, int cols, Reals given) {
+      return which_ == side ? transposed(RealMatrix(cols, rows, given)) : RealMatrix(rows, cols, given);
+    };
+    const RealMatrix a = operand(Transpose::Left, rows_, inner_, inputs.first(split_));
+    const RealMatrix b = operand(Transpose::Right, inner_, cols_, inputs.subspan(split_));
     const RealMatrix adjoint(rows_, cols_, adjoints);
-    return concatenated((left_varies_ ? adjoint * transposed(b) : RealMatrix(rows_, inner_)).reals(),
-                        (right_varies_ ? transposed(a) * adjoint : RealMatrix(inner_, cols_)).reals());
+    return as_inputs(left_varies_ ? adjoint * transposed(b) : RealMatrix(rows_, inner_),
+                     right_varies_ ? transposed(a) * adjoint : RealMatrix(inner_, cols_), which_);
+  }
+
+  static std::vector<Real> as_inputs(const RealMatrix& a, const RealMatrix& b, Transpose which) {
+    return concatenated((which == Transpose::Left ? transposed(a) : a).reals(),
+                        (which == Transpose::Right ? transposed(b) : b).reals());
   }
 
  private:
@@ -55,8 +77,58 @@ class Product final : public CopyableBlock<Product> {
   int inner_;
   int cols_;
   std::size_t split_;
+  Transpose which_;
   bool left_varies_;
   bool right_varies_;
+};
+
+/// Takes each operand in the order in which it lies, so that the tape need not gather it.
+RealMatrix block_product(const RealMatrix& a, const RealMatrix& b) {
+  const auto record_block = [](const RealMatrix& left, const RealMatrix& right, Transpose which) {
+    return RealMatrix(left.rows(), right.cols(),
+                      call(std::make_unique<Product>(left, right, which),
+                           Product::as_inputs(left, right, which), Shape{left.rows(), right.cols()}.count()));
+  };
+  const bool left_by_columns = lies_by_columns(a);
+  if (!lies_by_columns(b)) return record_block(a, b, left_by_columns ? Transpose::Left : Transpose::Neither);
+  if (!left_by_columns && !a.is_constant()) return record_block(a, b, Transpose::Right);
+  return transposed(record_block(transposed(b), transposed(a), Transpose::Neither));
+}
+
+/// From A to the packed triangle of A A', whose adjoint takes one product and not two.
+class OwnTransposeProduct final : public CopyableBlock<OwnTransposeProduct> {
+ public:
+  OwnTransposeProduct(int size, int inner) : size_(size), inner_(inner) {}
+
+  std::string name() const override { return fmt::format("product with own transpose {}x{}", size_, inner_); }
+  bool mergeable() const override { return true; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    square_.assign(size_ * static_cast<std::size_t>(size_), 0.0);
+    add_product(square_.data(), 1, inputs.data(), inputs.data(), size_, inner_, size_, Transpose::Right);
+    pack_upper(square_.data(), size_, outputs.data());
+  }
+
+  void reverse(Doubles inputs, Doubles, Doubles adjoints, MutableDoubles result) override {
+    const std::size_t size = size_;
+    const double* next = adjoints.data();
+    for (std::size_t i = 0; i < size; ++i) {
+      square_[i * size + i] = 2 * *next++;
+      for (std::size_t j = i + 1; j < size; ++j) square_[i * size + j] = square_[j * size + i] = *next++;
+    }
+    add_product(result.data(), 1, square_.data(), inputs.data(), size_, size_, inner_);
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
+    const RealMatrix adjoint = unpack_lower(size_, adjoints);
+    const RealMatrix result = (adjoint + transposed(adjoint)) * RealMatrix(size_, inner_, inputs);
+    return {result.reals().begin(), result.reals().end()};
+  }
+
+ private:
+  int size_;
+  int inner_;
+  std::vector<double> square_;
 };
 
 /// A packed lower triangle times a vector: the non-centred form of a multivariate normal.
@@ -122,16 +194,20 @@ RealMatrix operator*(const RealMatrix& a, const RealMatrix& b) {
     if (const auto product = product_with_sparse_data(transposed(b), transposed(a)))
       return transposed(*product);
   }
-  const std::size_t count = Shape{a.rows(), b.cols()}.count();
   if (b.cols() == 1 && a.rows() == a.cols() && is_lower_triangular(a)) {
-    return {
-        a.rows(), 1,
-        call(std::make_unique<TriangularProduct>(a.rows()), concatenated(pack_lower(a), b.reals()), count)};
+    return {a.rows(), 1,
+            call(std::make_unique<TriangularProduct>(a.rows()), concatenated(pack_lower(a), b.reals()),
+                 a.rows())};
   }
-  return {a.rows(), b.cols(),
-          call(std::make_unique<Product>(a, b), concatenated(a.reals(), b.reals()), count)};
+  return block_product(a, b);
 }
 
-RealMatrix times_own_transpose(const RealMatrix& a) { return mirrored(a * transposed(a)); }
+RealMatrix times_own_transpose(const RealMatrix& a) {
+  const RealMatrix turned = transposed(a);
+  if (suits_formula(a, turned)) return mirrored(a * turned);
+  const std::vector<Real> packed =
+      call(std::make_unique<OwnTransposeProduct>(a.rows(), a.cols()), a.reals(), triangle_size(a.rows()));
+  return mirrored(unpack_lower(a.rows(), packed));
+}
 
 }  // namespace stanc

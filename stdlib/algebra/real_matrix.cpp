@@ -68,6 +68,17 @@ RealMatrix operator*(Real factor, const RealMatrix& a) {
   return tabulate(a.rows(), a.cols(), [&](int i, int j) { return sparse_product(factor, a(i, j)); });
 }
 
+bool lies_by_columns(const RealMatrix& a) {
+  const auto steps_back = [](Reals x) {
+    std::size_t count = 0;
+    for (std::size_t k = 1; k < x.size(); ++k) {
+      count += !x[k].is_constant() && !x[k - 1].is_constant() && x[k].node() < x[k - 1].node();
+    }
+    return count;
+  };
+  return !a.is_constant() && steps_back(transposed(a).reals()) < steps_back(a.reals());
+}
+
 bool is_lower_triangular(const RealMatrix& a) {
   for (int i = 0; i < a.rows(); ++i) {
     for (int j = i + 1; j < a.cols(); ++j) {

@@ -89,6 +89,8 @@ RealMatrix operator+(const RealMatrix& a, const RealMatrix& b);
 RealMatrix operator-(const RealMatrix& a, const RealMatrix& b);
 RealMatrix operator*(Real factor, const RealMatrix& a);
 
+/// Whether its nodes were made column by column, as those of a parameter are. A tape stores them so too.
+bool lies_by_columns(const RealMatrix& a);
 bool is_lower_triangular(const RealMatrix& a);
 constexpr std::size_t triangle_size(int size) { return static_cast<std::size_t>(size) * (size + 1) / 2; }
 /// The lower triangle of a square matrix, column by column.

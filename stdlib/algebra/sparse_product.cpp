@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "algebra/dense_kernels.hpp"
 #include "algebra/operations.hpp"
 #include "graph/block.hpp"
 #include "graph/simd.hpp"
@@ -30,7 +31,7 @@ class SparseRows {
     }
   }
 
-  std::size_t rows() const { return ends_.size(); }
+  int rows() const { return static_cast<int>(ends_.size()); }
 
   /// result = this * right, where both have `cols` columns, which must fill at least one pack.
   void multiply(const double* right, int cols, double* result) const {
@@ -75,33 +76,49 @@ class SparseRows {
   std::vector<std::size_t> ends_;
 };
 
+/// The input is the varying matrix, by rows or by columns.
 class SparseProduct final : public CopyableBlock<SparseProduct> {
  public:
   using Data = std::shared_ptr<const SparseRows>;
 
-  SparseProduct(Data matrix, Data transpose, int cols)
-      : matrix_(std::move(matrix)), transpose_(std::move(transpose)), cols_(cols) {}
+  SparseProduct(Data matrix, Data transpose, int cols, bool by_columns)
+      : matrix_(std::move(matrix)),
+        transpose_(std::move(transpose)),
+        cols_(cols),
+        inner_(transpose_->rows()),
+        by_columns_(by_columns) {}
 
   std::string name() const override {
-    return fmt::format("sparse product {}x{}x{}", matrix_->rows(), transpose_->rows(), cols_);
+    return fmt::format("sparse product {}x{}x{}", matrix_->rows(), inner_, cols_);
   }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
-    matrix_->multiply(inputs.data(), cols_, outputs.data());
+    if (by_columns_) {
+      turned_.resize(inputs.size());
+      transpose(inputs.data(), inner_, cols_, inner_, turned_.data(), cols_);
+    }
+    matrix_->multiply(by_columns_ ? turned_.data() : inputs.data(), cols_, outputs.data());
   }
 
   void reverse(Doubles, Doubles, Doubles adjoints, MutableDoubles result) override {
-    transpose_->multiply(adjoints.data(), cols_, result.data());
+    transpose_->multiply(adjoints.data(), cols_, by_columns_ ? turned_.data() : result.data());
+    if (by_columns_) transpose(turned_.data(), cols_, inner_, cols_, result.data(), inner_);
   }
 
   std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
-    return call(std::make_unique<SparseProduct>(transpose_, matrix_, cols_), adjoints, inputs.size());
+    std::vector<Real> result =
+        call(std::make_unique<SparseProduct>(transpose_, matrix_, cols_, false), adjoints, inputs.size());
+    if (by_columns_) std::ranges::copy(transposed(RealMatrix(inner_, cols_, result)).reals(), result.begin());
+    return result;
   }
 
  private:
   Data matrix_;
   Data transpose_;
   int cols_;
+  int inner_;
+  bool by_columns_;
+  std::vector<double> turned_;
 };
 
 }  // namespace
@@ -110,9 +127,12 @@ std::optional<RealMatrix> product_with_sparse_data(const RealMatrix& a, const Re
   if (b.cols() < kLanes || !a.is_constant() || b.is_constant()) return std::nullopt;
   const auto zeros = std::ranges::count_if(a.reals(), [](Real x) { return x.is(0); });
   if (5 * zeros < 3 * std::ssize(a.reals())) return std::nullopt;
-  auto block = std::make_unique<SparseProduct>(std::make_shared<SparseRows>(a),
-                                               std::make_shared<SparseRows>(transposed(a)), b.cols());
-  return RealMatrix(a.rows(), b.cols(), call(std::move(block), b.reals(), Shape{a.rows(), b.cols()}.count()));
+  const bool by_columns = lies_by_columns(b);
+  auto block = std::make_unique<SparseProduct>(
+      std::make_shared<SparseRows>(a), std::make_shared<SparseRows>(transposed(a)), b.cols(), by_columns);
+  return RealMatrix(
+      a.rows(), b.cols(),
+      call(std::move(block), (by_columns ? transposed(b) : b).reals(), Shape{a.rows(), b.cols()}.count()));
 }
 
 }  // namespace stanc

@@ -47,8 +47,7 @@ class SymmetricEigen final : public CopyableBlock<SymmetricEigen> {
     square_.setZero();
     add_product(square_.data(), 2, vectors, half_.data(), size_, size_, size_, Transpose::Left);
     square_.diagonal() *= 0.5;
-    double* next = result.data();
-    for (int j = 0; j < size_; ++j) next = std::copy_n(&square_(j, j), size_ - j, next);
+    pack_upper(square_.data(), size_, result.data());
   }
 
  private:

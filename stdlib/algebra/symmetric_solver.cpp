@@ -21,7 +21,7 @@ double dot_packs(const Pack* a, const Pack* b, int first, int last) {
 }
 
 /// The dot products of `v` with four successive rows.
-Pack dot_rows(const Pack* rows, int width, const Pack* v, int first) {
+[[gnu::always_inline]] inline Pack dot_rows(const Pack* rows, int width, const Pack* v, int first) {
   Pack a = {}, b = {}, c = {}, d = {};
   for (int j = first; j < width; ++j) {
     a += rows[j] * v[j];
@@ -56,9 +56,10 @@ SymmetricSolver::SymmetricSolver(int size)
 
 void SymmetricSolver::load(const double* packed, double scale) {
   std::ranges::fill(matrix_, Pack{});
+  const double inverse = 1 / scale;
   for (int i = 0; i < size_; ++i) {
     for (int j = i; j < size_; ++j) {
-      elements(row(matrix_, i))[j] = elements(row(matrix_, j))[i] = *packed++ / scale;
+      elements(row(matrix_, i))[j] = elements(row(matrix_, j))[i] = *packed++ * inverse;
     }
   }
 }

@@ -42,9 +42,42 @@ TEST(Products, MatchTheDefinitionAtEverySize) {
   }
 }
 
+std::vector<Real> run_tape(const Formula& formula, const RealMatrix& inputs) {
+  const Tape tape(record(inputs.reals().size(), formula), TapeMode::Pullback);
+  Numbers outputs(tape.output_count());
+  EXPECT_TRUE(Workspace(tape).forward(as_doubles(inputs.reals()), outputs));
+  return {outputs.begin(), outputs.end()};
+}
+
 RealMatrix product_by_definition(const RealMatrix& a, const RealMatrix& b) {
   const RealMatrix columns = transposed(b);
   return tabulate(a.rows(), b.cols(), [&](int i, int j) { return dot(a.row(i), columns.row(j)); });
+}
+
+TEST(Products, TakeOperandsThatLieByRowsOrByColumns) {
+  const RealMatrix dense = random_matrix(10, 7, 1);
+  const RealMatrix sparse =
+      tabulate(10, 7, [&](int i, int j) { return (i + j) % 4 == 0 ? dense(i, j) : 0.0; });
+  const RealMatrix numbers = random_matrix(1, 133);
+  // Bit 0 turns the left operand and bit 1 the right; cases from 4 on have data on the left.
+  for (const int layout : {0, 1, 2, 3, 4, 6, 8, 10}) {
+    SCOPED_TRACE(layout);
+    const auto product = [&](const RealMatrix& x, auto multiply) {
+      const auto operand = [&](int bit, int rows, int cols, Reals elements) {
+        return (layout & bit) != 0 ? transposed(RealMatrix(cols, rows, elements))
+                                   : RealMatrix(rows, cols, elements);
+      };
+      const RealMatrix left = layout >= 8   ? sparse
+                              : layout >= 4 ? dense
+                                            : operand(1, 10, 7, x.reals().first(70));
+      return multiply(left, operand(2, 7, 9, x.reals().last(63)));
+    };
+    const Formula formula = [&](Reals x) {
+      return concatenated(product(RealMatrix(1, 133, x), std::multiplies<>()).reals(), {});
+    };
+    expect_close(RealMatrix(10, 9, run_tape(formula, numbers)), product(numbers, product_by_definition));
+    expect_derivatives([&](const RealMatrix& x) { return product(x, std::multiplies<>()).as(); }, numbers);
+  }
 }
 
 TEST(Products, CoverEveryRemainderOfATileAndOfAPanel) {
@@ -66,6 +99,14 @@ TEST(Products, CoverEveryRemainderOfATileAndOfAPanel) {
   }
 }
 
+TEST(Products, WithTheOwnTransposeMatchTheDefinition) {
+  for (const auto& [rows, cols] : {std::pair{3, 9}, {9, 2}, {5, 14}, {14, 5}}) {
+    const RealMatrix a = random_matrix(rows, cols);
+    expect_close(times_own_transpose(a), product_by_definition(a, transposed(a)));
+    expect_derivatives([](const RealMatrix& x) { return times_own_transpose(x).as(); }, a);
+  }
+}
+
 TEST(Products, SkipTheZerosOfSparseData) {
   const RealMatrix dense = random_matrix(9, 7);
   const RealMatrix data = tabulate(
@@ -78,20 +119,18 @@ TEST(Products, SkipTheZerosOfSparseData) {
       return concatenated((data * varying).reals(),
                           transposed(transposed(varying) * transposed(data)).reals());
     };
-    Numbers result(std::size_t{18} * cols);
-    ASSERT_TRUE(Workspace(Tape(record(b.reals().size(), formula), TapeMode::Pullback))
-                    .forward(as_doubles(b.reals()), result));
     const RealMatrix expected = product_by_definition(data, b);
-    expect_close(RealMatrix(18, cols, std::vector<Real>(result.begin(), result.end())),
+    expect_close(RealMatrix(18, cols, run_tape(formula, b)),
                  RealMatrix(18, cols, concatenated(expected.reals(), expected.reals())));
     expect_derivatives([&](const RealMatrix& x) { return (data * x).as(); }, b);
   }
 }
 
-TEST(Products, OnlyTheDotProductConjugates) {
+TEST(Products, ARowTimesAColumnConjugatesAsTheDotProductDoes) {
   const Value row(Kind::ComplexRowVector, {1}, {0, 1});
   const Value column(Kind::ComplexVector, {1}, {0, 1});
-  EXPECT_EQ(numbers("multiply", {row, column}), (std::vector<double>{-1, 0}));
+  EXPECT_EQ(numbers("multiply", {row, column}), (std::vector<double>{1, 0}));
+  EXPECT_EQ(numbers("multiply", {column, row}), (std::vector<double>{-1, 0}));
   EXPECT_EQ(numbers("dot_product", {row, column}), (std::vector<double>{1, 0}));
 }
 
