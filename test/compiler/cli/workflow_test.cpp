@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "analysis/summary.hpp"
+#include "expect_has.hpp"
 #include "io/stan_csv.hpp"
 #include "scratch_folder.hpp"
 
@@ -15,8 +16,6 @@ namespace stanc {
 namespace {
 
 namespace fs = std::filesystem;
-
-#define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 
 class Workflow : public testing::Test {
  protected:

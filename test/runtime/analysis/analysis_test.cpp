@@ -9,6 +9,7 @@
 #include "analysis/convergence.hpp"
 #include "analysis/loo.hpp"
 #include "analysis/pareto_smoothing.hpp"
+#include "expect_has.hpp"
 #include "graph/rng.hpp"
 #include "io/stan_csv.hpp"
 #include "scratch_folder.hpp"
@@ -18,8 +19,6 @@ namespace {
 
 using Numbers = std::vector<double>;
 using Chains = std::vector<Numbers>;
-
-#define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 
 double normal(Rng& rng) {
   const double radius = std::sqrt(-2 * std::log(rng.uniform()));

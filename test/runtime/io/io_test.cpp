@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "expect_has.hpp"
 #include "graph/rng.hpp"
 #include "io/data_set.hpp"
 #include "io/numbers.hpp"
@@ -16,8 +17,6 @@ namespace {
 
 using Strings = std::vector<std::string>;
 using Numbers = std::vector<double>;
-
-#define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 
 template <class Action>
 std::string outcome(Action action) {
