@@ -126,11 +126,10 @@ TEST(Products, SkipTheZerosOfSparseData) {
   }
 }
 
-TEST(Products, ARowTimesAColumnConjugatesAsTheDotProductDoes) {
+TEST(Products, OnlyTheDotProductConjugates) {
   const Value row(Kind::ComplexRowVector, {1}, {0, 1});
   const Value column(Kind::ComplexVector, {1}, {0, 1});
-  EXPECT_EQ(numbers("multiply", {row, column}), (std::vector<double>{1, 0}));
-  EXPECT_EQ(numbers("multiply", {column, row}), (std::vector<double>{-1, 0}));
+  EXPECT_EQ(numbers("multiply", {row, column}), (std::vector<double>{-1, 0}));
   EXPECT_EQ(numbers("dot_product", {row, column}), (std::vector<double>{1, 0}));
 }
 
