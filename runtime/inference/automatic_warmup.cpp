@@ -35,8 +35,8 @@ constexpr double kFreeFitCost = 20e3;
 // Thresholds on FitQuality.
 constexpr double kSettledError = 0.1;
 constexpr double kSettledDraws = 10;
-constexpr double kNearGaussian = 0.2;
-constexpr double kFarFromGaussian = 0.5;
+constexpr double kNearGaussian = 0.4;
+constexpr double kFarFromGaussian = 0.3;
 
 /// The step size counts for at most this many iterations while the metric is changing.
 constexpr double kLearningMemory = 10;
@@ -157,8 +157,8 @@ void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nut
 }
 
 void AutomaticWarmup::judge(const FitQuality& quality, const SamplerSettings& settings, Walker& walker) {
-  const bool gaussian = quality.unexplained < kNearGaussian;
-  const bool bent = quality.unexplained > kFarFromGaussian && walker.metric.rank() > 0;
+  const bool gaussian = quality.most_unexplained < kNearGaussian;
+  const bool bent = quality.mean_unexplained > kFarFromGaussian && walker.metric.rank() > 0;
   if (bent) soften_directions(walker.metric);
   if (!settings.adapt_delta) {
     walker.acceptance_goal = SamplerSettings::kDefaultAcceptance;

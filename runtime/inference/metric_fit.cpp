@@ -38,10 +38,15 @@ Matrix centred(const std::vector<double>& values, std::size_t dimension) {
 
 Matrix product(const Matrix& left, const Matrix& right) { return left * right; }
 Matrix transposed(const Matrix& matrix) { return matrix.transpose(); }
-Vector row_squares(const Matrix& matrix) { return matrix.rowwise().squaredNorm(); }
-Vector row_products(const Matrix& left, const Matrix& right) {
-  return left.cwiseProduct(right).rowwise().sum();
+
+/// Column by column, which is the order of memory.
+Vector row_products(const Eigen::Ref<const Matrix>& left, const Eigen::Ref<const Matrix>& right) {
+  Vector sums = Vector::Zero(left.rows());
+  for (Index j = 0; j < left.cols(); ++j) sums += left.col(j).cwiseProduct(right.col(j));
+  return sums;
 }
+
+Vector row_squares(const Matrix& matrix) { return row_products(matrix, matrix); }
 Matrix scale_rows(const Vector& factors, const Matrix& matrix) { return factors.asDiagonal() * matrix; }
 
 /// Centred draws, divided by a metric's scales, and their gradients.
@@ -276,7 +281,8 @@ FitQuality assess(const Window& draws, const Metric& metric) {
   const double half_sum = std::accumulate(log_densities.data(), log_densities.data() + count / 2, 0.0);
   FitQuality quality{
       .scale_error = 0,
-      .unexplained = 0,
+      .most_unexplained = 0,
+      .mean_unexplained = 0,
       .effective_draws = effective_size(log_density_squares, neighbour_products(log_densities)[0], count),
       .drift = 4 * std::abs(half_sum) / std::sqrt(count * log_density_squares)};
 
@@ -290,7 +296,8 @@ FitQuality assess(const Window& draws, const Metric& metric) {
     const double unexplained = 1 - products[i] * products[i] / (positions[i] * gradients[i]);
     quality.scale_error = std::max(quality.scale_error, 0.5 * std::sqrt(unexplained / effective));
     quality.effective_draws = std::min(quality.effective_draws, effective);
-    quality.unexplained = std::max(quality.unexplained, unexplained);
+    quality.most_unexplained = std::max(quality.most_unexplained, unexplained);
+    quality.mean_unexplained += unexplained / draws.dimension;
   }
   return quality;
 }

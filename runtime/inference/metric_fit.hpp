@@ -35,9 +35,10 @@ void soften_directions(Metric& metric);
 struct FitQuality {
   /// The largest standard error of a whitened coordinate's log scale.
   double scale_error;
-  /// The largest share of a whitened gradient's variance that its position does not explain: 0 for a
-  /// Gaussian with the right metric.
-  double unexplained;
+  /// The share of a whitened gradient's variance that its position does not explain, which is 0 for a
+  /// Gaussian with the right metric: the largest and the mean over coordinates.
+  double most_unexplained;
+  double mean_unexplained;
   /// The smallest effective size of the draws, over coordinates and the log density.
   double effective_draws;
   /// How far the log density moved between the halves of the draws, in standard deviations.
