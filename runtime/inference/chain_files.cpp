@@ -9,6 +9,10 @@ namespace {
 
 constexpr int kWarmupDigits = 6;
 
+bool shows_sampler(const Model& model, Algorithm algorithm) {
+  return algorithm == Algorithm::Automatic ? model.dimension() > 0 : algorithm == Algorithm::Nuts;
+}
+
 template <class Value>
 void write_setting(StanCsvWriter& file, std::string_view key, const Value& value) {
   file.setting(key, fmt::format("{}", value));
@@ -16,10 +20,10 @@ void write_setting(StanCsvWriter& file, std::string_view key, const Value& value
 
 }  // namespace
 
-std::span<const std::string> sampler_columns(bool simulates) {
+std::span<const std::string> sampler_columns(const Model& model, Algorithm algorithm) {
   static const std::array<std::string, 7> names = {
       "lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"};
-  return std::span(names).first(simulates ? 2 : names.size());
+  return std::span(names).first(shows_sampler(model, algorithm) ? names.size() : 2);
 }
 
 std::string_view stan_name(MetricKind metric) {
@@ -38,13 +42,13 @@ std::vector<std::vector<double>> inverse_metric_rows(MetricKind kind, const Metr
 
 std::string describe_times(const ChainRun& chain) {
   return fmt::format(
-      " \n Elapsed Time: {:.6f} seconds (Warm-up)\n{:15}{:.6f} seconds (Sampling)\n{:15}{:.6f} "
-      "seconds (Total)\n ",
+      " Elapsed Time: {:.6f} seconds (Warm-up)\n{:15}{:.6f} seconds (Sampling)\n{:15}{:.6f} "
+      "seconds (Total)",
       chain.warmup_seconds, "", chain.sampling_seconds, "", chain.warmup_seconds + chain.sampling_seconds);
 }
 
 ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const ChainRun& chain)
-    : settings_(settings), chain_(chain) {
+    : settings_(settings), chain_(chain), describes_sampler_(shows_sampler(model, settings.algorithm)) {
   if (!chain.draws_path.empty()) {
     draws_.emplace(chain.draws_path, settings.digits);
     write_head(model);
@@ -52,14 +56,14 @@ ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const Ch
   if (!chain.warmup_path.empty() && !is_simulation(model, settings)) {
     warmup_.emplace(chain.warmup_path, kWarmupDigits);
     write_setting(*warmup_, "id", chain.id);
-    warmup_->header(sampler_columns(false));
+    warmup_->header(sampler_columns(model, settings.algorithm));
   }
 }
 
 void ChainFiles::write_head(const Model& model) {
   StanCsvWriter& file = *draws_;
   const SamplerSettings& sampler = settings_.sampler;
-  const bool simulates = is_simulation(model, settings_);
+  const bool simulates = !describes_sampler_;
   file.language_version();
   for (const auto& [key, value] : settings_.description) file.setting(key, value);
   file.setting("method", "sample");
@@ -81,7 +85,7 @@ void ChainFiles::write_head(const Model& model) {
   write_setting(file, "id", chain_.id);
   write_setting(file, "seed", settings_.seed);
   write_setting(file, "sig_figs", settings_.digits);
-  file.header(sampler_columns(simulates), model.columns());
+  file.header(sampler_columns(model, settings_.algorithm), model.columns());
 }
 
 void ChainFiles::warmup_diagnostics(Doubles sampler_values) {
@@ -89,8 +93,7 @@ void ChainFiles::warmup_diagnostics(Doubles sampler_values) {
 }
 
 void ChainFiles::tuning(const Walker& walker) {
-  const std::size_t dimension = walker.metric.dimension();
-  if (!draws_ || dimension == 0) return;
+  if (!draws_ || !describes_sampler_) return;
   draws_->comment(fmt::format("Adaptation terminated\nStep size = {}", walker.step_size));
   const MetricKind kind = settings_.sampler.metric;
   if (kind == MetricKind::Unit) return draws_->comment("No free parameters for unit metric");
@@ -110,7 +113,7 @@ void ChainFiles::flush() {
 
 void ChainFiles::close(const ChainState& state) {
   if (draws_) {
-    draws_->comment(describe_times(chain_));
+    draws_->comment(fmt::format(" \n{}\n ", describe_times(chain_)));
     if (std::holds_alternative<AutomaticWarmup>(state.tuner)) {
       write_setting(*draws_, "warmup_iterations", state.warmup_done);
       write_setting(*draws_, "acceptance_goal", state.walker.acceptance_goal);

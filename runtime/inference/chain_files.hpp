@@ -9,13 +9,13 @@
 
 namespace stanc {
 
-/// The names of the columns before the model's. A simulation has no sampler to describe.
-std::span<const std::string> sampler_columns(bool simulates);
+/// The names of the columns before the model's. Most describe a sampler, if there is one.
+std::span<const std::string> sampler_columns(const Model& model, Algorithm algorithm);
 /// Readers know only Stan's three metrics. The automatic one goes by its diagonal.
 std::string_view stan_name(MetricKind metric);
 /// Every row of a dense inverse mass matrix, or else one row with the diagonal.
 std::vector<std::vector<double>> inverse_metric_rows(MetricKind kind, const Metric& metric);
-/// The lines that begin " Elapsed Time:".
+/// Three lines, from " Elapsed Time:", without the last one's end.
 std::string describe_times(const ChainRun& chain);
 
 class ChainFiles {
@@ -23,6 +23,7 @@ class ChainFiles {
   /// Creates the files and writes their heads. Keeps references to its arguments.
   ChainFiles(const Model& model, const RunSettings& settings, const ChainRun& chain);
 
+  bool describes_sampler() const { return describes_sampler_; }
   void warmup_diagnostics(Doubles sampler_values);
   /// Comes between the warmup rows and the draws.
   void tuning(const Walker& walker);
@@ -36,6 +37,7 @@ class ChainFiles {
 
   const RunSettings& settings_;
   const ChainRun& chain_;
+  bool describes_sampler_;
   std::optional<StanCsvWriter> draws_;
   std::optional<StanCsvWriter> warmup_;
 };

@@ -55,7 +55,7 @@ class ChainRunner {
         printing_(observer),
         writer_(model.output_writer()),
         output_rng_(output_rng(settings.seed, chain.id)),
-        leading_(sampler_columns(is_simulation(model, settings)).size()),
+        leading_(sampler_columns(model, settings.algorithm).size()),
         row_(leading_ + model.columns().size()),
         files_(model, settings, chain) {
     if (!is_simulation(model, settings)) markov_.emplace(model, settings.sampler, *chain.state);
@@ -81,7 +81,11 @@ class ChainRunner {
       ++warmup_done_;
       chain_.warmup_seconds = end_iteration(start, markov_->warming_up());
     }
-    if (markov_) files_.tuning(markov_->state().walker);
+    if (!markov_ && settings_.save_warmup && files_.describes_sampler()) {
+      // Readers want the rows that the head promises.
+      for (int done = 0; done < settings_.sampler.warmup; done += settings_.thin) write_row({});
+    }
+    files_.tuning(markov_ ? markov_->state().walker : chain_.state->walker);
   }
 
   void draw() {
@@ -151,7 +155,7 @@ class ChainRunner {
 }  // namespace
 
 std::vector<std::string> file_columns(const Model& model) {
-  const std::span<const std::string> leading = sampler_columns(model.dimension() == 0);
+  const std::span<const std::string> leading = sampler_columns(model, Algorithm::Automatic);
   std::vector<std::string> columns(leading.begin(), leading.end());
   columns.insert(columns.end(), model.columns().begin(), model.columns().end());
   return columns;

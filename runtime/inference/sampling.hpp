@@ -16,6 +16,15 @@
 
 namespace stanc {
 
+enum class Algorithm : std::uint8_t {
+  /// FixedParameters for a model that has none, and otherwise Nuts.
+  Automatic,
+  /// Files have the sampler's columns and comments, even if there is nothing to sample.
+  Nuts,
+  /// Every draw is at the chain's start, and only generated quantities vary.
+  FixedParameters,
+};
+
 /// What all chains of a run share.
 struct RunSettings {
   SamplerSettings sampler;
@@ -30,13 +39,12 @@ struct RunSettings {
   std::vector<std::size_t> kept_columns = {};
   /// It makes no difference to the draws.
   int threads = 1;
-  /// If true, every draw is at the chain's start, and only generated quantities vary.
-  bool fixed_parameters = false;
+  Algorithm algorithm = Algorithm::Automatic;
 };
 
 /// Whether no sampler runs.
 inline bool is_simulation(const Model& model, const RunSettings& settings) {
-  return settings.fixed_parameters || model.dimension() == 0;
+  return settings.algorithm == Algorithm::FixedParameters || model.dimension() == 0;
 }
 
 /// One chain: what the caller asks for, and then what came of it.

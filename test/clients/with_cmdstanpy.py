@@ -3,6 +3,7 @@
 import contextlib
 import io
 import math
+import os
 import shutil
 import unittest
 from pathlib import Path
@@ -55,8 +56,9 @@ class Client(unittest.TestCase):
         shutil.copy("coin.stan", "threaded.stan")
         model = coin("threaded.stan", cpp_options={"STAN_THREADS": True})
         assert_array_equal(model.sample(DATA, seed=1).draws(), self.fit.draws())
-        fixed = model.sample(DATA, chains=2, inits=[{"z": 3}, {"z": 4}], fixed_param=True, **QUIET)
-        assert_array_equal(fixed.stan_variable("z"), [3] * 1000 + [4] * 1000)
+        creep = {"adapt_engaged": False, "iter_warmup": 0, "step_size": 1e-9, "max_treedepth": 1}
+        still = model.sample(DATA, chains=2, inits=[{"z": 3}, {"z": 4}], **creep, **QUIET)
+        assert_allclose(still.stan_variable("z"), [3] * 1000 + [4] * 1000, atol=1e-5)
 
     def test_sampler_settings(self):
         dense = self.model.sample(DATA, chains=2, metric="dense_e", save_warmup=True, thin=3, **QUIET)
@@ -68,8 +70,9 @@ class Client(unittest.TestCase):
         assert_array_equal(again.method_variables()["stepsize__"], 0.5)
 
     def test_simulation(self):
-        fit = CmdStanModel(stan_file="simulation.stan").sample(**QUIET)
-        assert_allclose(fit.stan_variable("x").mean(), 3, atol=0.1)
+        model = CmdStanModel(stan_file="simulation.stan")
+        for options in ({}, {"fixed_param": True}, {"save_warmup": True, "thin": 3}):
+            assert_allclose(model.sample(**options, **QUIET).stan_variable("x").mean(), 3, atol=0.1)
 
     def test_optimize(self):
         assert_allclose(self.model.optimize(DATA, seed=1).stan_variable("theta"), 8 / 22, rtol=1e-5)
@@ -79,7 +82,8 @@ class Client(unittest.TestCase):
 
     def test_approximations(self):
         for method in (self.model.laplace_sample, self.model.pathfinder, self.model.variational):
-            fit = cmdstanpy.from_csv(method(DATA, seed=1).runset.csv_files)
+            method(DATA, seed=1, output_dir=method.__name__)
+            fit = cmdstanpy.from_csv(str(max(Path(method.__name__).glob("*.csv"), key=os.path.getsize)))
             options = {"mean": False} if method == self.model.variational else {}
             z = fit.stan_variable("z", **options)
             self.assertEqual(len(z), 1000)

@@ -39,7 +39,7 @@ class Console final : public RunObserver {
   /// the file is complete.
   void succeed(const ChainRun& chain) const {
     if (refresh_ > 0 && total_ > 0) show(chain.id, total_);
-    fmt::print("{}\n", describe_times(chain));
+    fmt::print("\n{}\n\n", describe_times(chain));
   }
 
  private:
@@ -86,13 +86,13 @@ RunSettings read_settings(const Job& job) {
   settings.digits = job.digits();
   settings.description = job.description();
   settings.threads = job.threads();
-  settings.fixed_parameters = arguments.text("algorithm") == "fixed_param";
   settings.save_warmup = arguments.flag("save_warmup");
-  if (is_simulation(job.model(), settings)) return settings;
+  settings.algorithm = arguments.text("algorithm") == "hmc" ? Algorithm::Nuts : Algorithm::FixedParameters;
+  if (settings.algorithm == Algorithm::FixedParameters) return settings;
 
   SamplerSettings& sampler = settings.sampler;
   sampler.adapt = arguments.flag("adapt.engaged");
-  if (sampler.adapt && sampler.warmup == 0)
+  if (sampler.adapt && sampler.warmup == 0 && job.model().dimension() > 0)
     throw std::invalid_argument("num_warmup must be above 0, unless adapt engaged=0");
   sampler.metric = choose_metric(arguments);
   sampler.stop_when_settled = !arguments.given("num_warmup") && !settings.save_warmup;

@@ -2,52 +2,16 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
-#include <gtest/gtest.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/summary.hpp"
-#include "expect_has.hpp"
-#include "io/stan_csv.hpp"
-#include "scratch_folder.hpp"
+#include "shell_test.hpp"
 
 namespace stanc {
 namespace {
 
 namespace fs = std::filesystem;
 
-class Workflow : public testing::Test {
- protected:
-  Workflow() {
-    const char* program = std::getenv("MINI_STANC");
-    fs::create_symlink(fs::absolute(program != nullptr ? program : "build/mini-stanc"),
-                       folder_ / "mini-stanc");
-    fs::create_symlink(fs::absolute("models"), folder_ / "models");
-  }
-
-  /// Runs a shell script in the scratch folder, and returns all that it printed.
-  std::string run(const std::string& script, int expected_code = 0) {
-    const std::string path =
-        folder_.write("script.sh", "cd \"$(dirname \"$0\")\"\nPATH=$PWD:$PATH\n" + script);
-    const int status = std::system(fmt::format("sh -e '{0}' >'{0}.log' 2>&1", path).c_str());
-    std::string printed = read_file(path + ".log");
-    EXPECT_EQ(WEXITSTATUS(status), expected_code) << script << '\n' << printed.substr(0, 5000);
-    return printed;
-  }
-
-  Draws draws(const std::string& fit) const { return FitFiles(std::vector{folder_ / fit}).read_all(); }
-  std::vector<double> column(const std::string& fit, const std::string& name) const {
-    const Draws all = draws(fit);
-    return all.column(all.find(name).value());
-  }
-  VariableSummary summary(const std::string& fit, const std::string& name) const {
-    const Draws all = draws(fit);
-    return summarise(all, std::vector{all.find(name).value()}).variables[0];
-  }
-
-  ScratchFolder folder_;
-};
+using Workflow = ShellTest;
 
 TEST_F(Workflow, TutorialRunsAsWritten) {
   const std::string tutorial = read_file("docs/tutorial.md");
