@@ -8,12 +8,11 @@
 #include <sys/wait.h>
 
 #include "analysis/summary.hpp"
+#include "expect_has.hpp"
 #include "io/stan_csv.hpp"
 #include "scratch_folder.hpp"
 
 namespace stanc {
-
-#define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 
 class ShellTest : public testing::Test {
  protected:
