@@ -111,7 +111,7 @@ class Graph {
   // Passes rewrite nodes in place. New operands must precede the node.
   void replace_with_linear(NodeId id, Doubles coefficients, Reals operands);
   void replace(NodeId id, Op op, Reals operands);
-  /// Frees what only recording needs.
+  /// Frees the indexes: nodes added later are merged only with each other.
   void stop_merging();
 
   void pin(Doubles constants);

@@ -44,13 +44,20 @@ namespace {
 using namespace simd;
 
 template <class Function>
-void map_lanes(const double* x, double* results, std::size_t count, Function function) {
+[[gnu::flatten]] void map_lanes(const double* x, double* results, std::size_t count, Function function) {
   std::size_t i = 0;
   for (; i + kWidth <= count; i += kWidth) store(results + i, function(load(x + i)));
   if (i < count) store_first(results + i, function(load_first(x + i, count - i, 1)), count - i);
 }
 
 constexpr auto log_of_pack = STANC_ON_PACK(log);
+
+// The library falls back on scalar code where exp underflows, as it often does for a mixture's far components.
+Pack exp_of_pack(Pack x) {
+  const Mask is_representable = ~(x < -746);
+  if (all(is_representable)) return STANC_ON_PACK(exp)(x);
+  return is_representable ? STANC_ON_PACK(exp)(is_representable ? x : Pack{}) : Pack{};
+}
 
 template <std::size_t kCount>
 Pack polynomial(Pack x, const std::array<double, kCount>& coefficients) {
@@ -133,7 +140,7 @@ double log_of_product(const double* x, std::size_t count, double offset) {
     map_lanes(arguments[0], results, count, [](Pack x) { return (on_pack)(x); }); \
   }
 
-STANC_UNARY_LANES(exp, STANC_ON_PACK(exp))
+STANC_UNARY_LANES(exp, exp_of_pack)
 STANC_UNARY_LANES(expm1, STANC_ON_PACK(expm1))
 STANC_UNARY_LANES(log, STANC_ON_PACK(log))
 STANC_UNARY_LANES(log1p, STANC_ON_PACK(log1p))

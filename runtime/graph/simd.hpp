@@ -38,7 +38,15 @@ inline void store_first(double* to, Pack pack, std::size_t count) {
   if (count > 2) to[2] = pack[2];
 }
 
-inline bool all(Mask mask) { return (mask[0] & mask[1] & mask[2] & mask[3]) != 0; }
+inline bool all(Mask mask) {
+#ifdef STANC_AVX2
+  return __builtin_ia32_movmskpd256(reinterpret_cast<Pack>(mask)) == 0xF;
+#else
+  return (mask[0] & mask[1] & mask[2] & mask[3]) != 0;
+#endif
+}
+
+
 inline Pack min(Pack a, Pack b) { return a < b ? a : b; }
 inline double total(Pack pack) { return (pack[0] + pack[2]) + (pack[1] + pack[3]); }
 

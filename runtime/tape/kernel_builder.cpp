@@ -214,15 +214,10 @@ class KernelBuilder {
 
   /// The batch's part of the target. Its weights also start its adjoint.
   Real weigh(std::uint32_t index) {
-    const std::span<const NodeId> terms = nodes(index);
-    const Layout& layout = layout_;
-    const auto weight_of = [&layout, terms, id = batches_[index]](std::uint32_t lane) {
-      return layout.schedule.is_home(id, lane) ? layout.weight(terms[lane]) : std::nullopt;
-    };
-    const Real is_term =
-        constants([weight_of](std::uint32_t lane) -> double { return weight_of(lane).has_value(); });
-    if (is_term.is(0)) return 0.0;
-    const Real weight = constants([weight_of](std::uint32_t lane) { return weight_of(lane).value_or(0); });
+    const std::span<const std::optional<double>> weights = layout_.weights(batches_[index]);
+    if (weights.empty()) return 0.0;
+    const Real is_term = constants([weights](std::uint32_t lane) -> double { return weights[lane].has_value(); });
+    const Real weight = constants([weights](std::uint32_t lane) { return weights[lane].value_or(0); });
     entries_[index].adjoint = weight;
     return weight * select(is_term, entries_[index].value, 0.0);
   }

@@ -50,12 +50,16 @@ Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule,
       is_always_used(find_always_used(graph, roots)),
       receives_adjoint(schedule.batches.size()),
       batch_slots_(schedule.batches.size()),
-      is_term_(graph.size()),
-      weights_(roots.target.terms.empty() ? 0 : graph.size()) {
+      first_weights_(schedule.batches.size()) {
   is_exact.resize(graph.size());
   for (const Term& term : roots.target.terms) {
-    is_term_[term.node] = true;
-    weights_[term.node] += term.weight;
+    const BatchId batch = schedule.batch_of[term.node];
+    if (!first_weights_[batch]) {
+      first_weights_[batch] = weights_.size();
+      weights_.resize(weights_.size() + schedule.batches[batch].lanes);
+    }
+    std::optional<double>& weight = weights_[*first_weights_[batch] + schedule.lane_of[term.node]];
+    weight = weight.value_or(0) + term.weight;
   }
 
   // In the order of recording, so that scalars which a later step reads as a vector tend to lie in a row.
@@ -80,8 +84,8 @@ Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule,
   program.target = program.allocate(1);
 }
 
-std::optional<double> Layout::weight(NodeId id) const {
-  return is_term_[id] ? std::optional(weights_[id]) : std::nullopt;
+std::span<const std::optional<double>> Layout::weights(BatchId id) const {
+  return std::span(weights_).subspan(first_weights_[id].value_or(0), first_weights_[id] ? schedule.batches[id].lanes : 0);
 }
 
 }  // namespace stanc

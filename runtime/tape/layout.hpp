@@ -20,8 +20,8 @@ class Layout {
     return graph[id].op == Op::Input ? id : batch_slots_[schedule.batch_of[id]] + schedule.lane_of[id];
   }
   Slot first_slot(BatchId id) const { return batch_slots_[id]; }
-  /// The node's weight in the target, if it is a term.
-  std::optional<double> weight(NodeId id) const;
+  /// Each lane's weight in the target, if it is a term; empty if none is.
+  std::span<const std::optional<double>> weights(BatchId id) const;
 
   /// Notes that a step adds to the node's adjoint. Steps are built from the results backwards, so by the time
   /// that of the node is, all of these are known.
@@ -43,8 +43,9 @@ class Layout {
 
  private:
   std::vector<Slot> batch_slots_;
-  std::vector<bool> is_term_;
-  std::vector<double> weights_;
+  /// For each batch with terms, where its lanes begin in `weights_`.
+  std::vector<std::optional<std::uint32_t>> first_weights_;
+  std::vector<std::optional<double>> weights_;
 };
 
 }  // namespace stanc

@@ -47,11 +47,6 @@ struct Schedule {
   BatchId source(const Batch& batch, std::size_t which) const {
     return batch.kind == Batch::Kind::Elementwise ? sources[batch.first_source + which] : kNoBatch;
   }
-  bool is_home(BatchId batch, std::uint32_t lane) const {
-    const NodeId id = order[batches[batch].first + lane];
-    return batch_of[id] == batch && lane_of[id] == lane;
-  }
-
   std::span<const NodeId> nodes(const Batch& batch) const {
     return std::span(order).subspan(batch.first, batch.lanes);
   }

@@ -22,7 +22,6 @@ void optimise(Graph& graph, Roots& roots, const std::vector<bool>& exact, const 
   run(options.simplify, "simplified", [&] { simplify(graph, exact); });
   run(options.drop_checks, "checks dropped", [&] { drop_checks(graph, roots); });
   run(options.flatten_linear, "target split", [&] { split_target(graph, roots, options.collapse_squares); });
-  graph.stop_merging();
   run(options.flatten_linear, "sums flattened", [&] {
     std::vector<bool> padded = exact;
     padded.resize(graph.size());
@@ -58,6 +57,7 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   Graph& graph = *recording.graph;
   graph.guard = 1.0;
   graph.tracer = nullptr;
+  graph.stop_merging();
   auto program = std::make_shared<Program>();
   program->mode = mode;
   program->input_count = graph.input_count();
@@ -73,7 +73,6 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   if (options.log != nullptr) *options.log += describe_graph("recorded", graph, roots);
   std::vector<bool> exact = find_exact_nodes(graph);
   if (mode == TapeMode::LogDensity) optimise(graph, roots, exact, options);
-  graph.stop_merging();
   move_roots_into_kernels(graph, roots);
 
   build_program(graph, roots, schedule(graph, roots, options.batch), std::move(exact), options.log != nullptr,

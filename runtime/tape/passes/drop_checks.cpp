@@ -60,9 +60,10 @@ Domain remaining(Domain checks, Domain enforced, Range range) {
 void drop_checks(Graph& graph, const Roots& roots) {
   std::vector<Domain> enforced(graph.size(), Domain::Any);
   for (const Term& term : roots.target.terms) enforced[term.node] = Domain::Finite;
-  const Ranges ranges(graph);
+  Ranges ranges(graph);
   for (auto id = static_cast<NodeId>(graph.size()); id-- > 0;) {
     Node& node = graph[id];
+    if (demands(enforced[id], node.checks)) node.checks = Domain::Any;
     if (node.checks != Domain::Any) node.checks = remaining(node.checks, enforced[id], ranges.unchecked(id));
     const Domain result = enforced[id] | node.checks;
     if (result == Domain::Any) continue;

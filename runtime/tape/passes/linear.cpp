@@ -184,6 +184,8 @@ void flatten_linear(Graph& graph, const Roots& roots, const std::vector<bool>& e
         coefficients.push_back(term.factor);
       }
     }
+    const auto is_same = [](Real a, Real b) { return a.bits() == b.bits(); };
+    if (std::ranges::equal(atoms, graph.operands(id), is_same)) continue;
     atoms.emplace_back(1.0);
     coefficients.push_back(constant);
     graph.replace_with_linear(id, coefficients, atoms);

@@ -22,15 +22,15 @@ Range magnitude(Range a) { return {std::max({a.low, -a.high, 0.0}), std::max(-a.
 
 }  // namespace
 
-Ranges::Ranges(const Graph& graph) : graph_(graph) {
-  ranges_.reserve(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Range range = compute(id);
+Range Ranges::unchecked(NodeId id) {
+  while (ranges_.size() <= id) {
+    const Range range = compute(static_cast<NodeId>(ranges_.size()));
     ranges_.push_back(range.low <= range.high ? range : Range());
   }
+  return ranges_[id];
 }
 
-Range Ranges::operator()(Real x) const {
+Range Ranges::operator()(Real x) {
   if (x.is_constant()) return std::isnan(x.constant()) ? Range() : Range{x.constant(), x.constant()};
   Range range = unchecked(x.node());
   const Domain checks = graph_[x.node()].checks;
@@ -39,7 +39,7 @@ Range Ranges::operator()(Real x) const {
   return range;
 }
 
-Range Ranges::compute(NodeId id) const {
+Range Ranges::compute(NodeId id) {
   const Reals x = graph_.operands(id);
   const auto of = [&](std::size_t k) { return (*this)(x[k]); };
   const Op op = graph_[id].op;

@@ -13,17 +13,18 @@ struct Range {
   double high = INFINITY;
 };
 
-/// The range of each node at points that pass the checks of earlier nodes.
+/// The range of each node at points that pass the checks of earlier nodes. Ranges are worked out only as far as the
+/// latest node asked about.
 class Ranges {
  public:
-  explicit Ranges(const Graph& graph);
+  explicit Ranges(const Graph& graph) : graph_(graph) {}
 
   /// Before the node's own checks.
-  Range unchecked(NodeId id) const { return id < ranges_.size() ? ranges_[id] : Range(); }
-  Range operator()(Real x) const;
+  Range unchecked(NodeId id);
+  Range operator()(Real x);
 
  private:
-  Range compute(NodeId id) const;
+  Range compute(NodeId id);
 
   const Graph& graph_;
   std::vector<Range> ranges_;

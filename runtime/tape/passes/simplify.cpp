@@ -7,11 +7,8 @@
 namespace stanc {
 
 void simplify(Graph& graph, const std::vector<bool>& exact) {
-  std::optional<Ranges> ranges;
-  const auto is_non_negative = [&](Real x) {
-    if (!ranges) ranges.emplace(graph);
-    return (*ranges)(x).low >= 0;
-  };
+  Ranges ranges(graph);
+  const auto is_non_negative = [&](Real x) { return ranges(x).low >= 0; };
   const auto replace = [&](NodeId id, Real operand, double factor, double offset) {
     const std::size_t count = offset == 0 ? 1 : 2;
     graph.replace_with_linear(id, Doubles(std::array{factor, offset}).first(count),

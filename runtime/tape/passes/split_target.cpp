@@ -88,10 +88,13 @@ class TargetSplitter {
     std::priority_queue<NodeId> pending;
     const auto add = [&](Real x, double weight) {
       if (x.is_constant()) return leaves.add(x, weight);
-      if (x.node() >= weights_.size()) weights_.resize(graph_.size());
-      std::optional<double>& total = weights_[x.node()];
-      if (!total) pending.push(x.node());
-      total = total.value_or(0) + weight;
+      if (x.node() >= weights_.size()) {
+weights_.resize(graph_.size());
+is_pending_.resize(graph_.size());
+}
+      if (!is_pending_[x.node()]) pending.push(x.node());
+      is_pending_[x.node()] = true;
+      weights_[x.node()] += weight;
     };
     for (const Term& term : sum.terms) add(Real::of_node(term.node), term.weight);
     while (!pending.empty()) {
@@ -99,7 +102,8 @@ class TargetSplitter {
       while (!pending.empty()) {
         const NodeId id = pending.top();
         pending.pop();
-        const double weight = *std::exchange(weights_[id], std::nullopt);
+        is_pending_[id] = false;
+const double weight = std::exchange(weights_[id], 0);
         if (visit_linear(graph_, id, [&](Real x, double coefficient) { add(x, weight * coefficient); }))
           continue;
         (graph_[id].op == Op::Log ? logs : leaves.terms).push_back({id, weight});
@@ -231,7 +235,8 @@ class TargetSplitter {
   Graph& graph_;
   const Roots& roots_;
   bool collapse_;
-  std::vector<std::optional<double>> weights_;
+  std::vector<double> weights_;
+  std::vector<bool> is_pending_;
   std::vector<bool> inlined_;
 };
 

@@ -83,7 +83,7 @@ TEST(LogSumExp, TakesInfiniteTerms) {
 }
 
 TEST(LaneMath, MatchesScalarFunctionsAtEveryScale) {
-  std::vector<double> x = {0, -0.5, -3, INFINITY, -INFINITY, NAN, 1, 2, -720, -800, 710};
+  std::vector<double> x = {-1e4, 0, -0.5, -3, INFINITY, -INFINITY, NAN, 1, 2, -720, -800, 710};
   for (double value = 1e-120; value < 1e40; value *= 1.9) x.push_back(value);
   const auto compare = [&](auto on_lanes, Real (*on_scalar)(Real)) {
     std::vector<double> got(x.size());
