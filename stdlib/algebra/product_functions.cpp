@@ -130,9 +130,6 @@ void add_dot_products(Registry& registry) {
                "complex_vector|complex_row_vector, complex_vector|complex_row_vector => complex;"
                "array[] complex, array[] complex => complex",
                bilinear(whole_dot, Conjugate::First));
-  // Stan takes this product as a dot product, and so it conjugates too.
-  registry.add("multiply", "complex_row_vector, complex_vector => complex",
-               bilinear(whole_dot, Conjugate::First));
   registry.add("dot_self", "vector|row_vector => real; complex_vector|complex_row_vector => complex",
                bilinear(whole_dot, Conjugate::First));
   registry.add("rows_dot_product",
@@ -204,7 +201,7 @@ void add_products(Registry& registry) {
       "T, complex => T for T in complex_vector|complex_row_vector|complex_matrix;"
       "vector, row_vector => matrix; row_vector, vector => real; row_vector, matrix => row_vector;"
       "matrix, T => T for T in vector|matrix;"
-      "complex_vector, complex_row_vector => complex_matrix;"
+      "complex_vector, complex_row_vector => complex_matrix; complex_row_vector, complex_vector => complex;"
       "complex_row_vector, complex_matrix => complex_row_vector;"
       "complex_matrix, T => T for T in complex_vector|complex_matrix",
       multiply, [](Reals x) { return x[0] * x[1]; });
