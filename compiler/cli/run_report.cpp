@@ -104,6 +104,14 @@ std::string describe_warmup(const Model& model, std::span<const ChainRun> chains
                   range_over(states, [](const ChainState& state) { return state.warmup_done; }),
                   rank == "0" ? "" : " plus rank " + rank,
                   range_over(states, [](const ChainState& state) { return state.walker.acceptance_goal; }));
+  int discarded = 0;
+  for (const ChainRun& chain : chains) discarded += chain.discarded_starts;
+  if (discarded > 0) {
+    text += fmt::format(
+        "It redrew {} of the random starts, which led to a mode of negligible mass; --init 2 keeps them "
+        "all.\n",
+        discarded);
+  }
   if (const std::vector<std::string> names = non_centred_parameters(model, states); !names.empty()) {
     text += fmt::format("It non-centred {}. The posterior is the same; --keep-centred turns this off.\n",
                         fmt::join(names, ", "));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <limits>
 
 #include "inference/approximate/lbfgs.hpp"
@@ -29,15 +28,7 @@ void approach(Target& target, Walker& walker) {
     return usable ? trial.log_density : -std::numeric_limits<double>::infinity();
   };
   Lbfgs climber(objective, to_vector(walker.point.position.values()), {.iterations = kMostSteps});
-  const double slack = kSlack * static_cast<double>(dimension + 2);
-  // The steps that are within the slack of the latest.
-  std::deque<Lbfgs::Evaluation> path = {climber.current()};
-  while (climber.status() == OptimiserStatus::Running && std::ssize(path) <= kPatience) {
-    climber.step();
-    path.push_back(climber.current());
-    while (path.front().value < climber.current().value - slack) path.pop_front();
-  }
-  const Lbfgs::Evaluation& end = path.front();
+  const Lbfgs::Evaluation end = climb(climber, kSlack * static_cast<double>(dimension + 2), kPatience);
   walker.point.position = PaddedVector(view(end.point));
   walker.point.gradient = PaddedVector(view(end.gradient));
   walker.point.log_density = end.value;

@@ -59,6 +59,8 @@ struct ChainRun {
 
   /// Empty if the chain found no start.
   std::optional<ChainState> state = {};
+  /// Random starts that were given up, as they led to a negligible mode.
+  int discarded_starts = 0;
   /// Why the chain stopped early. The draws before that are in its file.
   std::string error = {};
   /// Row after row.

@@ -73,4 +73,8 @@ class Lbfgs {
   OptimiserStatus status_ = OptimiserStatus::Running;
 };
 
+/// Steps until the optimiser stops, or until `patience` steps together gain less than `slack`. Returns the
+/// first point on the way that is within `slack` of the last.
+Lbfgs::Evaluation climb(Lbfgs& optimiser, double slack, int patience);
+
 }  // namespace stanc

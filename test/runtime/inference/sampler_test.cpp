@@ -5,6 +5,7 @@
 
 #include "graph/errors.hpp"
 #include "inference/metric_fit.hpp"
+#include "inference/peak.hpp"
 #include "runtime/inference/formula_model.hpp"
 
 namespace stanc {
@@ -160,6 +161,24 @@ TEST(Start, FindsAFarAndNarrowPosterior) {
     EXPECT_NEAR(sample(model, {.draws = 100}, seed).mean([](Doubles x) { return std::exp(x[0]); }), 3e7,
                 1e-3);
   }
+}
+
+TEST(Start, AvoidsANegligibleModeButNotARival) {
+  const auto positive_starts = [](double log_weight) {
+    const FormulaModel model(1, [&](Reals x) {
+      return log_sum_exp(normal_term(x[0], -50, 1), normal_term(x[0], 50, 1) + log_weight);
+    });
+    std::vector<ChainRun> chains(20);
+    for (std::size_t i = 0; i < chains.size(); ++i) chains[i].id = static_cast<int>(i) + 1;
+    RunObserver observer;
+    start_chains(model, {.sampler = {}, .seed = 1}, chains, observer);
+    return std::ranges::count_if(
+        chains, [](const ChainRun& chain) { return chain.state->walker.point.position.data()[0] > 0.5; });
+  };
+  EXPECT_EQ(positive_starts(-30), 0);
+  EXPECT_GT(positive_starts(-3), 2);
+  const Peak spike{.height = 0, .log_mass = -40, .foot = {0, 0}};
+  EXPECT_FALSE((Peak{.height = -40, .log_mass = -40, .foot = {0, 0}}).is_negligible_beside(spike));
 }
 
 TEST(Chains, GiveTheSameDrawsOnAnyNumberOfThreads) {
