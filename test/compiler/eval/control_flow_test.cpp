@@ -195,7 +195,7 @@ TEST(ControlFlow, TheTapeDrawsWhatTheInterpreterDraws) {
   for (int draw = 0; draw < 20; ++draw) {
     const Numbers values = compiled.outputs();
     const ImmediateScope scope({&rng});
-    const std::vector<Real> expected = bound.columns({}, {});
+    const std::vector<Real> expected = bound.columns({}, Computation::Outputs, {});
     for (std::size_t k = 0; k < values.size(); ++k) EXPECT_NEAR(values[k], expected[k].constant(), 1e-12);
   }
 }
