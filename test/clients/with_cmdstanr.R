@@ -49,5 +49,9 @@ for (fitted in list(fit, fit$draws())) {
 }
 stopifnot(near(model$diagnose(data, init = list(list(theta = 0.5, z = 3)))$gradients()$model, c(-3, -0.5), 1e-6))
 
+# cmdstanr must still see the end of a run that prints faster than it reads.
+chatty <- write_stan_file('generated quantities { for (i in 1:30) print(rep_vector(i, 20)); }')
+stopifnot(posterior::ndraws(cmdstan_model(chatty)$sample(chains = 1, iter_sampling = 100, show_messages = FALSE)$draws()) == 100)
+
 failed <- suppressWarnings(model$sample(list(N = 1, y = 2), chains = 1))
 stopifnot(inherits(try(failed$draws()), "try-error"))

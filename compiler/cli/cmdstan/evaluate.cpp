@@ -80,7 +80,7 @@ int log_prob(Job& job) {
   for (const Point& point : points) {
     std::string printed;
     const double lp = density->gradient(point, gradient, &printed);
-    fmt::print("{}", printed);
+    print_lines(printed);
     if (lp == -INFINITY) model.throw_if_rejected(point, arguments.flag("jacobian"));
     file.row(std::array{lp}, gradient);
   }

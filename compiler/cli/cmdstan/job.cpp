@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <mutex>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -20,8 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void print_lines(std::string_view lines) { fmt::print("{}", lines); }
-
 /// "x.csv" as "x_3.csv".
 std::string numbered(const fs::path& path, int id) {
   return fs::path(path).replace_filename(
@@ -34,6 +33,14 @@ std::string companion(fs::path path, std::string_view tag) {
 }
 
 }  // namespace
+
+void print_lines(std::string_view lines) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  // One write for each line, of which cmdstanr's socket holds few. After we exit it reads only once more, and
+  // larger writes would leave the sign of success unread.
+  for (const std::string& line : split(lines, "\n")) fmt::print("{}\n", line);
+}
 
 Job::Job(const Payload& payload, Arguments given) : payload_(payload), arguments_(std::move(given)) {
   if (arguments_.real("random.seed") < 0) arguments_.set("random.seed", std::to_string(random_seed()));

@@ -69,6 +69,9 @@ class Job {
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
+/// Shows what the program printed. Threads may call it at the same time.
+void print_lines(std::string_view lines);
+
 // The methods. Each returns the exit code.
 int sample(Job& job);
 int optimize(Job& job);

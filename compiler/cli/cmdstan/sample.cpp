@@ -26,7 +26,7 @@ class Console final : public RunObserver {
         names_chain_(job.chains() > 1) {}
 
   bool accepts_printing() const override { return true; }
-  void print(std::string_view lines) override { fmt::print("{}", lines); }
+  void print(std::string_view lines) override { print_lines(lines); }
 
   void progress(const Progress& progress) override {
     const int step = progress.draws_done > 0 ? progress.draws_done : progress.warmup_done;
