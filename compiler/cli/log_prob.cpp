@@ -2,16 +2,14 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
-#include <stdexcept>
 
 #include <fmt/format.h>
-#include <rapidjson/document.h>
-#include <rapidjson/error/en.h>
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
 #include "cli/model_loader.hpp"
 #include "graph/errors.hpp"
+#include "io/data_set.hpp"
 #include "io/file.hpp"
 
 namespace stanc {
@@ -21,26 +19,15 @@ using Point = std::vector<double>;
 using JsonWriter = rapidjson::Writer<rapidjson::StringBuffer>;
 
 std::vector<Point> read_points(const std::string& path, std::size_t dimension) {
-  const std::string text = read_file(path);
-  rapidjson::Document document;
-  constexpr unsigned kFlags = rapidjson::kParseFullPrecisionFlag | rapidjson::kParseIterativeFlag;
-  if (document.Parse<kFlags>(text.data(), text.size()).HasParseError()) {
-    throw std::invalid_argument(
-        fmt::format("{}: {}", path, rapidjson::GetParseError_En(document.GetParseError())));
-  }
-  if (!document.IsArray())
-    throw std::invalid_argument(path + " must hold a list of points, such as [[0.1, -2], [0.3, 1]]");
+  const std::string text = fmt::format(R"({{"points": {}}})", without_byte_order_mark(read_file(path)));
+  const DataSet file = DataSet::from_json(text, path);
+  const Shape& given = file.find("points")->value.shape();
+  const int count = given.rank() > 0 ? given[0] : 1;
+  const Value table = file.read("points", {Kind::Real, {count, static_cast<int>(dimension)}});
   std::vector<Point> points;
-  for (const rapidjson::Value& entry : document.GetArray()) {
-    Point& point = points.emplace_back();
-    for (rapidjson::SizeType k = 0; entry.IsArray() && k < entry.Size() && entry[k].IsNumber(); ++k) {
-      point.push_back(entry[k].GetDouble());
-    }
-    if (!entry.IsArray() || entry.Size() != dimension || point.size() != dimension) {
-      throw std::invalid_argument(
-          fmt::format("{}: point {} must be a list of {} numbers, one for each unconstrained parameter", path,
-                      points.size(), dimension));
-    }
+  for (int k = 0; k < count; ++k) {
+    const Doubles row = as_doubles(table.reals()).subspan(k * dimension, dimension);
+    points.emplace_back(row.begin(), row.end());
   }
   return points;
 }

@@ -52,19 +52,12 @@ template <class Function>
 
 constexpr auto log_of_pack = STANC_ON_PACK(log);
 
-// The library falls back on scalar code where exp underflows, as it often does for a mixture's far components.
+// The library falls back on scalar code where exp underflows, as it often does for a mixture's far
+// components.
 Pack exp_of_pack(Pack x) {
   const Mask is_representable = ~(x < -746);
   if (all(is_representable)) return STANC_ON_PACK(exp)(x);
   return is_representable ? STANC_ON_PACK(exp)(is_representable ? x : Pack{}) : Pack{};
-}
-
-template <std::size_t kCount>
-Pack polynomial(Pack x, const std::array<double, kCount>& coefficients) {
-  Pack value = broadcast(coefficients.back());
-#pragma GCC unroll 16
-  for (std::size_t k = 2; k <= kCount; ++k) value = value * x + coefficients[kCount - k];
-  return value;
 }
 
 // lgamma and digamma use their asymptotic series at x + 8, whose first omitted terms are below 1e-15.

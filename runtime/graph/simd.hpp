@@ -1,6 +1,7 @@
 // Four doubles at a time, through the compiler's vector extension.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -46,9 +47,21 @@ inline bool all(Mask mask) {
 #endif
 }
 
-
 inline Pack min(Pack a, Pack b) { return a < b ? a : b; }
 inline double total(Pack pack) { return (pack[0] + pack[2]) + (pack[1] + pack[3]); }
+
+/// Even and odd powers run side by side, which halves the latency.
+template <std::size_t kCount>
+[[gnu::always_inline]] inline Pack polynomial(Pack x, const std::array<double, kCount>& coefficients) {
+  const Pack square = x * x;
+  std::array<Pack, 2> parts;
+  parts[(kCount - 1) % 2] = broadcast(coefficients[kCount - 1]);
+  parts[kCount % 2] = broadcast(coefficients[kCount - 2]);
+#pragma GCC unroll 40
+  for (std::size_t k = 3; k <= kCount; ++k)
+    parts[(kCount - k) % 2] = parts[(kCount - k) % 2] * square + coefficients[kCount - k];
+  return parts[0] + x * parts[1];
+}
 
 template <class Function>
 Pack map(Pack x, Function function) {

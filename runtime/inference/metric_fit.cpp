@@ -234,9 +234,10 @@ void add_directions(const Window& draws, const DirectionBudget& budget, Metric& 
   const Index held_out_count = std::max<Index>(kFewestHeldOut, size * kHeldOutShare);
   const Index available = size - held_out_count;
   Index stride = 1;
-  while (available / stride >= kFewestHeldOut && fit_cost(dimension, available / stride) > budget.fit_cost)
-    ++stride;
-  if (dimension < 2 || budget.max_rank == 0 || available / stride < kFewestHeldOut) return;
+  Index fitted = available;
+  while (fitted >= kFewestHeldOut && fit_cost(dimension, fitted) > budget.fit_cost)
+    fitted = available / ++stride;
+  if (dimension < 2 || budget.max_rank == 0 || fitted < kFewestHeldOut) return;
 
   const Scaled all = scaled(draws, metric);
   const Matrix axes = fisher_axes_in_span(select_draws(all, 0, stride, available / stride));

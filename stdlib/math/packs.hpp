@@ -18,18 +18,6 @@ Pack on_pack(Function function, Pack x) {
   return result;
 }
 
-template <std::size_t kCount>
-[[gnu::always_inline]] inline Pack polynomial(Pack x, const std::array<double, kCount>& coefficients) {
-  const Pack square = x * x;
-  std::array<Pack, 2> parts;
-  parts[(kCount - 1) % 2] = broadcast(coefficients[kCount - 1]);
-  parts[kCount % 2] = broadcast(coefficients[kCount - 2]);
-#pragma GCC unroll 40
-  for (std::size_t k = 3; k <= kCount; ++k)
-    parts[(kCount - k) % 2] = parts[(kCount - k) % 2] * square + coefficients[kCount - k];
-  return parts[0] + x * parts[1];
-}
-
 /// Picks lane by lane, and calls only the arms that some lane needs.
 template <class IfTrue, class IfFalse>
 Pack either(Mask condition, IfTrue if_true, IfFalse if_false) {
