@@ -54,7 +54,7 @@ ArgumentRecipe::ArgumentRecipe(const Type& type, int size, double variety, Rng& 
   const auto departs = [&] { return rng.uniform() < variety; };
   const auto below = [&](std::size_t count) { return static_cast<int>(rng() % count); };
   const int rank = type.array_rank + rank_of(kind_);
-  const int length = departs() && departs() ? 1 + below(4) : size;
+  const int length = !departs() ? size : departs() ? 1 + below(4) : size;
   for (int axis = 0; axis < rank; ++axis) shape_.push_back(axis < rank - 3 ? 1 : length);
 
   free_values_.resize(shape_.count() * (is_complex(kind_) ? 2 : 1));
