@@ -11,6 +11,7 @@
 #include "inference/chain_files.hpp"
 #include "inference/peak.hpp"
 #include "inference/streams.hpp"
+#include "io/data_set.hpp"
 
 namespace stanc {
 namespace {
@@ -79,7 +80,8 @@ std::vector<double> start_below_peak(const Model& model, LogDensity& density, co
 }
 
 bool starts_freely(const ChainRun& chain) {
-  return !chain.init.radius && !chain.init.values && !chain.init.pathfinder;
+  const bool has_values = chain.init.values && !chain.init.values->names().empty();
+  return !chain.init.radius && !has_values && !chain.init.pathfinder;
 }
 
 class ChainRunner {

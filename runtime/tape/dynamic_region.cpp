@@ -48,7 +48,8 @@ class DynamicRegion : public Block {
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     trace_.reset();
-    // Paths that follow random draws seldom repeat, and only outputs, which are not differentiated, have an RNG.
+    // Paths that follow random draws seldom repeat, and only outputs, which are not differentiated, have an
+    // RNG.
     if (has_effects_ && effects.rng != nullptr) return run_directly(inputs, outputs, effects);
 
     const Attempt attempt(effects);

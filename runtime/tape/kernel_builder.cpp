@@ -216,7 +216,8 @@ class KernelBuilder {
   Real weigh(std::uint32_t index) {
     const std::span<const std::optional<double>> weights = layout_.weights(batches_[index]);
     if (weights.empty()) return 0.0;
-    const Real is_term = constants([weights](std::uint32_t lane) -> double { return weights[lane].has_value(); });
+    const Real is_term =
+        constants([weights](std::uint32_t lane) -> double { return weights[lane].has_value(); });
     const Real weight = constants([weights](std::uint32_t lane) { return weights[lane].value_or(0); });
     entries_[index].adjoint = weight;
     return weight * select(is_term, entries_[index].value, 0.0);

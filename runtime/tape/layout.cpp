@@ -85,7 +85,8 @@ Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule,
 }
 
 std::span<const std::optional<double>> Layout::weights(BatchId id) const {
-  return std::span(weights_).subspan(first_weights_[id].value_or(0), first_weights_[id] ? schedule.batches[id].lanes : 0);
+  return std::span(weights_).subspan(first_weights_[id].value_or(0),
+                                     first_weights_[id] ? schedule.batches[id].lanes : 0);
 }
 
 }  // namespace stanc

@@ -13,8 +13,8 @@ struct Range {
   double high = INFINITY;
 };
 
-/// The range of each node at points that pass the checks of earlier nodes. Ranges are worked out only as far as the
-/// latest node asked about.
+/// The range of each node at points that pass the checks of earlier nodes. Ranges are worked out only as far
+/// as the latest node asked about.
 class Ranges {
  public:
   explicit Ranges(const Graph& graph) : graph_(graph) {}

@@ -89,9 +89,9 @@ class TargetSplitter {
     const auto add = [&](Real x, double weight) {
       if (x.is_constant()) return leaves.add(x, weight);
       if (x.node() >= weights_.size()) {
-weights_.resize(graph_.size());
-is_pending_.resize(graph_.size());
-}
+        weights_.resize(graph_.size());
+        is_pending_.resize(graph_.size());
+      }
       if (!is_pending_[x.node()]) pending.push(x.node());
       is_pending_[x.node()] = true;
       weights_[x.node()] += weight;
@@ -103,7 +103,7 @@ is_pending_.resize(graph_.size());
         const NodeId id = pending.top();
         pending.pop();
         is_pending_[id] = false;
-const double weight = std::exchange(weights_[id], 0);
+        const double weight = std::exchange(weights_[id], 0);
         if (visit_linear(graph_, id, [&](Real x, double coefficient) { add(x, weight * coefficient); }))
           continue;
         (graph_[id].op == Op::Log ? logs : leaves.terms).push_back({id, weight});
