@@ -32,9 +32,9 @@ class Attempt {
   std::size_t printed_;
 };
 
-/// Tries the tapes of the paths taken most recently. Each has the nodes that decided its path as further
-/// outputs, which show whether it applies. Failing that, the formula is traced again; a path is compiled once
-/// it has been taken twice.
+/// Replays the tape of the path taken last. Each tape has the nodes that decided its path as further outputs,
+/// which show whether it applies and, if not, where the true path turns off. If no cached path goes that way
+/// the formula is traced again; a path is compiled once it has been taken twice.
 class DynamicRegion : public Block {
  public:
   DynamicRegion(std::string name, std::shared_ptr<const Formula> formula, bool has_effects)
@@ -54,9 +54,14 @@ class DynamicRegion : public Block {
 
     const Attempt attempt(effects);
     auto path = paths_.begin();
-    for (std::size_t tried = 0; tried < kMostTries && path != paths_.end(); ++tried, ++path) {
-      if (replay(path, inputs, outputs, effects)) return;
+    for (std::size_t tried = 0; tried < kMostTries && path != paths_.end(); ++tried) {
+      const std::optional<Doubles> decided = replay(*path, inputs, outputs.size(), effects);
+      if (decided && std::ranges::equal(*decided, path->decided)) {
+        std::copy_n(values_.begin(), outputs.size(), outputs.begin());
+        return paths_.splice(paths_.begin(), paths_, path);
+      }
       attempt.undo();
+      path = decided ? longest_path_that_turns(*decided, path->decided) : std::next(path);
     }
     trace(inputs, outputs, effects);
     if (++sightings_[hash_of(trace_->decided)] < 2) return;
@@ -74,7 +79,7 @@ class DynamicRegion : public Block {
   }
 
  private:
-  static constexpr std::size_t kMostTries = 4;
+  static constexpr std::size_t kMostTries = 8;
   static constexpr std::size_t kMostPaths = 64;
   static constexpr std::size_t kMostSightings = 4096;
 
@@ -105,17 +110,28 @@ class DynamicRegion : public Block {
     std::ranges::transform((*formula_)(constants), outputs.begin(), &Real::constant);
   }
 
-  bool replay(std::list<Path>::iterator path, Doubles inputs, MutableDoubles outputs, Effects effects) {
-    values_.resize(outputs.size() + path->decided.size());
+  /// The values of the path's deciding nodes, unless its tape fails.
+  std::optional<Doubles> replay(Path& path, Doubles inputs, std::size_t output_count, Effects effects) {
+    values_.resize(output_count + path.decided.size());
     try {
-      if (!path->workspace.forward(inputs, values_, effects)) return false;
+      if (!path.workspace.forward(inputs, values_, effects)) return std::nullopt;
     } catch (const EvaluationError&) {
-      return false;  // It may come from a path that is not taken; tracing will tell.
+      return std::nullopt;  // It may come from a path that is not taken; tracing will tell.
     }
-    if (!std::ranges::equal(Doubles(values_).subspan(outputs.size()), path->decided)) return false;
-    std::copy_n(values_.begin(), outputs.size(), outputs.begin());
-    paths_.splice(paths_.begin(), paths_, path);
-    return true;
+    return Doubles(values_).subspan(output_count);
+  }
+
+  /// Decisions are right up to the first that was not expected. The longest path with those shows the most
+  /// about the rest: for a loop, its exact count.
+  std::list<Path>::iterator longest_path_that_turns(Doubles found, Doubles expected) {
+    const Doubles known(found.begin(), std::ranges::mismatch(found, expected).in1 + 1);
+    auto longest = paths_.end();
+    for (auto path = paths_.begin(); path != paths_.end(); ++path) {
+      const bool agrees = std::ranges::mismatch(known, path->decided).in1 == known.end();
+      if (agrees && (longest == paths_.end() || path->decided.size() > longest->decided.size()))
+        longest = path;
+    }
+    return longest;
   }
 
   std::unique_ptr<Trace> make_trace(Doubles inputs, Effects effects) const {
