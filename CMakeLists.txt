@@ -5,7 +5,6 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(MINI_STANC_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(MINI_STANC_STATIC "Link the program statically, so that it starts in a third of the time" ON)
 set(MINI_STANC_ARCH native CACHE STRING "The instruction set, as -march names it")
 option(MINI_STANC_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -32,6 +31,7 @@ endif()
 find_package(Boost 1.74 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
+find_package(TBB 2021 REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each layer exposes only its own folder, so includes can only point compiler -> stdlib -> runtime.

@@ -12,9 +12,6 @@ set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS 
 add_executable(mini-stanc cli/main.cpp)
 target_link_libraries(mini-stanc PRIVATE stanc_compiler)
 set_target_properties(mini-stanc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(MINI_STANC_STATIC)
-  target_link_options(mini-stanc PRIVATE -static-pie)
-endif()
 
 add_subdirectory(api)
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,19 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stanc_runtime STATIC ${sources})
 target_include_directories(stanc_runtime PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen Threads::Threads m)
-
-# Distributions have no static fmt. io/fmt_library.cpp stands in for version 9's, which compiles faster than the
-# header-only form.
-if(fmt_VERSION MATCHES "^9\\.")
-  target_include_directories(stanc_runtime SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_compile_definitions(stanc_runtime PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
-else()
-  target_link_libraries(stanc_runtime PUBLIC fmt::fmt-header-only)
-endif()
-
-find_library(CSV_ARCHIVE NAMES libcsv.a csv REQUIRED)
-target_link_libraries(stanc_runtime PRIVATE ${CSV_ARCHIVE})
+find_library(CSV_LIBRARY csv REQUIRED)
+target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt Threads::Threads m
+                                    PRIVATE TBB::tbb ${CSV_LIBRARY})
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)

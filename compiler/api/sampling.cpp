@@ -3,12 +3,12 @@
 
 #include <algorithm>
 #include <numeric>
-#include <thread>
 
 #include <fmt/core.h>
 
 #include "analysis/diagnostics.hpp"
 #include "api/model_state.hpp"
+#include "graph/threads.hpp"
 #include "inference/nuts.hpp"
 
 namespace mini_stanc {
@@ -42,8 +42,7 @@ stanc::RunSettings run_settings(const SampleOptions& options, std::size_t column
   sampler.max_depth = within("max_treedepth", options.max_treedepth, 1, stanc::Nuts::kDepthLimit);
   sampler.adapt_delta = options.adapt_delta;
   settings.seed = options.seed;
-  settings.threads =
-      within("threads", options.threads.value_or(std::max(1U, std::thread::hardware_concurrency())), 1);
+  settings.threads = within("threads", options.threads.value_or(stanc::available_threads()), 1);
   settings.kept_columns.resize(columns);
   std::iota(settings.kept_columns.begin(), settings.kept_columns.end(), 0);
   return settings;

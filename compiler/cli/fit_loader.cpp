@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/terminal.hpp"
+#include "graph/threads.hpp"
 
 namespace stanc {
 
@@ -16,7 +17,7 @@ std::vector<Option> FitLoader::options(std::vector<Option> others, std::string h
   return others;
 }
 
-int FitLoader::threads() const { return threads_.value_or(default_threads()); }
+int FitLoader::threads() const { return threads_.value_or(available_threads()); }
 
 FitFiles FitLoader::open(std::span<const std::string> paths) const {
   constexpr std::uint64_t kSlowBytes = 200'000'000;

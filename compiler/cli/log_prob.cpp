@@ -8,7 +8,9 @@
 #include <rapidjson/writer.h>
 
 #include "cli/model_loader.hpp"
+#include "cli/run_options.hpp"
 #include "graph/errors.hpp"
+#include "graph/threads.hpp"
 #include "io/data_set.hpp"
 #include "io/file.hpp"
 
@@ -65,7 +67,7 @@ class LogProbCommand : public Command {
     return loader_.options({
         {"--points", &points_path_, "A JSON list of unconstrained points", "FILE", true},
         {"--time", &seconds_, "Also time gradients at those points for this long", "SECONDS", false, 0},
-        {"--threads", &threads_, "The most threads that one gradient may use", "N", false, 1},
+        threads_option(&threads_),
     });
   }
   std::vector<std::string> examples() const override {
@@ -73,6 +75,12 @@ class LogProbCommand : public Command {
   }
 
   int run() override {
+    with_threads(threads_.value_or(available_threads()), [this] { evaluate(); });
+    return 0;
+  }
+
+ private:
+  void evaluate() {
     loader_.set_default_seed(0);
     const std::unique_ptr<CompiledModel> model = loader_.load();
     const std::vector<Point> points = read_points(points_path_, model->dimension());
@@ -97,10 +105,8 @@ class LogProbCommand : public Command {
     }
     json.EndObject();
     fmt::print("{}\n", text.GetString());
-    return 0;
   }
 
- private:
   void answer(JsonWriter& json, const Model& model, LogDensity& density, OutputWriter& writer,
               const Point& point, Rng& rng) {
     std::string printed;
@@ -131,7 +137,7 @@ class LogProbCommand : public Command {
   ModelLoader loader_;
   std::string points_path_;
   std::optional<double> seconds_;
-  int threads_ = 1;
+  std::optional<int> threads_;
 };
 
 }  // namespace

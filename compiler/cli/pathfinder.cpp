@@ -3,6 +3,7 @@
 
 #include "cli/model_run.hpp"
 #include "cli/run_options.hpp"
+#include "graph/threads.hpp"
 
 namespace stanc {
 namespace {
@@ -33,7 +34,7 @@ class PathfinderCommand final : public Command {
     if (model.dimension() == 0) return run_.simulate(settings_.draws);
     settings_.draws_per_path = std::max(settings_.draws_per_path, settings_.draws);
     check_pathfinder_size(paths_, settings_, "--paths times --draws");
-    settings_.threads = threads_.value_or(default_threads());
+    settings_.threads = threads_.value_or(available_threads());
     run_.describe({{"method", "pathfinder"},
                    {"num_paths", std::to_string(paths_)},
                    {"num_draws", std::to_string(settings_.draws_per_path)},

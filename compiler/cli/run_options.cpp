@@ -5,7 +5,6 @@
 #include <cmath>
 #include <random>
 #include <stdexcept>
-#include <thread>
 
 #include <fmt/format.h>
 
@@ -31,8 +30,6 @@ Option threads_option(std::optional<int>* threads) {
           .help = "The number of threads; by default one for each core",
           .minimum = 1};
 }
-
-int default_threads() { return std::max(1, static_cast<int>(std::thread::hardware_concurrency())); }
 
 std::uint32_t random_seed() { return std::random_device()() >> 1; }
 

@@ -12,8 +12,6 @@
 namespace stanc {
 
 Option threads_option(std::optional<int>* threads);
-/// One for each core.
-int default_threads();
 /// Below 2^31, so that R can hold it as an integer.
 std::uint32_t random_seed();
 

@@ -13,6 +13,7 @@
 #include "cli/run_options.hpp"
 #include "cli/run_report.hpp"
 #include "cli/terminal.hpp"
+#include "graph/threads.hpp"
 #include "inference/sampling.hpp"
 
 namespace stanc {
@@ -160,7 +161,7 @@ class SampleCommand final : public Command {
     sampler.warmup = warmup_.value_or(sampler.warmup);
     sampler.stop_when_settled = automatic && !warmup_ && !settings_.save_warmup;
     sampler.non_centre = !keep_centred_;
-    settings_.threads = threads_.value_or(default_threads());
+    settings_.threads = threads_.value_or(available_threads());
     settings_.seed = loader_.seed();
     settings_.description = loader_.description();
   }

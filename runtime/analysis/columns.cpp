@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "analysis/threads.hpp"
+#include "graph/threads.hpp"
 #include "io/stan_csv.hpp"
 
 namespace stanc {
@@ -17,7 +17,7 @@ void for_each_column(const Draws& draws, std::span<const std::size_t> columns, i
   const std::size_t rows = draws.common_rows();
   const std::size_t count = rows * draws.chains.size();
   std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
+  const auto work = [&](std::size_t /*thread*/) {
     const ColumnVisitor visit = make_visitor();
     std::vector<double> gathered(std::min(kGroup, columns.size()) * count);
     for (std::size_t first = 0; (first = next.fetch_add(kGroup)) < columns.size();) {
@@ -33,7 +33,7 @@ void for_each_column(const Draws& draws, std::span<const std::size_t> columns, i
         visit(first + k, std::span(gathered).subspan(k * count, count));
     }
   };
-  on_threads(std::min<std::size_t>(threads, (columns.size() + kGroup - 1) / kGroup), work);
+  for_each_on_threads(threads, std::min<std::size_t>(threads, (columns.size() + kGroup - 1) / kGroup), work);
 }
 
 void for_each_slab(FitFiles& files, std::span<const std::size_t> columns,

@@ -38,6 +38,9 @@ class Block {
   virtual bool has_effects() const { return false; }
   /// False for a block that has no use for reverse(): its outputs count as constants when differentiating.
   virtual bool differentiable() const { return true; }
+  /// Rough nanoseconds for forward() and reverse(), where that is far more than it takes to copy the inputs
+  /// and outputs. Costly blocks run side by side, each call on any thread.
+  virtual double cost() const { return 0; }
 
   /// May throw Rejection, or EvaluationError to stop the run. Inputs may be NaN or infinite.
   virtual void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) = 0;

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <exception>
-#include <thread>
 
 #include "graph/errors.hpp"
+#include "graph/threads.hpp"
 #include "inference/chain_files.hpp"
 #include "inference/peak.hpp"
 #include "inference/streams.hpp"
@@ -222,17 +221,10 @@ void start_chains(const Model& model, const RunSettings& settings, std::span<Cha
 
 void run_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
                 RunObserver& observer) {
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = next++; index < chains.size(); index = next++) {
-      ChainRun& chain = chains[index];
-      if (chain.state) attempt(chain, [&] { ChainRunner(model, settings, chain, observer).run(); });
-    }
-  };
-  std::vector<std::jthread> others;
-  while (others.size() + 1 < std::min<std::size_t>(settings.threads, chains.size()))
-    others.emplace_back(work);
-  work();
+  for_each_on_threads(settings.threads, chains.size(), [&](std::size_t index) {
+    ChainRun& chain = chains[index];
+    if (chain.state) attempt(chain, [&] { ChainRunner(model, settings, chain, observer).run(); });
+  });
 }
 
 }  // namespace stanc

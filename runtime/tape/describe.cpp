@@ -88,7 +88,8 @@ double estimate_cost(const Program& program) {
   for (const Loop& loop : program.loops) cost += loop_cost(loop);
   for (const DenseStep& dense : program.dense_steps)
     cost += 30 + 0.25 * static_cast<double>(dense.matrix.size());
-  for (const BlockStep& step : program.block_steps) cost += 50 + 5.0 * (step.inputs.size + step.output_count);
+  for (const BlockStep& step : program.block_steps)
+    cost += 50 + 5.0 * (step.inputs.size + step.output_count) + step.block->cost();
   return cost;
 }
 

@@ -10,6 +10,7 @@
 #include "cli/fitted_points.hpp"
 #include "cli/model_run.hpp"
 #include "cli/run_options.hpp"
+#include "graph/threads.hpp"
 #include "inference/streams.hpp"
 #include "io/data_set.hpp"
 #include "io/numbers.hpp"
@@ -79,7 +80,7 @@ int Job::threads() const {
   const bool from_environment = variable != nullptr && !arguments_.given("num_threads");
   const double threads =
       from_environment ? parse_number(variable).value_or(0) : arguments_.real("num_threads");
-  if (threads == -1) return default_threads();
+  if (threads == -1) return available_threads();
   if (threads >= 1 && threads <= 1e9) return static_cast<int>(threads);
   throw std::invalid_argument(fmt::format("{} must be positive, or -1 for all cores",
                                           from_environment ? "STAN_NUM_THREADS" : "num_threads"));

@@ -9,6 +9,7 @@
 #include "analysis/summary.hpp"
 #include "cli/cmdstan/tools.hpp"
 #include "cli/fit_loader.hpp"
+#include "graph/threads.hpp"
 #include "io/numbers.hpp"
 #include "io/text.hpp"
 
@@ -123,12 +124,12 @@ int run_stansummary(Words words) {
     return 0;
   }
   const Request request = read_request(words);
-  FitFiles files(request.paths, default_threads());
+  FitFiles files(request.paths, available_threads());
   for (const std::string& path : files.paths()) check_apart(request.csv_path, path);
   const std::vector<std::size_t> columns = request.variables.empty()
                                                ? in_display_order(files.columns())
                                                : select_columns(files.columns(), request.variables);
-  const Summary summary = summarise(files, columns, {request.probabilities, default_threads()});
+  const Summary summary = summarise(files, columns, {request.probabilities, available_threads()});
   std::vector<TableRow> rows = tabulate(summary, sampling_seconds(files), request.digits);
   FitLoader::show_warnings(files);
   fmt::print("{} of {}.\n\n{}", count_of(summary.chains, "chain"), count_of(summary.draws_per_chain, "draw"),

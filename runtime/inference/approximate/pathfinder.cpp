@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cmath>
 
-#include "analysis/threads.hpp"
 #include "graph/errors.hpp"
+#include "graph/threads.hpp"
 #include "inference/approximate/gaussian.hpp"
 
 namespace stanc {
@@ -86,11 +85,8 @@ Quality pathfinder(const Model& model, std::span<const std::vector<double>> star
                    const Listener& listener) {
   const std::uint64_t seed = rng();
   std::vector<Path> paths(starts.size());
-  std::atomic<std::size_t> next = 0;
-  on_threads(std::min<std::size_t>(settings.threads, paths.size()), [&] {
-    const Objective objective = objective_of(model, true, listener);
-    for (std::size_t k = next++; k < paths.size(); k = next++)
-      paths[k] = follow(objective, k, starts[k], settings, Rng(seed, k), listener);
+  for_each_on_threads(settings.threads, paths.size(), [&](std::size_t k) {
+    paths[k] = follow(objective_of(model, true, listener), k, starts[k], settings, Rng(seed, k), listener);
   });
 
   std::vector<const Candidate*> candidates;

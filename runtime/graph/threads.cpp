@@ -1,0 +1,91 @@
+// No exception may reach oneTBB: it would cancel other jobs' work, which would then return unfinished.
+#include "graph/threads.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <exception>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+namespace stanc {
+namespace {
+
+/// As large as a main thread's usually is, so that a program recurses as deep on any thread.
+constexpr std::size_t kStackBytes = std::size_t{8} << 20;
+
+/// Outside for_each_on_threads(), oneTBB would use every core unasked.
+constinit thread_local bool is_in_team = false;
+
+std::exception_ptr run_in_team(const auto& work) {
+  const bool was_in_team = std::exchange(is_in_team, true);
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  is_in_team = was_in_team;
+  return failure;
+}
+
+void throw_first(std::span<const std::exception_ptr> failures) {
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace
+
+int available_threads() { return tbb::info::default_concurrency(); }
+
+void for_each_on_threads(int threads, std::size_t count, const std::function<void(std::size_t)>& job) {
+  std::vector<std::exception_ptr> failures(count);
+  if (threads > 1) threads = std::min(threads, available_threads());
+  if (threads <= 1) {
+    for (std::size_t index = 0; index < count; ++index) {
+      try {
+        job(index);
+      } catch (...) {
+        failures[index] = std::current_exception();
+      }
+    }
+    return throw_first(failures);
+  }
+
+  std::atomic<std::size_t> next = 0;
+  const auto take_jobs = [&] {
+    for (std::size_t index = next++; index < count; index = next++)
+      failures[index] = run_in_team([&] { job(index); });
+  };
+  const tbb::global_control stack(tbb::global_control::thread_stack_size, kStackBytes);
+  tbb::task_arena(threads).execute([&] {
+    tbb::task_group others;
+    for (std::size_t k = 1; k < std::min<std::size_t>(threads, count); ++k) others.run(take_jobs);
+    others.run_and_wait(take_jobs);
+  });
+  throw_first(failures);
+}
+
+void fork_join(const std::function<void()>& left, const std::function<void()>& right) {
+  if (!is_in_team) {
+    left();
+    return right();
+  }
+  std::array<std::exception_ptr, 2> failures;
+  // While it waits, this thread must not take on a whole other job.
+  tbb::this_task_arena::isolate([&] {
+    tbb::task_group halves;
+    halves.run([&] { failures[1] = run_in_team(right); });
+    halves.run_and_wait([&] { failures[0] = run_in_team(left); });
+  });
+  throw_first(failures);
+}
+
+}  // namespace stanc
