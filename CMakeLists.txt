@@ -5,6 +5,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(MINI_STANC_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(MINI_STANC_MPI "Support mpirun, if Open MPI is installed" ${PROJECT_IS_TOP_LEVEL})
 set(MINI_STANC_ARCH native CACHE STRING "The instruction set, as -march names it")
 option(MINI_STANC_WERROR "Treat compiler warnings as errors" OFF)
 

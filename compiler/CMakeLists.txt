@@ -13,6 +13,10 @@ add_executable(mini-stanc cli/main.cpp)
 target_link_libraries(mini-stanc PRIVATE stanc_compiler)
 set_target_properties(mini-stanc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+if(TARGET mini-stanc-mpi)
+  add_dependencies(mini-stanc mini-stanc-mpi)
+endif()
+
 add_subdirectory(api)
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(package)

@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/parallel/mpi/")
 add_library(stanc_runtime STATIC ${sources})
 target_include_directories(stanc_runtime PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 find_library(CSV_LIBRARY csv REQUIRED)
@@ -11,3 +12,15 @@ endif()
 set_source_files_properties(tape/interpreter.cpp tape/passes/collapse_squares.cpp
                             PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 include(analysis/report/assets.cmake)
+
+if(MINI_STANC_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX)
+endif()
+if(MPI_FOUND)
+  add_library(mini-stanc-mpi MODULE parallel/mpi/mpi_world.cpp)
+  target_include_directories(mini-stanc-mpi PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(mini-stanc-mpi PRIVATE MPI::MPI_CXX)
+  set_target_properties(mini-stanc-mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                                                  INSTALL_RPATH_USE_LINK_PATH ON)
+endif()

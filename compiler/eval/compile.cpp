@@ -11,6 +11,7 @@
 #include "eval/diagnosis.hpp"
 #include "eval/sizes.hpp"
 #include "inference/hierarchy.hpp"
+#include "inference/shared_density.hpp"
 #include "io/draws.hpp"
 
 namespace stanc {
@@ -160,7 +161,10 @@ class TapeModel : public CompiledModel {
   }
 
   std::unique_ptr<LogDensity> log_density(bool jacobian) const override {
-    return std::make_unique<TapeLogDensity>(bound_, density(jacobian).tape, jacobian);
+    const Tape& tape = density(jacobian).tape;
+    auto own = std::make_unique<TapeLogDensity>(bound_, tape, jacobian);
+    if (!tape.is_shared_by_ranks() || tape_options_.ranks->rank() > 0) return own;
+    return lead(*tape_options_.ranks, std::move(own), jacobian);
   }
 
   const Hierarchy* hierarchy() const override {

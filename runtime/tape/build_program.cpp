@@ -66,13 +66,7 @@ class ProgramBuilder {
       if (values[position].is_constant()) continue;
       const NodeId id = values[position].node();
       if (sends_adjoints && layout_.is_active[id]) layout_.note_adjoint(id);
-      SlotList::Run* last = list.runs.empty() ? nullptr : &list.runs.back();
-      if (last != nullptr && last->position + last->length == position &&
-          last->slot + last->length == layout_.slot(id)) {
-        ++last->length;
-      } else {
-        list.runs.push_back({position, layout_.slot(id), 1});
-      }
+      append_slot(list.runs, position, layout_.slot(id));
     }
     list.is_in_place = list.runs.size() == 1 && list.runs.front().length == list.size;
     list.buffer = list.is_in_place ? list.runs.front().slot : program_.allocate(list.size);
@@ -129,7 +123,8 @@ class ProgramBuilder {
     const auto guard =
         operands.front().is_constant() ? std::nullopt : std::optional(layout_.slot(operands.front().node()));
     program_.block_steps.push_back({call.block, guard, slot_list(operands.subspan(1), has_reverse),
-                                    layout_.first_slot(id), call.output_count});
+                                    layout_.first_slot(id), call.output_count,
+                                    layout_.schedule.batches[id].stage});
   }
 
   /// Makes one pass of each run of scalar loops.

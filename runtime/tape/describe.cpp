@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "tape/split.hpp"
+
 namespace stanc {
 namespace {
 
@@ -45,18 +47,16 @@ std::string describe_loop(const Loop& loop) {
   return text;
 }
 
-double loop_cost(const Loop& loop) {
-  const bool is_scalar = loop.lanes == 1;
-  double cost = 0;
-  for (const Pass& pass : loop.passes) {
-    double per_lane = pass.kind == Pass::Kind::Code ? 0 : 0.5;
-    if (pass.kind == Pass::Kind::Call) per_lane = pass.function->evaluate_lanes != nullptr ? 1.6 : 40;
-    for (const Instruction& instruction : pass.code) {
-      per_lane += instruction.kind == Instruction::Kind::Call ? 8 : is_scalar ? 0.15 : 0.04;
-    }
-    cost += 4 + per_lane * loop.lanes;
+std::string describe_work(const Program& program, const Step& step) {
+  if (step.kind == Step::Kind::Loop) return describe_loop(program.loops[step.index]);
+  const std::string_view direction =
+      step.kind == Step::Kind::Dense || step.kind == Step::Kind::Block ? "" : ", reverse";
+  if (step.kind >= Step::Kind::Block) {
+    const std::string others = step.split ? fmt::format(" and {} more", step.split->items - 1) : "";
+    return fmt::format("block: {}{}{}", program.block_steps[step.index].block->name(), others, direction);
   }
-  return cost;
+  const DenseStep& dense = program.dense_steps[step.index];
+  return fmt::format("matrix product: {} x {}{}", dense.rows, dense.inputs.size, direction);
 }
 
 }  // namespace
@@ -74,23 +74,7 @@ std::string describe_graph(std::string_view stage, const Graph& graph, const Roo
 }
 
 std::string describe_step(const Program& program, const Step& step) {
-  if (step.kind == Step::Kind::Loop) return describe_loop(program.loops[step.index]);
-  const std::string_view direction =
-      step.kind == Step::Kind::Dense || step.kind == Step::Kind::Block ? "" : ", reverse";
-  if (step.kind >= Step::Kind::Block)
-    return fmt::format("block: {}{}", program.block_steps[step.index].block->name(), direction);
-  const DenseStep& dense = program.dense_steps[step.index];
-  return fmt::format("matrix product: {} x {}{}", dense.rows, dense.inputs.size, direction);
-}
-
-double estimate_cost(const Program& program) {
-  double cost = 10 + 0.1 * program.value_count;
-  for (const Loop& loop : program.loops) cost += loop_cost(loop);
-  for (const DenseStep& dense : program.dense_steps)
-    cost += 30 + 0.25 * static_cast<double>(dense.matrix.size());
-  for (const BlockStep& step : program.block_steps)
-    cost += 50 + 5.0 * (step.inputs.size + step.output_count) + step.block->cost();
-  return cost;
+  return describe_work(program, step) + (step.split ? fmt::format(", in {} parts", step.split->parts()) : "");
 }
 
 }  // namespace stanc

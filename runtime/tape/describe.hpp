@@ -15,7 +15,4 @@ std::string describe_graph(std::string_view stage, const Graph& graph, const Roo
 /// One line, such as "vector x3020: 14 instructions, exp, sum of log1p".
 std::string describe_step(const Program& program, const Step& step);
 
-/// In nanoseconds, from counted operations.
-double estimate_cost(const Program& program);
-
 }  // namespace stanc

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "tape/kernel.hpp"
+#include "tape/split.hpp"
 
 namespace stanc {
 namespace {
@@ -119,9 +120,9 @@ class Emitter {
       if (is_port(id, Port::Kind::Constants)) constants.push_back(id);
       columns += graph_[id].op == Op::Input ? 1 : is_lane_call(id) ? 2 : 0;
     }
-    const std::uint32_t widest = columns <= 7 ? 512 : columns <= 14 ? 256 : 128;
+    const std::uint32_t widest = kWidestTile / (columns <= 7 ? 1 : columns <= 14 ? 2 : 4);
     const std::uint32_t tiles = (kernel_.lanes + widest - 1) / widest;
-    tile_ = ((kernel_.lanes + tiles - 1) / tiles + 3) / 4 * 4;
+    tile_ = kernel_.lanes >= kFewestAlignedItems ? widest : ((kernel_.lanes + tiles - 1) / tiles + 3) / 4 * 4;
     constants_per_tile_ = constants.size() * tile_;
 
     auto values = std::make_shared<std::vector<double>>(constants_per_tile_ * tiles);

@@ -6,67 +6,16 @@
 #include <utility>
 
 #include "graph/errors.hpp"
-#include "graph/lane_math.hpp"
 #include "graph/simd.hpp"
 #include "tape/dense.hpp"
 
 namespace stanc {
-namespace {
 
-constexpr std::size_t kCacheLineDoubles = 8;
-
-double* at(const Bases& bases, Address address) {
-  return bases[static_cast<std::size_t>(address.space)] + address.offset;
-}
-
-void call_on_lanes(const Pass& pass, const Bases& bases, std::uint32_t lanes) {
-  std::array<const double*, kMaxPrimitiveArity> columns;
-  for (std::size_t k = 0; k < pass.arguments.size(); ++k) columns[k] = at(bases, pass.arguments[k]);
-  double* results = at(bases, pass.result);
-  if (pass.function->evaluate_lanes != nullptr)
-    return pass.function->evaluate_lanes(columns.data(), results, lanes);
-  std::array<double, kMaxPrimitiveArity> arguments;
-  for (std::uint32_t lane = 0; lane < lanes; ++lane) {
-    for (std::size_t k = 0; k < pass.arguments.size(); ++k) arguments[k] = columns[k][lane];
-    results[lane] = pass.function->evaluate(arguments.data());
-  }
-}
-
-void gather(const double* memory, const Slot* slots, double* results, std::size_t lanes) {
-  std::size_t i = 0;
-  for (; i + simd::kWidth <= lanes; i += simd::kWidth) {
-    simd::store(results + i, simd::Pack{memory[slots[i]], memory[slots[i + 1]], memory[slots[i + 2]],
-                                        memory[slots[i + 3]]});
-  }
-  for (; i < lanes; ++i) results[i] = memory[slots[i]];
-}
-
-void scatter(double* memory, const Slot* slots, const double* values, std::size_t lanes) {
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < lanes; ++i) memory[slots[i]] += values[i];
-}
-
-void scatter_runs(double* memory, const Slot* slots, const std::uint32_t* run_ends, const double* values,
-                  std::uint32_t first_lane, std::uint32_t lanes) {
-  for (std::uint32_t i = 0; i < lanes; ++run_ends) {
-    const std::uint32_t end = *run_ends - first_lane;
-    simd::Pack packed = {};
-    for (; i + simd::kWidth <= end; i += simd::kWidth) packed += simd::load(values + i);
-    double total = simd::total(packed);
-    for (; i < end; ++i) total += values[i];
-    memory[slots[end - 1]] += total;
-  }
-}
-
-}  // namespace
-
-Workspace::Executor::Executor(Tape tape) : tape_(std::move(tape)), program_(tape_.program()) {
-  const std::size_t memory_size = (program_.memory_size / kCacheLineDoubles + 1) * kCacheLineDoubles;
-  storage_.resize(memory_size + program_.scratch_size + 2 * kCacheLineDoubles);
-  const auto misalignment =
-      reinterpret_cast<std::uintptr_t>(storage_.data()) / sizeof(double) % kCacheLineDoubles;
-  memory_ = storage_.data() + kCacheLineDoubles - misalignment;
-  scratch_ = memory_ + memory_size;
+Workspace::Executor::Executor(Tape tape)
+    : tape_(std::move(tape)),
+      program_(tape_.program()),
+      memory_(storage_.reserve(program_.memory_size)),
+      scratch_(scratch_storage_.reserve(program_.scratch_size)) {
   for (const auto& [slot, value] : program_.initial_values) memory_[slot] = value;
 
   std::uint32_t longest = 0;
@@ -78,46 +27,14 @@ Workspace::Executor::Executor(Tape tape) : tape_(std::move(tape)), program_(tape
   adjoint_buffer_.resize(longest);
 }
 
-void Workspace::Executor::run_pass(const Pass& pass, const Bases& bases, std::uint32_t first_lane,
-                                   std::uint32_t lanes, std::size_t tile) {
-  const auto argument = [&] { return at(bases, pass.arguments.front()); };
-  switch (pass.kind) {
-    case Pass::Kind::Code:
-      return interpret(pass, bases, lanes, interpreter_results_);
-    case Pass::Kind::Call:
-      return call_on_lanes(pass, bases, lanes);
-    case Pass::Kind::Gather:
-      return gather(memory_, &pass.slots[first_lane], at(bases, pass.result), lanes);
-    case Pass::Kind::Scatter:
-      return scatter(memory_, &pass.slots[first_lane], argument(), lanes);
-    case Pass::Kind::ScatterRuns:
-      return scatter_runs(memory_, &pass.slots[first_lane], &pass.run_ends[pass.first_runs[tile]], argument(),
-                          first_lane, lanes);
-    case Pass::Kind::SumLog:
-    case Pass::Kind::SumLog1p:
-      double& total = memory_[pass.result.offset];
-      total = (tile == 0 ? 0 : total) + (pass.kind == Pass::Kind::SumLog
-                                             ? lanes::sum_of_logs(argument(), lanes)
-                                             : lanes::sum_of_log1ps(argument(), lanes));
-  }
-}
-
-void Workspace::Executor::run_loop(const Loop& loop) {
-  // The constant spaces are only ever read.
-  auto* constants = const_cast<double*>(program_.constants.data());
-  auto* constant_columns =
-      loop.constants_per_tile > 0 ? const_cast<double*>(loop.constant_columns->data()) : nullptr;
-  std::size_t tile = 0;
-  for (std::uint32_t first = 0; first < loop.lanes; first += loop.tile, ++tile) {
-    const std::uint32_t lanes = std::min(loop.tile, loop.lanes - first);
-    for (const Pass& pass : loop.passes) {
-      if (pass.native != nullptr) {
-        pass.native(memory_, memory_ + first, scratch_, constants, constant_columns, lanes);
-      } else {
-        run_pass(pass, {memory_, memory_ + first, scratch_, constants, constant_columns}, first, lanes, tile);
-      }
-    }
-    constant_columns += loop.constants_per_tile;
+void add_runs(std::span<const SlotList::Run> runs, const double* values, double* memory) {
+  for (const SlotList::Run& run : runs) {
+    double* to = memory + run.slot;
+    const double* from = values + run.position;
+    std::size_t i = 0;
+    for (; i + simd::kWidth <= run.length; i += simd::kWidth)
+      simd::store(to + i, simd::load(to + i) + simd::load(from + i));
+    for (; i < run.length; ++i) to[i] += from[i];
   }
 }
 
@@ -135,14 +52,7 @@ Doubles Workspace::Executor::assemble(const SlotList& list) {
 }
 
 void Workspace::Executor::add_adjoints(const SlotList& list, const double* adjoints) {
-  for (const SlotList::Run& run : list.runs) {
-    double* to = memory_ + program_.adjoint(run.slot);
-    const double* from = adjoints + run.position;
-    std::size_t i = 0;
-    for (; i + simd::kWidth <= run.length; i += simd::kWidth)
-      simd::store(to + i, simd::load(to + i) + simd::load(from + i));
-    for (; i < run.length; ++i) to[i] += from[i];
-  }
+  add_runs(list.runs, adjoints, memory_ + program_.adjoint(0));
 }
 
 void Workspace::Executor::run_block(std::size_t index, Effects& effects) {
@@ -155,25 +65,33 @@ void Workspace::Executor::run_block(std::size_t index, Effects& effects) {
   }
 }
 
-void Workspace::Executor::reverse_block(std::size_t index) {
+bool Workspace::Executor::reverse_block(std::size_t index, double* input_adjoints) {
   const BlockStep& step = program_.block_steps[index];
   const Doubles output_adjoints(memory_ + program_.adjoint(step.outputs), step.output_count);
   if ((step.guard && memory_[*step.guard] == 0) ||
       std::ranges::all_of(output_adjoints, [](double x) { return x == 0; }))
-    return;
-  const MutableDoubles input_adjoints(adjoint_buffer_.data(), step.inputs.size);
-  std::ranges::fill(input_adjoints, 0);
+    return false;
+  std::fill_n(input_adjoints, step.inputs.size, 0);
   blocks_[index]->reverse({memory_ + step.inputs.buffer, step.inputs.size},
-                          {memory_ + step.outputs, step.output_count}, output_adjoints, input_adjoints);
-  add_adjoints(step.inputs, input_adjoints.data());
+                          {memory_ + step.outputs, step.output_count}, output_adjoints,
+                          {input_adjoints, step.inputs.size});
+  return true;
 }
 
 void Workspace::Executor::run(const Step& step, Effects& effects) {
-  if (step.kind == Step::Kind::Loop) return run_loop(program_.loops[step.index]);
+  if (step.split) return run_split(step);
+  if (step.kind == Step::Kind::Loop) {
+    const Loop& loop = program_.loops[step.index];
+    return run_tiles(loop, 0, loop.lanes, {memory_, memory_, scratch_, program_.constants.data()});
+  }
   if (step.kind == Step::Kind::Block) return run_block(step.index, effects);
-  if (step.kind == Step::Kind::BlockReverse) return reverse_block(step.index);
+  if (step.kind == Step::Kind::BlockReverse) {
+    if (reverse_block(step.index, adjoint_buffer_.data()))
+      add_adjoints(program_.block_steps[step.index].inputs, adjoint_buffer_.data());
+    return;
+  }
 
-  const auto& [inputs, outputs, rows, matrix] = program_.dense_steps[step.index];
+  const auto& [inputs, outputs, rows, matrix, first_kept_row] = program_.dense_steps[step.index];
   if (step.kind == Step::Kind::Dense) {
     return multiply_dense(matrix.data(), rows, inputs.size, assemble(inputs).data(), memory_ + outputs);
   }

@@ -1,4 +1,4 @@
-// Runs a program's steps on one thread's memory.
+// Runs a program's steps on one workspace's memory.
 #pragma once
 
 #include <memory>
@@ -6,14 +6,12 @@
 #include <vector>
 
 #include "tape/program.hpp"
+#include "tape/tiles.hpp"
 
 namespace stanc {
 
-/// Where each Space begins for the present tile.
-using Bases = std::array<double*, kSpaceCount>;
-
-/// Runs a pass of code without native code. `results` is scratch space.
-void interpret(const Pass& pass, const Bases& bases, std::size_t lanes, std::vector<double>& results);
+/// memory[slot] += values[position] along each run.
+void add_runs(std::span<const SlotList::Run> runs, const double* values, double* memory);
 
 class Workspace::Executor {
  public:
@@ -28,24 +26,28 @@ class Workspace::Executor {
   const Tape& tape() const { return tape_; }
 
  private:
+  class SplitRun;
+
   /// False if a block rejects the point.
   bool run_all(const std::vector<Step>& steps, Effects& effects);
-  void run_loop(const Loop& loop);
-  void run_pass(const Pass& pass, const Bases& bases, std::uint32_t first_lane, std::uint32_t lanes,
-                std::size_t tile);
+  void run_split(const Step& step);
   void run_block(std::size_t index, Effects& effects);
-  void reverse_block(std::size_t index);
+  /// False if the block has no adjoints to pass on.
+  bool reverse_block(std::size_t index, double* input_adjoints);
   Doubles assemble(const SlotList& list);
   void add_adjoints(const SlotList& list, const double* adjoints);
 
   Tape tape_;
   const Program& program_;
-  std::vector<double> storage_;
+  AlignedDoubles storage_;
+  AlignedDoubles scratch_storage_;
   double* memory_;
   double* scratch_;
   /// Room for the adjoints of the longest SlotList.
   std::vector<double> adjoint_buffer_;
-  std::vector<double> interpreter_results_;
+  /// For split steps: each part's own memory, and what a rank publishes.
+  AlignedDoubles part_storage_;
+  std::vector<double> published_;
   std::vector<std::unique_ptr<Block>> blocks_;
 };
 

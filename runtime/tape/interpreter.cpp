@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tape/executor.hpp"
+#include "tape/tiles.hpp"
 
 namespace stanc {
 namespace {
@@ -38,7 +38,8 @@ void compute(Op op, const double* a, const double* b, const double* c, double* _
 
 }  // namespace
 
-void interpret(const Pass& pass, const Bases& bases, std::size_t lanes, std::vector<double>& results) {
+void interpret(const Pass& pass, const Bases& bases, std::size_t lanes) {
+  thread_local std::vector<double> results;
   results.resize(std::max(results.size(), pass.code.size() * lanes));
   const auto result = [&](std::size_t index) { return &results[index * lanes]; };
   for (std::size_t index = 0; index < pass.code.size(); ++index) {

@@ -10,6 +10,15 @@ constexpr std::size_t kMostSlots = 250'000'000;
 
 }  // namespace
 
+void append_slot(std::vector<SlotList::Run>& runs, std::uint32_t position, Slot slot) {
+  SlotList::Run* last = runs.empty() ? nullptr : &runs.back();
+  if (last != nullptr && last->position + last->length == position && last->slot + last->length == slot) {
+    ++last->length;
+  } else {
+    runs.push_back({position, slot, 1});
+  }
+}
+
 Slot Program::allocate(std::size_t count) {
   const std::size_t start = count < 4 ? memory_size : (memory_size + 3) / 4 * 4;
   if (start + count > kMostSlots)

@@ -103,6 +103,8 @@ struct Loop {
   std::shared_ptr<const std::vector<double>> constant_columns = {};
   std::size_t constants_per_tile = 0;
   std::vector<Pass> passes = {};
+  /// Where the constant columns and the passes' slots begin. A rank keeps only those of its own lanes.
+  std::uint32_t first_kept_lane = 0;
 };
 
 /// Values that are scattered over memory, as a vector.
@@ -120,6 +122,9 @@ struct SlotList {
   std::vector<Run> runs = {};
 };
 
+/// Continues the last run if it can.
+void append_slot(std::vector<SlotList::Run>& runs, std::uint32_t position, Slot slot);
+
 /// outputs = matrix × inputs
 struct DenseStep {
   SlotList inputs;
@@ -127,6 +132,7 @@ struct DenseStep {
   std::uint32_t rows;
   /// Row-major.
   std::vector<double> matrix;
+  std::uint32_t first_kept_row = 0;
 };
 
 struct BlockStep {
@@ -136,7 +142,10 @@ struct BlockStep {
   SlotList inputs;
   Slot outputs;
   std::uint32_t output_count;
+  std::uint32_t stage;
 };
+
+struct Split;
 
 struct Step {
   enum class Kind : std::uint8_t { Loop, Dense, DenseReverse, Block, BlockReverse };
@@ -145,6 +154,8 @@ struct Step {
   std::uint32_t index;
   /// The site of each batch that the step computes, for `explain`; kept only if the options ask for a log.
   std::vector<Site> sites = {};
+  /// Null if the step runs whole.
+  std::shared_ptr<Split> split = {};
 };
 
 struct Program {
@@ -173,6 +184,8 @@ struct Program {
   std::vector<Step> reverse;
   /// Estimated nanoseconds for one evaluation.
   double cost = 0;
+  /// Those that share the split steps, or null.
+  Ranks* ranks = nullptr;
   /// Keeps the passes' native code alive.
   std::shared_ptr<const void> native_memory;
 

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "tape/build_program.hpp"
+#include "tape/cost.hpp"
 #include "tape/describe.hpp"
 #include "tape/native/compile.hpp"
 #include "tape/node_groups.hpp"
 #include "tape/passes/passes.hpp"
+#include "tape/split.hpp"
 
 namespace stanc {
 namespace {
@@ -77,8 +79,11 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
 
   build_program(graph, roots, schedule(graph, roots, options.batch), std::move(exact), options.log != nullptr,
                 *program);
+  recording.graph.reset();
+  program->cost = cost_of(*program);
+  if (mode == TapeMode::LogDensity) split_large_steps(*program, options.splitting);
   if (options.native_code) compile_native_code(*program);
-  program->cost = estimate_cost(*program);
+  if (options.ranks != nullptr) keep_share(*program, *options.ranks);
   program_ = std::move(program);
 }
 
@@ -87,5 +92,6 @@ std::size_t Tape::output_count() const {
   return program_->mode == TapeMode::LogDensity ? 1 : program_->outputs.size;
 }
 double Tape::cost() const { return program_->cost; }
+bool Tape::is_shared_by_ranks() const { return program_->ranks != nullptr; }
 
 }  // namespace stanc

@@ -21,6 +21,11 @@ enum class TapeMode : std::uint8_t {
   LogDensity,
 };
 
+/// Which steps of a log density are cut into parts for threads and ranks to share.
+enum class Splitting : std::uint8_t { Never, WhereItPays, Always };
+
+class Ranks;
+
 /// Each pass can be switched off; only rounding may change.
 struct TapeOptions {
   bool drop_checks = true;
@@ -29,6 +34,9 @@ struct TapeOptions {
   bool collapse_squares = true;
   bool batch = true;
   bool native_code = true;
+  Splitting splitting = Splitting::WhereItPays;
+  /// If set, each of these builds the same log density, and keeps its share of it.
+  Ranks* ranks = nullptr;
   /// Inputs from this one on get no derivative.
   std::size_t differentiated_inputs = SIZE_MAX;
   /// If set, receives a description of each stage.
@@ -46,13 +54,16 @@ class Tape {
   std::size_t output_count() const;
   /// An estimate of one evaluation's cost in nanoseconds, from counted operations and not from a clock.
   double cost() const;
+  /// If true, every one of the options' ranks must ask for the same gradients at the same time.
+  bool is_shared_by_ranks() const;
   const Program& program() const { return *program_; }
 
  private:
   std::shared_ptr<const Program> program_;
 };
 
-/// One thread's memory for running a tape. Running a static tape allocates nothing. A copy starts afresh.
+/// One caller's memory for running a tape. After its first run, a static tape allocates nothing. A copy
+/// starts afresh.
 class Workspace {
  public:
   explicit Workspace(const Tape& tape);

@@ -1,0 +1,79 @@
+// World on MPI. A call that fails ends every rank, as is MPI's default.
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include <mpi.h>
+
+#include "parallel/world.hpp"
+
+namespace stanc {
+namespace {
+
+/// MPI counts in ints.
+template <class Byte, class Transfer>
+void in_pieces(std::span<Byte> bytes, Transfer transfer) {
+  constexpr std::size_t kLongest = std::size_t{1} << 30;
+  for (std::size_t done = 0; done < bytes.size(); done += kLongest)
+    transfer(&bytes[done], static_cast<int>(std::min(kLongest, bytes.size() - done)));
+}
+
+class MpiWorld final : public World {
+ public:
+  explicit MpiWorld(MPI_Comm ranks) : ranks_(ranks) {
+    MPI_Comm_rank(ranks, &rank_);
+    MPI_Comm_size(ranks, &size_);
+  }
+  MpiWorld(const MpiWorld&) = delete;
+  MpiWorld& operator=(const MpiWorld&) = delete;
+  ~MpiWorld() override { ranks_ == MPI_COMM_WORLD ? MPI_Finalize() : MPI_Comm_free(&ranks_); }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  void send(std::span<const std::byte> bytes, int to) override {
+    in_pieces(bytes,
+              [&](const std::byte* piece, int count) { MPI_Send(piece, count, MPI_BYTE, to, 0, ranks_); });
+  }
+  void receive(std::span<std::byte> bytes, int from) override {
+    in_pieces(bytes, [&](std::byte* piece, int count) {
+      MPI_Recv(piece, count, MPI_BYTE, from, 0, ranks_, MPI_STATUS_IGNORE);
+    });
+  }
+  void broadcast(std::span<std::byte> bytes, int from) override {
+    in_pieces(bytes, [&](std::byte* piece, int count) { MPI_Bcast(piece, count, MPI_BYTE, from, ranks_); });
+  }
+
+  std::unique_ptr<Ranks> team(int number) override {
+    MPI_Comm team = MPI_COMM_NULL;
+    MPI_Comm_split(ranks_, number, rank_, &team);
+    return std::make_unique<MpiWorld>(team);
+  }
+
+  void wait_for_all() override {
+    MPI_Request barrier = MPI_REQUEST_NULL;
+    MPI_Ibarrier(ranks_, &barrier);
+    for (int is_passed = 0; MPI_Test(&barrier, &is_passed, MPI_STATUS_IGNORE), is_passed == 0;)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+
+  [[noreturn]] void abort() override {
+    MPI_Abort(MPI_COMM_WORLD, 1);
+    std::_Exit(1);
+  }
+
+ private:
+  MPI_Comm ranks_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace
+}  // namespace stanc
+
+stanc::World* mini_stanc_join_world() {
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  return new stanc::MpiWorld(MPI_COMM_WORLD);
+}
