@@ -51,6 +51,25 @@ class Input {
   }
   std::size_t PutEnd(char*) const { return string_length_; }
 
+  /// Takes the plain numbers that follow in this block, each after a comma, and leaves anything else to the
+  /// reader. This is twice as fast, as the reader scans each number before it is converted.
+  void take_further_numbers(std::vector<Real>& numbers) {
+    const auto is_space = [](char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; };
+    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+    while (Peek() == ',') {
+      const char* first = next_ + 1;
+      while (first != end_ && is_space(*first)) ++first;
+      double value = 0;
+      const auto [after, error] = std::from_chars(first, end_, value);
+      if (error != std::errc() || after == end_ || !(*after == ',' || *after == ']' || is_space(*after)))
+        return;
+      const char* digits = first + (*first == '-');
+      if (!is_digit(digits[0]) || (digits[0] == '0' && is_digit(digits[1])) || !is_digit(after[-1])) return;
+      numbers.emplace_back(value);
+      next_ = after;
+    }
+  }
+
   /// The bytes just taken, or nothing if they are too many.
   std::string_view last(std::size_t length) const {
     return length <= kLongestToken ? std::string_view(next_ - length, length) : "";
@@ -114,12 +133,20 @@ struct Collector {
 
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  Handler(const Input& input, const std::string& source, DataSet& data)
+  Handler(Input& input, const std::string& source, DataSet& data)
       : input_(input), source_(source), data_(data) {}
 
   bool RawNumber(const char*, rapidjson::SizeType length, bool) {
     const std::optional<double> value = parse_number(input_.last(length));
-    return value ? number(*value) : unusable("not a valid number");
+    if (!value) return unusable("not a valid number");
+    if (!number(*value)) return false;
+    if (collecting() && !path_.back()->open.empty()) {
+      Collector& current = *path_.back();
+      const std::size_t before = current.numbers.size();
+      input_.take_further_numbers(current.numbers);
+      current.open.back() += static_cast<int>(current.numbers.size() - before);
+    }
+    return true;
   }
   bool Bool(bool value) { return number(value ? 1 : 0); }
   bool Null() { return unusable(fmt::format("null. {}", kMissingValueAdvice)); }
@@ -264,7 +291,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     data_.add(name_, std::move(entry));
   }
 
-  const Input& input_;
+  Input& input_;
   const std::string& source_;
   DataSet& data_;
   std::size_t depth_ = 0;

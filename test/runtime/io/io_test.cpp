@@ -94,9 +94,26 @@ TEST(Data, ReadsJson) {
            "!nested too deeply"},
           {"{\"y\":" + std::string(65520, ' ') + "[0.123456789012345, 2]}", kTwo, "0.123456789012345 2"},
           {R"({"t": ")" + std::string(70000, 'x') + R"(", "\u0079": 1})", kInt, "1"},
+          {R"({"y": [1, -0, 2 ,3, /* c */ 4, 1e-400, 0.5e1, true, 6,]})",
+           {Kind::Real, {9}},
+           "1 -0 2 3 4 0 5 1 6"},
+          {R"({"y": [1, 2, 3, null]})", kTwo, "!y[4] is null"},
+          {R"({"y": [1, 02]})", kTwo, "!invalid JSON"},
+          {R"({"y": [1, 2.]})", kTwo, "!invalid JSON"},
+          {R"({"y": 1, 2})", kInt, "!invalid JSON"},
           {"[1, 2]", kTwo, "!one JSON object"},
           {"", kTwo, "!is empty"},
       });
+}
+
+TEST(Data, ReadsJsonNumbersWhereverABlockEnds) {
+  const std::string list = "[1,-2.5e+10, 3.25,4]}";
+  std::vector<Reading> readings;
+  for (std::size_t before = 0; before <= list.size(); ++before) {
+    const std::string padding((1 << 16) - 5 - before, ' ');
+    readings.push_back({"{\"y\":" + padding + list, {Kind::Vector, {4}}, "1 -25000000000 3.25 4"});
+  }
+  expect_readings("data.json", readings);
 }
 
 TEST(Data, ReadsRDump) {
