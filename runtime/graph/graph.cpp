@@ -1,7 +1,6 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 
 #include <fmt/format.h>
@@ -9,9 +8,12 @@
 namespace stanc {
 namespace {
 
+/// A sum, so that no word waits for the one before.
 template <class Word>
-std::uint64_t hash_words(std::uint64_t hash, std::span<const Word> words) {
-  for (const Word word : words) hash = mix_hash(hash, std::bit_cast<std::uint64_t>(word));
+std::uint64_t hash_words(std::uint64_t seed, std::span<const Word> words) {
+  std::uint64_t hash = 0;
+  for (const Word word : words)
+    hash += mix_hash(seed += 0xD1B5'4A32'D192'ED03, std::bit_cast<std::uint64_t>(word));
   return hash;
 }
 
@@ -20,21 +22,6 @@ bool same_bits(std::span<const Word> a, std::span<const Word> b) {
   return a.size() == b.size() && std::equal(a.begin(), a.end(), b.begin(), [](Word x, Word y) {
            return std::bit_cast<std::uint64_t>(x) == std::bit_cast<std::uint64_t>(y);
          });
-}
-
-/// A node that `matches`, or else `fresh`. Most nodes closely follow their last operand. Those are looked for
-/// there and left out of the index, where in a large graph every search misses the cache.
-NodeId find_or_reserve(HashIndex& index, NodeId fresh, Reals operands, const auto& hash,
-                       const auto& matches) {
-  constexpr NodeId kNearby = 8;
-  NodeId after_operands = 0;
-  for (const Real x : operands) {
-    if (!x.is_constant()) after_operands = std::max(after_operands, x.node() + 1);
-  }
-  for (NodeId id = after_operands; id < std::min(fresh, after_operands + kNearby); ++id) {
-    if (matches(id)) return id;
-  }
-  return fresh < after_operands + kNearby ? fresh : index.find_or_insert(hash(), fresh, matches);
 }
 
 [[noreturn]] void refuse_size() {
@@ -60,8 +47,32 @@ const Primitive& Graph::primitive(NodeId id) const {
   return node.op == Op::Call ? *static_cast<const Primitive*>(node.list_.detail) : primitive_of(node.op);
 }
 
-NodeId Graph::append(const Node& node) {
+void Graph::check_size() const {
   if (nodes_.size() >= kMaxNodes || lists_.size() >= 8 * kMaxNodes) refuse_size();
+}
+
+// In a large graph every search of the index misses the cache, so most nodes are kept out of it: those that
+// closely follow their latest operand, as in a loop, and its first distant user, as in vector arithmetic.
+NodeId Graph::find_or_reserve(Reals operands, const auto& hash, const auto& matches) {
+  constexpr NodeId kNearby = 8;
+  check_size();
+  const auto fresh = static_cast<NodeId>(size());
+  NodeId after_operands = 0;
+  for (const Real x : operands) {
+    if (!x.is_constant()) after_operands = std::max(after_operands, x.node() + 1);
+  }
+  for (NodeId id = after_operands; id < std::min(fresh, after_operands + kNearby); ++id) {
+    if (matches(id)) return id;
+  }
+  if (fresh < after_operands + kNearby) return fresh;
+  if (after_operands >= distant_users_.size()) distant_users_.resize(fresh);
+  NodeId& user = distant_users_[after_operands];
+  if (user == 0) return user = fresh;
+  return matches(user) ? user : node_index_.find_or_insert(hash(), fresh, matches);
+}
+
+NodeId Graph::append(const Node& node) {
+  check_size();
   nodes_.push_back(node);
   nodes_.back().site = current_site;
   return static_cast<NodeId>(nodes_.size() - 1);
@@ -81,11 +92,10 @@ void Graph::set_operands(Node& node, Reals operands, const void* detail) {
 
 Real Graph::add(Op op, Reals operands, const Primitive* function) {
   const auto hash = [&] { return hash_words(mix_hash(1, static_cast<std::uint64_t>(op)), operands); };
-  const NodeId id =
-      find_or_reserve(node_index_, static_cast<NodeId>(size()), operands, hash, [&](NodeId other) {
-        return nodes_[other].op == op && same_bits(this->operands(other), operands) &&
-               (op != Op::Call || nodes_[other].list_.detail == function);
-      });
+  const NodeId id = find_or_reserve(operands, hash, [&](NodeId other) {
+    return nodes_[other].op == op && same_bits(this->operands(other), operands) &&
+           (op != Op::Call || nodes_[other].list_.detail == function);
+  });
   if (id == size()) {
     Node node;
     node.op = op;
@@ -96,13 +106,15 @@ Real Graph::add(Op op, Reals operands, const Primitive* function) {
 }
 
 std::uint32_t Graph::intern(Reals operands) {
+  const auto matches = [&](std::uint32_t first) {
+    return first + operands.size() <= lists_.size() &&
+           same_bits(Reals(lists_).subspan(first, operands.size()), operands);
+  };
+  if (operands.size() == last_list_.count && matches(last_list_.first)) return last_list_.first;
   const auto fresh = static_cast<std::uint32_t>(lists_.size());
-  const std::uint32_t first =
-      list_index_.find_or_insert(hash_words(2, operands), fresh, [&](std::uint32_t other) {
-        return other + operands.size() <= lists_.size() &&
-               same_bits(Reals(&lists_[other], operands.size()), operands);
-      });
+  const std::uint32_t first = list_index_.find_or_insert(hash_words(2, operands), fresh, matches);
   if (first == fresh) lists_.insert(lists_.end(), operands.begin(), operands.end());
+  last_list_ = {nullptr, first, static_cast<std::uint32_t>(operands.size())};
   return first;
 }
 
@@ -117,6 +129,10 @@ const double* Graph::keep(Doubles coefficients) {
   }
   // A chunk never grows past what it reserved, so pointers into it stay valid.
   auto* chunk = coefficient_chunks_.empty() ? nullptr : &coefficient_chunks_.back();
+  if (chunk != nullptr && chunk->size() >= coefficients.size()) {
+    const Doubles latest = Doubles(*chunk).last(coefficients.size());
+    if (same_bits(latest, coefficients)) return latest.data();
+  }
   if (chunk == nullptr || chunk->size() + coefficients.size() > chunk->capacity()) {
     const std::size_t usual = std::size_t{256} << std::min<std::size_t>(coefficient_chunks_.size(), 10);
     chunk = &coefficient_chunks_.emplace_back();
@@ -127,15 +143,12 @@ const double* Graph::keep(Doubles coefficients) {
 
 Real Graph::add_linear(Doubles coefficients, Reals operands) {
   const std::uint32_t first = intern(operands);
-  const auto hash = [&] { return hash_words(mix_hash(3, first), coefficients); };
-  const NodeId id =
-      find_or_reserve(node_index_, static_cast<NodeId>(size()), operands, hash, [&](NodeId other) {
-        const Node& node = nodes_[other];
-        if (node.op != Op::Linear || node.list_.first != first || node.list_.count != operands.size())
-          return false;
-        const auto* theirs = static_cast<const double*>(node.list_.detail);
-        return same_bits(Doubles(theirs, theirs != nullptr ? operands.size() : 0), coefficients);
-      });
+  const auto hash = [&] { return mix_hash(hash_words(3, coefficients), first); };
+  const NodeId id = find_or_reserve(operands, hash, [&](NodeId other) {
+    const Node& node = nodes_[other];
+    return node.op == Op::Linear && node.list_.first == first && node.list_.count == operands.size() &&
+           same_bits(this->coefficients(other), coefficients);
+  });
   if (id == size()) {
     Node node;
     node.op = Op::Linear;
@@ -189,7 +202,10 @@ void Graph::replace(NodeId id, Op op, Reals operands) {
   set_operands(nodes_[id], operands, nullptr);
 }
 
-void Graph::stop_merging() { node_index_ = list_index_ = HashIndex(); }
+void Graph::stop_merging() {
+  node_index_ = list_index_ = HashIndex();
+  distant_users_ = std::vector<NodeId>();
+}
 
 void Graph::pin(Doubles constants) {
   pinned_.insert(std::ranges::upper_bound(pinned_, constants.data(), std::less{}, &Doubles::data), constants);
@@ -217,9 +233,8 @@ Real reapply(const Graph& graph, NodeId id, Reals operands) {
   if (op < Op::Call) return apply(op, operands);
   if (op == Op::Call) return call(graph.primitive(id), operands);
   if (graph.is_plain_sum(id)) return sum(operands);
-  std::vector<Real> coefficients(operands.size());
-  for (std::size_t k = 0; k < operands.size(); ++k) coefficients[k] = graph.coefficient(id, k);
-  return dot(coefficients, operands);
+  const Doubles coefficients = graph.coefficients(id);
+  return dot(std::vector<Real>(coefficients.begin(), coefficients.end()), operands);
 }
 
 }  // namespace stanc

@@ -85,7 +85,11 @@ class Graph {
   }
   /// Of an operation up to Op::Call.
   const Primitive& primitive(NodeId id) const;
-  /// Of a Linear node.
+  /// Of a Linear node; empty for a plain sum.
+  Doubles coefficients(NodeId id) const {
+    const Node::List& list = nodes_[id].list_;
+    return {static_cast<const double*>(list.detail), list.detail != nullptr ? list.count : 0};
+  }
   double coefficient(NodeId id, std::size_t index) const {
     const auto* coefficients = static_cast<const double*>(nodes_[id].list_.detail);
     return coefficients != nullptr ? coefficients[index] : 1.0;
@@ -114,6 +118,7 @@ class Graph {
   /// Frees the indexes: nodes added later are merged only with each other.
   void stop_merging();
 
+  /// See pin_constants() and roll_back() in recording.hpp.
   void pin(Doubles constants);
   void roll_back(std::size_t node_count);
 
@@ -127,6 +132,9 @@ class Graph {
   std::vector<LocationScalePrior> priors;
 
  private:
+  void check_size() const;
+  /// A node with these operands that `matches`, or else the next id, which the caller then fills.
+  NodeId find_or_reserve(Reals operands, const auto& hash, const auto& matches);
   NodeId append(const Node& node);
   void set_operands(Node& node, Reals operands, const void* detail);
   std::uint32_t intern(Reals operands);
@@ -138,6 +146,10 @@ class Graph {
   std::vector<std::vector<double>> coefficient_chunks_;
   std::vector<Doubles> pinned_;
   std::deque<BlockCall> block_calls_;
+  /// For each node: the first whose latest operand it is, among those that do not follow it closely; or 0.
+  std::vector<NodeId> distant_users_;
+  /// What intern() last returned.
+  Node::List last_list_ = {};
   HashIndex node_index_;
   HashIndex list_index_;
   HashIndex block_index_;

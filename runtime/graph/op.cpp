@@ -102,6 +102,10 @@ bool is_boolean(Real x) {
 
 Real truth(Real x) { return is_boolean(x) ? x : not_equal(x, 0.0); }
 
+bool are_finite_constants(Reals values) {
+  return std::ranges::all_of(values, [](Real x) { return std::isfinite(x.constant()); });
+}
+
 /// The largest of the terms, by halves, so that each level is one batch.
 Real largest(Reals terms) {
   std::vector<Real> level(terms.begin(), terms.end());
@@ -191,15 +195,14 @@ Real sum(Reals terms) {
 
 Real dot(Reals a, Reals b) {
   if (a.size() == 1) return a.front() * b.front();
-  const bool a_constant = all_constant(a);
-  const bool b_constant = all_constant(b);
-  if (a_constant && b_constant) {
+  if (all_constant(b) && all_constant(a)) {
     double total = 0;
     for (std::size_t k = 0; k < a.size(); ++k) total += a[k].constant() * b[k].constant();
     return total;
   }
-  if (a_constant) return current_graph->add_linear(as_doubles(a), b);
-  if (b_constant) return current_graph->add_linear(as_doubles(b), a);
+  // A Linear node passes an adjoint of zero on as zero, as an untaken branch needs, only if it is finite.
+  if (are_finite_constants(a)) return current_graph->add_linear(as_doubles(a), b);
+  if (are_finite_constants(b)) return current_graph->add_linear(as_doubles(b), a);
   std::vector<Real> products(a.size());
   for (std::size_t k = 0; k < a.size(); ++k) products[k] = a[k] * b[k];
   return sum(products);

@@ -19,6 +19,11 @@ Kind kind_of_row(Kind kind) {
   return is_complex(kind) ? Kind::Complex : Kind::Real;
 }
 
+[[noreturn, gnu::noinline]] void refuse_dimension(int dim) {
+  if (dim < 0) throw EvaluationError(fmt::format("a size is {}, but cannot be negative", dim));
+  throw EvaluationError(fmt::format("the limit is {} dimensions", Shape::kMaxRank));
+}
+
 }  // namespace
 
 Shape::Shape(std::span<const int> dims) {
@@ -26,8 +31,7 @@ Shape::Shape(std::span<const int> dims) {
 }
 
 void Shape::push_back(int dim) {
-  if (dim < 0) throw EvaluationError(fmt::format("a size is {}, but cannot be negative", dim));
-  if (rank_ == kMaxRank) throw EvaluationError(fmt::format("the limit is {} dimensions", kMaxRank));
+  if (dim < 0 || rank_ == kMaxRank) refuse_dimension(dim);
   dims_[rank_++] = dim;
 }
 
@@ -131,7 +135,7 @@ void Value::unshare() {
 
 Value Value::operator[](int index) const {
   Value result;
-  result.shape_ = shape_.without_first(1);
+  for (int axis = 1; axis < shape_.rank(); ++axis) result.shape_.push_back(shape_[axis]);
   result.kind_ = array_rank() > 0 ? kind_ : kind_of_row(kind_);
   result.count_ = count_ / shape_[0];
   if (result.count_ > 0) {

@@ -54,6 +54,9 @@ Real multiply_ints(Reals x) { return checked_int(x[0] * x[1] + 0.0); }
 Value multiply(const Call& call) {
   if (call[0].shape().rank() == 0) return scaled(call[0], call[1]);
   if (call[1].shape().rank() == 0) return scaled(call[1], call[0]);
+  // Loops over observations take a row times a vector, and are spared making matrices of the two.
+  if (call.result_type.kind == Kind::Real && call[0].size() == call[1].size())
+    return inner_product(call[0].reals(), call[1].reals());
   return apply_bilinear([](const RealMatrix& a, const RealMatrix& b) { return a * b; }, call[0], call[1],
                         call.result_type.kind);
 }

@@ -20,6 +20,21 @@ TEST(Recording, FoldsConstantsAndMergesEqualNodes) {
   EXPECT_EQ(recording.graph->size(), 4U);
 }
 
+TEST(Recording, MergesEqualNodesAtAnyDistance) {
+  const Recording recording = record(30, [](Reals x) {
+    std::vector<Real> results;
+    for (int repeat = 0; repeat < 2; ++repeat) {
+      for (const double factor : {2.0, 3.0, 4.0}) {
+        for (const Real input : x) results.push_back(exp(factor * input));
+        results.push_back(dot(std::vector<Real>(3, factor), x.first(3)));
+        results.push_back(dot(std::vector<Real>(2, factor), x.first(2)));
+      }
+    }
+    return results;
+  });
+  EXPECT_EQ(recording.graph->size(), 30U + 3 * 62);
+}
+
 TEST(Recording, NanIsAConstant) { EXPECT_TRUE((Real(INFINITY) - Real(INFINITY)).is_constant()); }
 
 TEST(Recording, DecidingOnANodeNeedsARegion) {
