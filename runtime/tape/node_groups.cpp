@@ -1,56 +1,96 @@
 #include "tape/node_groups.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <iterator>
 #include <utility>
+
+#include "tape/numbering.hpp"
+#include "tape/passes/roots.hpp"
 
 namespace stanc {
 namespace {
 
 constexpr std::uint32_t kNone = NodeGroups::kNoGroup;
 
-class Classifier {
- public:
-  explicit Classifier(const Graph& graph) : graph_(graph) {}
+/// What the nodes of a class have in common: site, operation, arity, and which operands are constants or
+/// else the list of a long sum.
+Numbering<3>::Key shape_of(const Graph& graph, NodeId id, std::uint64_t constant_operands) {
+  const Node& node = graph[id];
+  const std::uint64_t arity = graph.operands(id).size();
+  const std::uint64_t kind = std::uint64_t{node.site} << 8 | static_cast<unsigned>(node.op);
+  if (node.op == Op::Block) return {kind, 0, 0};
+  if (node.op == Op::Linear && arity > kLongestInlineSum) return {kind, arity, graph.operand_list(id)};
+  return {kind, arity << 32 | constant_operands,
+          node.op == Op::Call ? reinterpret_cast<std::uintptr_t>(&graph.primitive(id)) : 0};
+}
+static_assert(kLongestInlineSum <= 32 && kMaxPrimitiveArity <= 32);
 
-  std::uint32_t class_of(NodeId id) {
-    const Node& node = graph_[id];
-    Shape shape{node.site, node.op};
-    const Reals operands = graph_.operands(id);
-    if (node.op == Op::Linear && operands.size() > kLongestInlineSum) {
-      shape.detail = graph_.operand_list(id);
-      shape.arity = operands.size();
-    } else if (node.op != Op::Block) {
-      if (node.op == Op::Call) shape.detail = reinterpret_cast<std::uintptr_t>(&graph_.primitive(id));
-      shape.arity = operands.size();
-      for (const Real x : operands) shape.constant_operands = 2 * shape.constant_operands + x.is_constant();
+/// A bit for each operand.
+std::uint64_t mark_constants(Reals operands) {
+  std::uint64_t marks = 0;
+  for (const Real x : operands) marks = 2 * marks + x.is_constant();
+  return marks;
+}
+
+/// The node that computes `x`: for a block's output, the block.
+NodeId producer_of(const Graph& graph, Real x) {
+  return graph[x.node()].op == Op::Output ? graph.operands(x.node())[0].node() : x.node();
+}
+
+bool is_effect(const Graph& graph, NodeId id) {
+  return graph[id].op == Op::Block && graph.block_call(id).block->has_effects();
+}
+
+struct Classes {
+  /// For each live node that is no input. An Output has its block's.
+  std::vector<std::uint32_t> of_node;
+  /// For each class, those of its operands; each effect also depends on the one before.
+  std::vector<std::vector<std::uint32_t>> dependencies = {};
+
+  void depend(std::uint32_t user, std::uint32_t dependency) {
+    if (dependency == kNone) return;
+    // Only repeats among the last few are looked for; others do no harm.
+    std::vector<std::uint32_t>& known = dependencies[user];
+    const std::size_t recent = known.size() - std::min<std::size_t>(known.size(), 16);
+    for (std::size_t k = known.size(); k-- > recent;) {
+      if (known[k] == dependency) return;
     }
-    const std::uint64_t hash = mix_hash(
-        mix_hash(mix_hash(shape.site, shape.arity << 8 | static_cast<unsigned>(shape.op)), shape.detail),
-        shape.constant_operands);
-    const auto fresh = static_cast<std::uint32_t>(shapes_.size());
-    const std::uint32_t found =
-        index_.find_or_insert(hash, fresh, [&](std::uint32_t other) { return shapes_[other] == shape; });
-    if (found == fresh) shapes_.push_back(shape);
-    return found;
+    known.push_back(dependency);
   }
-
-  std::size_t count() const { return shapes_.size(); }
-
- private:
-  struct Shape {
-    Site site;
-    Op op;
-    std::size_t arity = 0;
-    std::uint64_t constant_operands = 0;
-    std::uintptr_t detail = 0;
-    bool operator==(const Shape&) const = default;
-  };
-
-  const Graph& graph_;
-  std::vector<Shape> shapes_;
-  HashIndex index_;
 };
+
+/// Appends the nodes that need a group to `nodes`.
+Classes classify(const Graph& graph, const std::vector<std::uint32_t>& uses, std::vector<NodeId>& nodes) {
+  Classes classes{std::vector<std::uint32_t>(graph.size(), kNone)};
+  Numbering<3> numbering;
+  LastLongList last_list;
+  std::uint64_t constants_of_list = 0;
+  std::uint32_t class_of_list = kNone;
+  std::uint32_t class_of_effect = kNone;
+  nodes.reserve(graph.size() - std::ranges::count(uses, 0U));
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (uses[id] == 0 || graph[id].op == Op::Input) continue;
+    const Reals operands = graph.operands(id);
+    if (graph[id].op == Op::Output) {
+      classes.of_node[id] = classes.of_node[operands[0].node()];
+      continue;
+    }
+    const bool repeats = last_list.repeats(operands);
+    const std::uint64_t constants = repeats ? constants_of_list : mark_constants(operands);
+    const std::uint32_t number = classes.of_node[id] = numbering(shape_of(graph, id, constants));
+    nodes.push_back(id);
+    if (number == classes.dependencies.size()) classes.dependencies.emplace_back();
+    if (is_effect(graph, id)) classes.depend(number, std::exchange(class_of_effect, number));
+    if (LastLongList::is_long(operands)) {
+      constants_of_list = constants;
+      if (std::exchange(class_of_list, number) == number && repeats) continue;
+    }
+    for (const Real x : operands) {
+      if (!x.is_constant()) classes.depend(number, classes.of_node[x.node()]);
+    }
+  }
+  return classes;
+}
 
 /// Numbers the strongly connected components, each after those it depends on (Gabow's path-based method).
 std::vector<std::uint32_t> number_components(const std::vector<std::vector<std::uint32_t>>& dependencies) {
@@ -86,79 +126,61 @@ std::vector<std::uint32_t> number_components(const std::vector<std::vector<std::
   return component;
 }
 
-/// Calls visit(node, dependency) for each operand of each live node, and from each effect to the one before.
-template <class Visit>
-void for_each_dependency(const Graph& graph, const std::vector<std::uint32_t>& classes, Visit visit) {
+/// For each of `nodes`, the longest path to it within its component.
+std::vector<std::uint32_t> find_depths(const Graph& graph, const std::vector<NodeId>& nodes,
+                                       const auto& component_of) {
+  std::vector<std::uint32_t> depths(nodes.empty() ? 0 : nodes.back() + 1);
   NodeId last_effect = kNone;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (classes[id] == kNone || graph[id].op == Op::Output) continue;
-    for (const Real x : graph.operands(id)) {
-      if (x.is_constant() || classes[x.node()] == kNone) continue;
-      visit(id, graph[x.node()].op == Op::Output ? graph.operands(x.node())[0].node() : x.node());
-    }
-    if (graph[id].op == Op::Block && graph.block_call(id).block->has_effects()) {
-      if (last_effect != kNone) visit(id, last_effect);
-      last_effect = id;
-    }
-  }
-}
-
-/// A stable counting sort.
-template <class Key>
-void sort_by_small_key(std::vector<NodeId>& nodes, Key key) {
-  std::vector<std::uint32_t> starts;
   for (const NodeId id : nodes) {
-    if (key(id) + 2 > starts.size()) starts.resize(key(id) + 2);
-    ++starts[key(id) + 1];
+    const auto follow = [&](NodeId dependency) {
+      if (graph[dependency].op != Op::Input && component_of(dependency) == component_of(id))
+        depths[id] = std::max(depths[id], depths[dependency] + 1);
+    };
+    for (const Real x : graph.operands(id)) {
+      if (!x.is_constant()) follow(producer_of(graph, x));
+    }
+    if (!is_effect(graph, id)) continue;
+    if (last_effect != kNone) follow(last_effect);
+    last_effect = id;
   }
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<NodeId> sorted(nodes.size());
-  for (const NodeId id : nodes) sorted[starts[key(id)]++] = id;
-  nodes = std::move(sorted);
+  return depths;
 }
 
 }  // namespace
 
 NodeGroups group_nodes(const Graph& graph, const std::vector<std::uint32_t>& uses) {
   NodeGroups groups;
-  Classifier classifier(graph);
-  std::vector<std::uint32_t> classes(graph.size(), kNone);
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (uses[id] == 0 || graph[id].op == Op::Input) continue;
-    if (graph[id].op == Op::Output) {
-      classes[id] = classes[graph.operands(id)[0].node()];
-    } else {
-      classes[id] = classifier.class_of(id);
-      groups.nodes.push_back(id);
+  Classes classes = classify(graph, uses, groups.nodes);
+  const std::size_t class_count = classes.dependencies.size();
+  const std::vector<std::uint32_t> components = number_components(classes.dependencies);
+  const auto class_of = [&](NodeId id) { return classes.of_node[id]; };
+  const auto component_of = [&](NodeId id) { return components[class_of(id)]; };
+  std::vector<bool> is_cycle(class_count);
+  for (std::uint32_t user = 0; user < class_count; ++user) {
+    for (const std::uint32_t dependency : classes.dependencies[user]) {
+      if (components[dependency] == components[user]) is_cycle[components[user]] = true;
     }
   }
 
-  std::vector<std::vector<std::uint32_t>> dependencies(classifier.count());
-  for_each_dependency(graph, classes, [&](NodeId id, NodeId dependency) {
-    // Only repeats among the last few are looked for; others do no harm.
-    std::vector<std::uint32_t>& known = dependencies[classes[id]];
-    const auto recent = known.end() - std::min<std::ptrdiff_t>(std::ssize(known), 16);
-    if (std::find(recent, known.end(), classes[dependency]) == known.end())
-      known.push_back(classes[dependency]);
-  });
-  const std::vector<std::uint32_t> components = number_components(dependencies);
+  // The nodes on cycles go last, by depth and then by class, before all are sorted by component.
+  std::vector<NodeId> cyclic;
+  if (std::ranges::count(is_cycle, true) > 0) {
+    const auto is_cyclic = [&](NodeId id) -> bool { return is_cycle[component_of(id)]; };
+    std::ranges::copy_if(groups.nodes, std::back_inserter(cyclic), is_cyclic);
+    std::erase_if(groups.nodes, is_cyclic);
+  }
+  const std::vector<std::uint32_t> depths = find_depths(graph, cyclic, component_of);
+  sort_by_number(cyclic, class_count, class_of);
+  sort_by_number(cyclic, cyclic.size(), [&](NodeId id) { return depths[id]; });
+  groups.nodes.insert(groups.nodes.end(), cyclic.begin(), cyclic.end());
+  sort_by_number(groups.nodes, class_count, component_of);
 
-  std::vector<std::uint32_t> depths(graph.size());
-  for_each_dependency(graph, classes, [&](NodeId id, NodeId dependency) {
-    if (components[classes[id]] == components[classes[dependency]]) {
-      depths[id] = std::max(depths[id], depths[dependency] + 1);
-    }
-  });
-
-  sort_by_small_key(groups.nodes, [&](NodeId id) { return classes[id]; });
-  sort_by_small_key(groups.nodes, [&](NodeId id) { return depths[id]; });
-  sort_by_small_key(groups.nodes, [&](NodeId id) { return components[classes[id]]; });
   groups.group_of.assign(graph.size(), kNone);
+  std::pair previous(kNone, kNone);
   for (std::uint32_t i = 0; i < groups.nodes.size(); ++i) {
     const NodeId id = groups.nodes[i];
-    if (i == 0 || classes[id] != classes[groups.nodes[i - 1]] || depths[id] != depths[groups.nodes[i - 1]]) {
-      groups.starts.push_back(i);
-    }
+    const std::pair place(class_of(id), id < depths.size() ? depths[id] : 0);
+    if (std::exchange(previous, place) != place) groups.starts.push_back(i);
     groups.group_of[id] = static_cast<std::uint32_t>(groups.starts.size() - 1);
   }
   groups.starts.push_back(static_cast<std::uint32_t>(groups.nodes.size()));

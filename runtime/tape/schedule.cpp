@@ -29,7 +29,7 @@ class Scheduler {
     for (const Term& term : roots.target.terms) {
       if (ends_in_log(term.node)) log_weights_.emplace_back(term.node, term.weight);
     }
-    std::ranges::sort(log_weights_);
+    if (!std::ranges::is_sorted(log_weights_)) std::ranges::sort(log_weights_);
 
     std::vector<BatchId> users_first;
     for (auto group = static_cast<std::uint32_t>(groups_.starts.size() - 1); group-- > 0;) {
@@ -125,7 +125,12 @@ class Scheduler {
   static void split_off(std::vector<NodeId>& nodes, std::size_t least, Key key, Take take) {
     if (nodes.size() < least) return;
     std::map<std::uint64_t, std::vector<NodeId>> parts;
-    for (const NodeId id : nodes) parts[key(id)].push_back(id);
+    auto part = parts.end();
+    for (const NodeId id : nodes) {
+      const std::uint64_t its_key = key(id);
+      if (part == parts.end() || part->first != its_key) part = parts.try_emplace(its_key).first;
+      part->second.push_back(id);
+    }
     nodes.clear();
     for (auto& entry : parts) {
       if (entry.second.size() >= least) {
@@ -138,8 +143,13 @@ class Scheduler {
   }
 
   void batch_by_weight(std::vector<NodeId>& nodes) {
+    // The nodes ascend, and mostly so does their place among the terms, by one.
+    auto found = log_weights_.begin();
     const auto weight = [&](NodeId id) {
-      const auto found = std::ranges::lower_bound(log_weights_, id, {}, &std::pair<NodeId, double>::first);
+      if (found != log_weights_.end() && found->first < id) ++found;
+      if (found != log_weights_.end() && found->first < id)
+        found =
+            std::ranges::lower_bound(found, log_weights_.end(), id, {}, &std::pair<NodeId, double>::first);
       return found != log_weights_.end() && found->first == id ? Real(found->second).bits() : 0;
     };
     if (!nodes.empty() && ends_in_log(nodes.front())) {
@@ -156,8 +166,11 @@ class Scheduler {
       if (schedule_.batch_of[groups_.nodes[i]] == Schedule::kNoBatch) nodes_.push_back(groups_.nodes[i]);
     }
     if (nodes_.empty() || kind_of(nodes_.front()) != Batch::Kind::Elementwise) return add_batches(nodes_);
+    LastLongList last_list;
+    std::uint64_t hash = 0;
     const auto source_groups = [&](NodeId id) {
-      std::uint64_t hash = 0;
+      if (last_list.repeats(graph_.operands(id))) return hash;
+      hash = 0;
       for (const Real x : graph_.operands(id)) {
         if (!x.is_constant()) hash = mix_hash(hash, groups_.group_of[x.node()]);
       }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "tape/numbering.hpp"
 #include "tape/passes/linear.hpp"
 
 namespace stanc {
@@ -25,9 +26,16 @@ class Triangle {
 
   /// A row of zeros for the caller to fill.
   double* add_row() {
-    if (rows() >= width_ + kBlock) compress();
+    if (entries_.size() >= (width_ + kBlock) * width_) compress();
     entries_.resize(entries_.size() + width_);
     return &entries_[entries_.size() - width_];
+  }
+
+  /// Frees the room of the rows that compress() would remove.
+  void shrink() {
+    if (rows() <= width_) return;
+    compress();
+    entries_.shrink_to_fit();
   }
 
   std::size_t rows() const { return entries_.size() / width_; }
@@ -87,26 +95,30 @@ class Expander {
   bool expand(NodeId root) {
     terms_.assign(1, {kOne, 0});
     pending_.assign(1, {root, 1});
+    hash_ = 0;
     for (std::size_t steps = 0; !pending_.empty(); ++steps) {
-      if (steps + pending_.size() > 4 * kMostAtoms) return false;
+      if (steps + pending_.size() > 4 * kMostAtoms || terms_.size() > kMostAtoms) return false;
       const Term term = pending_.back();
       pending_.pop_back();
-      const bool passes = steps == 0 || passes_through(term.node);
       const auto visit = [&](Real x, double coefficient) {
         if (x.is_constant()) {
           terms_.front().weight += term.weight * coefficient * x.constant();
+        } else if (graph_[x.node()].op == Op::Input) {
+          add_atom({x.node(), term.weight * coefficient});
         } else {
-          (graph_[x.node()].op == Op::Input ? terms_ : pending_)
-              .push_back({x.node(), term.weight * coefficient});
+          pending_.push_back({x.node(), term.weight * coefficient});
         }
       };
-      if (!passes || !visit_linear(graph_, term.node, visit)) terms_.push_back(term);
+      const bool passes = steps == 0 || passes_through(term.node);
+      if (!passes || !(add_list_of_atoms(term) || visit_linear(graph_, term.node, visit))) add_atom(term);
     }
     return terms_.size() <= kMostAtoms &&
            std::ranges::all_of(terms_, [](Term term) { return std::fabs(term.weight) < 1e100; });
   }
 
   const std::vector<Term>& terms() const { return terms_; }
+  /// Of the terms' atoms.
+  std::uint64_t hash() const { return hash_; }
 
  private:
   bool passes_through(NodeId id) const {
@@ -114,10 +126,45 @@ class Expander {
     return graph_[id].op == Op::Linear && !graph_.is_plain_sum(id);
   }
 
+  void add_atom(Term term) {
+    terms_.push_back(term);
+    hash_ = mix_hash(hash_, term.node);
+  }
+
+  /// The short cut for a row of a matrix times a vector of atoms.
+  bool add_list_of_atoms(Term term) {
+    const Reals operands = graph_.operands(term.node);
+    if (graph_[term.node].op != Op::Linear || !LastLongList::is_long(operands) ||
+        graph_.is_plain_sum(term.node) || operands.size() > kMostAtoms) {
+      return false;
+    }
+    if (!last_list_.repeats(operands)) list_hash_ = hash_if_atoms(operands);
+    if (!list_hash_) return false;
+    hash_ = mix_hash(hash_, *list_hash_);
+    const Doubles coefficients = graph_.coefficients(term.node);
+    terms_.resize(terms_.size() + operands.size());
+    const std::span<Term> added = std::span(terms_).last(operands.size());
+    for (std::size_t k = 0; k < added.size(); ++k)
+      added[k] = {operands[k].node(), term.weight * coefficients[k]};
+    return true;
+  }
+
+  std::optional<std::uint64_t> hash_if_atoms(Reals operands) const {
+    std::uint64_t hash = 0;
+    for (const Real x : operands) {
+      if (x.is_constant() || (passes_through(x.node()) && is_linear(graph_, x.node()))) return std::nullopt;
+      hash = mix_hash(hash, x.node());
+    }
+    return hash;
+  }
+
   const Graph& graph_;
   const std::vector<bool>* inlined_;
   std::vector<Term> pending_;
   std::vector<Term> terms_;
+  std::uint64_t hash_ = 0;
+  LastLongList last_list_;
+  std::optional<std::uint64_t> list_hash_;
 };
 
 /// A way of computing the sum, before any node is made for it.
@@ -147,26 +194,14 @@ class Planner {
  public:
   Planner(const std::vector<Term>& rows, Expander expander) : rows_(rows), expander_(std::move(expander)) {
     plan_.replaced.resize(rows.size());
-    for (std::uint32_t i = 0; i < rows.size(); ++i) {
-      if (!expander_.expand(rows[i].node) || !(std::fabs(rows[i].weight) < 1e100)) continue;
-      std::uint64_t hash = 0;
-      for (const Term& term : expander_.terms()) hash = mix_hash(hash, term.node);
-      patterns_.emplace_back(hash, i);
-    }
-    std::ranges::sort(patterns_);
-    for_each_pattern([&](Patterns same) {
-      expander_.expand(rows_[same.front().second].node);
-      if (frequency_.size() > rows_.size() / 2 + kMostAtoms)
-        return;  // Nearly every row has an atom of its own.
-      for (const Term& term : expander_.terms()) frequency_[term.node] += same.size();
-    });
-    frequency_[kOne] = SIZE_MAX;
   }
 
   Plan by_pattern() && {
-    for_each_pattern([&](Patterns same) {
+    find_patterns([] { return true; });
+    count_atoms();
+    for_each_pattern([&](Rows same) {
       if (same.size() < 2) return;
-      expander_.expand(rows_[same.front().second].node);
+      expander_.expand(rows_[same.front()].node);
       Atoms atoms;
       for (const Term& term : expander_.terms()) atoms.push_back(term.node);
       if (atoms.size() > kMostSparseAtoms && 2 * same.size() < atoms.size()) return;
@@ -178,12 +213,18 @@ class Planner {
 
   /// One dense triangle over all the atoms, which suits crossed designs.
   Plan all_together() && {
-    const std::size_t width = frequency_.size();
-    const double work = static_cast<double>(patterns_.size()) * static_cast<double>(width * width);
-    if (width > kMostAtoms || patterns_.size() < 2 * width || work > 1e9) return std::move(plan_);
+    constexpr double kMostWork = 1e9;
+    const bool is_narrow = find_patterns([&] {
+      for (const Term& term : expander_.terms()) frequency_.try_emplace(term.node);
+      const std::size_t width = frequency_.size();
+      return width <= kMostAtoms && 2 * width <= rows_.size() &&
+             static_cast<double>(rows_.size() * width * width) <= kMostWork;
+    });
+    if (!is_narrow || order_.empty()) return std::move(plan_);
+    count_atoms();
     Atoms atoms;
     for (const auto& entry : frequency_) atoms.push_back(entry.first);
-    take(patterns_, sorted(std::move(atoms)));
+    take(order_, sorted(std::move(atoms)));
     auto& [front_atoms, triangle] = *fronts_.begin();
     triangle.compress();
     keep_rows(front_atoms, triangle, triangle.rows());
@@ -191,19 +232,44 @@ class Planner {
   }
 
  private:
-  using Patterns = std::span<const std::pair<std::uint64_t, std::uint32_t>>;
+  using Rows = std::span<const std::uint32_t>;
   struct Wider {
     bool operator()(const Atoms& a, const Atoms& b) const {
       return a.size() != b.size() ? a.size() > b.size() : a < b;
     }
   };
 
-  template <class Visit>
-  void for_each_pattern(Visit visit) {
-    for (std::size_t start = 0, end = 0; start < patterns_.size(); start = end) {
-      while (end < patterns_.size() && patterns_[end].first == patterns_[start].first) ++end;
-      visit(Patterns(patterns_).subspan(start, end - start));
+  /// Sorts the rows by their atoms. Gives up unless `accepts` holds for the first expansion of each pattern.
+  bool find_patterns(const auto& accepts) {
+    Numbering<1> numbering;
+    std::vector<std::uint32_t> patterns(rows_.size());
+    for (std::uint32_t i = 0; i < rows_.size(); ++i) {
+      if (!expander_.expand(rows_[i].node) || !(std::fabs(rows_[i].weight) < 1e100)) continue;
+      const std::size_t known = numbering.count();
+      patterns[i] = numbering({expander_.hash()});
+      if (patterns[i] == known && !accepts()) return false;
+      order_.push_back(i);
     }
+    pattern_ends_ = sort_by_number(order_, numbering.count(), [&](std::uint32_t i) { return patterns[i]; });
+    return true;
+  }
+
+  void for_each_pattern(const auto& visit) {
+    std::uint32_t start = 0;
+    for (const std::uint32_t end : pattern_ends_) {
+      visit(Rows(order_).subspan(start, end - start));
+      start = end;
+    }
+  }
+
+  void count_atoms() {
+    for_each_pattern([&](Rows same) {
+      const bool most_rows_have_their_own = frequency_.size() > rows_.size() / 2 + kMostAtoms;
+      if (most_rows_have_their_own) return;
+      expander_.expand(rows_[same.front()].node);
+      for (const Term& term : expander_.terms()) frequency_[term.node] += same.size();
+    });
+    frequency_[kOne] = SIZE_MAX;
   }
 
   Atoms sorted(Atoms atoms) {
@@ -214,11 +280,11 @@ class Planner {
 
   Triangle& front(const Atoms& atoms) { return fronts_.try_emplace(atoms, atoms.size()).first->second; }
 
-  void take(Patterns rows, const Atoms& atoms) {
+  void take(Rows rows, const Atoms& atoms) {
     Triangle& triangle = front(atoms);
     std::vector<std::size_t> columns;  // Of the last row's terms, which the next row most likely repeats.
-    for (const auto& pattern : rows) {
-      const Term& row = rows_[pattern.second];
+    for (const std::uint32_t index : rows) {
+      const Term& row = rows_[index];
       expander_.expand(row.node);
       const std::vector<Term>& terms = expander_.terms();
       columns.resize(terms.size());
@@ -232,9 +298,10 @@ class Planner {
       double* entries = triangle.add_row();
       const double root = std::sqrt(std::fabs(row.weight));
       for (std::size_t k = 0; k < terms.size(); ++k) entries[columns[k]] += root * terms[k].weight;
-      plan_.replaced[pattern.second] = true;
+      plan_.replaced[index] = true;
       plan_.saving += sparse_cost(terms.size());
     }
+    triangle.shrink();
   }
 
   void reduce_widest_front() {
@@ -267,8 +334,9 @@ class Planner {
 
   const std::vector<Term>& rows_;
   Expander expander_;
-  /// The hash of each row's atoms, with the row's index.
-  std::vector<std::pair<std::uint64_t, std::uint32_t>> patterns_;
+  /// The rows that can be expanded, pattern after pattern.
+  std::vector<std::uint32_t> order_;
+  std::vector<std::uint32_t> pattern_ends_;
   std::unordered_map<NodeId, std::size_t> frequency_;
   std::map<Atoms, Triangle, Wider> fronts_;
   Plan plan_;

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "tape/passes/passes.hpp"
 #include "tape/passes/ranges.hpp"
 
@@ -61,6 +63,8 @@ void drop_checks(Graph& graph, const Roots& roots) {
   std::vector<Domain> enforced(graph.size(), Domain::Any);
   for (const Term& term : roots.target.terms) enforced[term.node] = Domain::Finite;
   Ranges ranges(graph);
+  LastLongList last_list;
+  Domain needed_of_list = Domain::Any;
   for (auto id = static_cast<NodeId>(graph.size()); id-- > 0;) {
     Node& node = graph[id];
     if (demands(enforced[id], node.checks)) node.checks = Domain::Any;
@@ -69,6 +73,10 @@ void drop_checks(Graph& graph, const Roots& roots) {
     if (result == Domain::Any) continue;
     const Reals operands = graph.operands(id);
     const Domain first = needed_of_operand(node.op, 0, result);
+    if (LastLongList::is_long(operands)) {
+      const bool repeats = last_list.repeats(operands);
+      if (std::exchange(needed_of_list, first) == first && repeats) continue;
+    }
     const Domain others = needed_of_operand(node.op, 1, result);
     for (std::size_t k = 0; k < operands.size(); ++k) {
       if (operands[k].is_constant()) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "tape/numbering.hpp"
 #include "tape/passes/passes.hpp"
 
 namespace stanc {
@@ -25,13 +26,8 @@ class Families {
 
   Family& of(NodeId id) {
     const Node& node = graph_[id];
-    const auto fresh = static_cast<std::uint32_t>(families_.size());
-    const std::uint64_t hash = mix_hash(mix_hash(1, node.site), static_cast<std::uint64_t>(node.op));
-    const std::uint32_t index = index_.find_or_insert(hash, fresh, [&](std::uint32_t other) {
-      const Node& first = graph_[families_[other].first];
-      return first.site == node.site && first.op == node.op;
-    });
-    if (index == fresh) families_.push_back({id});
+    const std::uint32_t index = numbering_({std::uint64_t{node.site} << 8 | static_cast<unsigned>(node.op)});
+    if (index == families_.size()) families_.push_back({id});
     return families_[index];
   }
 
@@ -43,6 +39,7 @@ class Families {
     const Reals theirs = graph_.operands(family.first);
     if (ours.data() == theirs.data()) return;
     for (std::size_t k = 0; k < ours.size(); ++k) {
+      if (family.operand_varies[k > 0]) continue;
       const bool same = k < theirs.size() && ours[k].bits() == theirs[k].bits();
       if (!same && !ours[k].is_constant()) family.operand_varies[k > 0] = true;
     }
@@ -51,12 +48,8 @@ class Families {
  private:
   const Graph& graph_;
   std::vector<Family> families_;
-  HashIndex index_;
+  Numbering<1> numbering_;
 };
-
-bool is_linear(const Graph& graph, NodeId id) {
-  return graph[id].op == Op::Linear || visit_linear(graph, id, [](Real, double) {});
-}
 
 bool is_addition(const Graph& graph, NodeId id) {
   const Op op = graph[id].op;
@@ -125,7 +118,8 @@ std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::
     unsigned terms = 0;
     unsigned gathers = 0;
     const Reals operands = graph.operands(id);
-    for (std::size_t k = 0; k < operands.size(); ++k) {
+    // Past kMostSharedTerms, neither count decides anything for this node or for its users.
+    for (std::size_t k = 0; k < operands.size() && terms <= kMostSharedTerms; ++k) {
       if (operands[k].is_constant()) continue;
       const Size size = sizes[operands[k].node()];
       terms += size.terms;
@@ -177,7 +171,8 @@ void flatten_linear(Graph& graph, const Roots& roots, const std::vector<bool>& e
       } else if (const NodeId node = term.operand.node(); inlined[node] && is_addition(graph, node)) {
         push_operands(node, term.factor);
       } else {
-        if (const auto scaled = as_scaled(graph, node))
+        const bool stays_quotient = graph[node].op == Op::Div && exact[node];
+        if (const auto scaled = as_scaled(graph, node); scaled && !stays_quotient)
           term = {scaled->operand, term.factor * scaled->factor};
         ++remaining_uses[term.operand.node()];
         atoms.push_back(term.operand);

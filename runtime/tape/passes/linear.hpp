@@ -38,6 +38,10 @@ bool visit_linear(const Graph& graph, NodeId id, Visit visit) {
   return true;
 }
 
+inline bool is_linear(const Graph& graph, NodeId id) {
+  return graph[id].op == Op::Linear || visit_linear(graph, id, [](Real, double) {});
+}
+
 /// Which linear nodes are better written out in each of their users than computed once and shared.
 ///
 /// Merging equal nodes shares partial sums such as a + b * x[i] among the rows that have the same x. Reading

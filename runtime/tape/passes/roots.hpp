@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "graph/graph.hpp"
@@ -33,10 +34,26 @@ struct Roots {
   std::vector<Real> outputs;
 };
 
+/// The rows of a matrix times a vector share one list of operands, which a pass need not walk for each.
+class LastLongList {
+ public:
+  /// Whether `operands` is a long list, and the very same as the last such.
+  bool repeats(Reals operands) {
+    if (!is_long(operands)) return false;
+    const Reals last = std::exchange(last_, operands);
+    return operands.data() == last.data() && operands.size() == last.size();
+  }
+  static bool is_long(Reals operands) { return operands.size() > 6; }
+
+ private:
+  Reals last_;
+};
+
 /// For each node, how many roots and live nodes use it; 0 for a dead node.
 std::vector<std::uint32_t> count_uses(const Graph& graph, const Roots& roots);
 
-/// The nodes whose rounding must not change, because a comparison, floor or trunc depends on them.
+/// The nodes whose rounding must not change, because a comparison, floor or trunc depends on them; and
+/// the quotients by constants on which a checked bound depends linearly.
 std::vector<bool> find_exact_nodes(const Graph& graph);
 
 }  // namespace stanc

@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <queue>
-#include <unordered_map>
 #include <utility>
 
 #include "tape/passes/collapse_squares.hpp"
@@ -29,8 +29,35 @@ struct Factored {
   double weight;
 };
 
-/// The factors that several terms have, and how many have each.
-using Sharing = std::unordered_map<NodeId, std::size_t>;
+/// Terms that have one key: their places among all the terms, and what is left of them.
+struct Group {
+  std::vector<std::uint32_t> members;
+  WeightedSum rest;
+};
+
+/// A set of nodes that gives up its latest first. The heap holds words of 64 nodes, and so does little work.
+class PendingNodes {
+ public:
+  bool empty() const { return filled_.empty(); }
+
+  void insert(NodeId id) {
+    if (id / 64 >= words_.size()) words_.resize(id / 64 + 1);
+    if (words_[id / 64] == 0) filled_.push(id / 64);
+    words_[id / 64] |= std::uint64_t{1} << id % 64;
+  }
+
+  NodeId take_latest() {
+    const std::uint32_t word = filled_.top();
+    const int bit = 63 - std::countl_zero(words_[word]);
+    words_[word] ^= std::uint64_t{1} << bit;
+    if (words_[word] == 0) filled_.pop();
+    return 64 * word + bit;
+  }
+
+ private:
+  std::vector<std::uint64_t> words_;
+  std::priority_queue<std::uint32_t> filled_;
+};
 
 class TargetSplitter {
  public:
@@ -43,18 +70,9 @@ class TargetSplitter {
 
     WeightedSum result{{}, leaves.constant};
     std::vector<bool> replaced(leaves.terms.size());
-    const Sharing sharing = count_factors(leaves);
-    std::map<Factored::Key, std::vector<std::uint32_t>> groups;
-    for (std::uint32_t i = 0; i < leaves.terms.size(); ++i) {
-      if (const auto factored = factor(leaves.terms[i], sharing)) groups[factored->key].push_back(i);
-    }
-    for (const auto& [key, members] : groups) {
-      if (members.size() < kSmallestGroup || (key.is_square && !collapse_)) continue;
-      WeightedSum inner;
-      for (const std::uint32_t i : members) {
-        const Factored factored = *factor(leaves.terms[i], sharing);
-        inner.add(factored.rest, factored.weight);
-      }
+    for (const auto& [key, group] : group_terms(leaves.terms)) {
+      const auto& [members, inner] = group;
+      if (members.size() < kSmallestGroup) continue;
       const Site site = graph_[leaves.terms[members.front()].node].site;
       current_site = site;
       const CollapsedSquares smaller = key.is_square ? collapse_squares(graph_, inlined(), inner.terms)
@@ -85,29 +103,24 @@ class TargetSplitter {
   /// Passes weights down through linear nodes, latest first, so that each is visited once.
   WeightedSum push_weights(const WeightedSum& sum) {
     WeightedSum leaves{{}, sum.constant};
-    std::priority_queue<NodeId> pending;
     const auto add = [&](Real x, double weight) {
       if (x.is_constant()) return leaves.add(x, weight);
-      if (x.node() >= weights_.size()) {
-        weights_.resize(graph_.size());
-        is_pending_.resize(graph_.size());
-      }
-      if (!is_pending_[x.node()]) pending.push(x.node());
-      is_pending_[x.node()] = true;
+      if (x.node() >= weights_.size()) weights_.resize(graph_.size());
+      pending_.insert(x.node());
       weights_[x.node()] += weight;
     };
     for (const Term& term : sum.terms) add(Real::of_node(term.node), term.weight);
-    while (!pending.empty()) {
+    while (!pending_.empty()) {
+      const std::ptrdiff_t earlier = std::ssize(leaves.terms);
       std::vector<Term> logs;
-      while (!pending.empty()) {
-        const NodeId id = pending.top();
-        pending.pop();
-        is_pending_[id] = false;
+      while (!pending_.empty()) {
+        const NodeId id = pending_.take_latest();
         const double weight = std::exchange(weights_[id], 0);
         if (visit_linear(graph_, id, [&](Real x, double coefficient) { add(x, weight * coefficient); }))
           continue;
         (graph_[id].op == Op::Log ? logs : leaves.terms).push_back({id, weight});
       }
+      std::reverse(leaves.terms.begin() + earlier, leaves.terms.end());
       // Earliest first, so that new nodes keep the order of the old.
       for (auto term = logs.rbegin(); term != logs.rend(); ++term) {
         if (!split_log(term->node, [&](Real x, double coefficient) { add(x, term->weight * coefficient); })) {
@@ -115,7 +128,9 @@ class TargetSplitter {
         }
       }
     }
-    std::ranges::sort(leaves.terms, {}, &Term::node);
+    const auto unsorted = std::ranges::is_sorted_until(leaves.terms, {}, &Term::node);
+    std::ranges::sort(unsorted, leaves.terms.end(), {}, &Term::node);
+    std::ranges::inplace_merge(leaves.terms, unsorted, {}, &Term::node);
     return leaves;
   }
 
@@ -174,31 +189,36 @@ class TargetSplitter {
     return product;
   }
 
-  Sharing count_factors(const WeightedSum& leaves) const {
+  std::map<Factored::Key, Group> group_terms(const std::vector<Term>& terms) {
     std::vector<NodeId> factors;
-    for (const Term& term : leaves.terms) {
+    for (const Term& term : terms) {
       if (const auto sides = as_product(term.node).sides) {
         for (const Scaled& side : *sides) {
-          if (!side.operand.is_constant()) factors.push_back(side.operand.node());
+          if (side.operand.is_constant()) continue;
+          if (side.operand.node() >= sharers_.size()) sharers_.resize(graph_.size());
+          if (sharers_[side.operand.node()]++ == 0) factors.push_back(side.operand.node());
         }
       }
     }
-    std::ranges::sort(factors);
-    Sharing sharing;
-    for (std::size_t start = 0, end = 0; start < factors.size(); start = end) {
-      while (end < factors.size() && factors[end] == factors[start]) ++end;
-      if (end - start >= kSmallestGroup) sharing[factors[start]] = end - start;
+    std::map<Factored::Key, Group> groups;
+    for (std::uint32_t i = 0; i < terms.size(); ++i) {
+      const std::optional<Factored> factored = factor(terms[i]);
+      if (!factored || (factored->key.is_square && !collapse_)) continue;
+      Group& group = groups[factored->key];
+      group.members.push_back(i);
+      group.rest.add(factored->rest, factored->weight);
     }
-    return sharing;
+    for (const NodeId id : factors) sharers_[id] = 0;
+    return groups;
   }
 
-  std::optional<Factored> factor(Term term, const Sharing& sharing) const {
+  std::optional<Factored> factor(Term term) const {
     Product product = as_product(term.node);
     Factored result{{product.is_square}, product.base, 0};
     if (product.sides) {
       const auto shares = [&](const Scaled& side) {
-        const auto found = side.operand.is_constant() ? sharing.end() : sharing.find(side.operand.node());
-        return found == sharing.end() ? 0 : found->second;
+        const std::uint32_t count = side.operand.is_constant() ? 0 : sharers_[side.operand.node()];
+        return count < kSmallestGroup ? 0 : count;
       };
       auto [rest, shared] = *product.sides;
       const bool is_quotient = graph_.holds(product.base, Op::Div);
@@ -235,8 +255,10 @@ class TargetSplitter {
   Graph& graph_;
   const Roots& roots_;
   bool collapse_;
+  // For each node, and zero between uses: its weight so far, and how many terms have it as a factor.
   std::vector<double> weights_;
-  std::vector<bool> is_pending_;
+  std::vector<std::uint32_t> sharers_;
+  PendingNodes pending_;
   std::vector<bool> inlined_;
 };
 
