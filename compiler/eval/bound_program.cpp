@@ -9,7 +9,9 @@
 #include "eval/limits.hpp"
 #include "eval/messages.hpp"
 #include "eval/sizes.hpp"
+#include "eval/usage.hpp"
 #include "tape/dynamic_region.hpp"
+#include "tape/passes/roots.hpp"
 
 namespace stanc::eval {
 
@@ -59,6 +61,13 @@ void pin(const Value& value) {
   for (const Value& field : value.fields()) pin(field);
 }
 
+/// Whether the rounding of any of the nodes must not change.
+bool is_compared(const Graph& graph, Reals nodes) {
+  if (nodes.empty()) return false;
+  const std::vector<bool> exact = find_exact_nodes(graph);
+  return std::ranges::any_of(nodes, [&](Real x) { return exact[x.node()]; });
+}
+
 Origin last_block(Computation outputs) {
   if (outputs == Computation::OutputsBeforeTransformed) return Origin::Parameters;
   return outputs == Computation::Outputs ? Origin::GeneratedQuantities : Origin::TransformedParameters;
@@ -93,10 +102,20 @@ BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, cons
   Interpreter interpreter(*program_, constants_, {.after_print = pass_on_printed});
   run_and_check(interpreter, constants_, program_->block(Origin::TransformedData));
   pass_on_printed();
-  for (Slot slot = 0; slot < program_->globals.size(); ++slot) {
-    if (program_->globals[slot].origin > Origin::TransformedData) constants_.declare(slot, {});
-  }
+  free_unread_constants();
   size_outputs();
+}
+
+void BoundProgram::free_unread_constants() {
+  std::vector<bool> is_read(program_->globals.size());
+  for (const Origin origin :
+       {Origin::Parameters, Origin::TransformedParameters, Origin::Model, Origin::GeneratedQuantities}) {
+    for (const Access& access : usage_of(*program_, program_->block(origin)).accesses)
+      is_read[access.slot] = true;
+  }
+  for (Slot slot = 0; slot < is_read.size(); ++slot) {
+    if (!is_read[slot]) constants_.declare(slot, {});
+  }
 }
 
 void BoundProgram::size_outputs() {
@@ -196,23 +215,37 @@ const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
   return parameter->variable->name;
 }
 
-Recording BoundProgram::record(Computation computation, Settings settings) const {
+Recording BoundProgram::record(Computation computation, const Settings& settings) const {
+  const std::size_t regions_before = settings.regions ? settings.regions->size() : 0;
+  std::vector<Real> sums;
+  if (Recording recording = record_once(computation, settings, &sums); !is_compared(*recording.graph, sums))
+    return recording;
+  if (settings.regions) settings.regions->resize(regions_before);
+  return record_once(computation, settings, nullptr);
+}
+
+Recording BoundProgram::record_once(Computation computation, Settings settings,
+                                    std::vector<Real>* regrouped_sums) const {
   settings.jacobian = computation == Computation::LogDensity;
   const bool is_density = settings.jacobian || computation == Computation::LogDensityWithoutJacobian;
-  const Formula formula = [this, computation, is_density, settings](Reals point) {
-    return is_density ? std::vector{log_density(point, settings)} : columns(point, computation, settings);
+  const auto formula = [this, computation, is_density](Reals point, const Settings& how) {
+    return is_density ? std::vector{log_density(point, how)} : columns(point, computation, how);
   };
+  settings.regrouped_sums = regrouped_sums;
   return stanc::record(dimension_, [&](Reals point) {
     const RecordingMark start = mark_recording();
     try {
-      return formula(point);
+      return formula(point, settings);
     } catch (const Rejection&) {
       if (!is_density) throw;
       return std::vector<Real>{-std::numeric_limits<double>::infinity()};
     } catch (const NeedsValue&) {
       // A bound needs a value, and there is no statement around it.
       roll_back(start);
-      return call(make_dynamic_region("the whole program", formula, true), point,
+      const Formula traced = [formula, how = Settings{settings.jacobian, settings.watch}](Reals given) {
+        return formula(given, how);
+      };
+      return call(make_dynamic_region("the whole program", traced, true), point,
                   is_density ? 1 : column_count(computation));
     }
   });

@@ -48,17 +48,20 @@ class BoundProgram {
   void save_only(std::vector<std::size_t> columns) { saved_ = std::move(columns); }
   const std::optional<std::vector<std::size_t>>& saved() const { return saved_; }
   /// A log density that rejects every point is recorded as minus infinity.
-  Recording record(Computation computation, Settings settings) const;
+  Recording record(Computation computation, const Settings& settings) const;
   /// On constants only.
   void unconstrain(const Assigner& assigner, Precision precision, MutableDoubles point) const;
 
  private:
+  /// A data matrix is often read only to make a centred copy.
+  void free_unread_constants();
   void size_outputs();
+  Recording record_once(Computation computation, Settings settings, std::vector<Real>* regrouped_sums) const;
   Frame start_frame() const;
   void set_parameters(Interpreter& interpreter, Frame& frame, Reals point, bool jacobian) const;
 
   std::shared_ptr<const checked::Program> program_;
-  /// Holds the data and transformed data.
+  /// Holds the data and transformed data that later blocks read.
   Frame constants_;
   std::vector<Output> outputs_;
   std::size_t dimension_ = 0;

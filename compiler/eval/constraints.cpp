@@ -32,14 +32,6 @@ void append_names_from(int axis, const std::string& name, const checked::SizedTy
   }
 }
 
-}  // namespace
-
-void append_coordinate_names(const std::string& name, const checked::SizedType& type, const DataType& sizes,
-                             std::vector<std::string>& names) {
-  append_names_from(0, name, type, sizes, names);
-}
-namespace {
-
 DataType element_of(const DataType& array) {
   DataType element{array.kind, array.shape.without_first(1)};
   for (const DataType& field : array.fields) element.fields.push_back(element_of(field));
@@ -47,6 +39,11 @@ DataType element_of(const DataType& array) {
 }
 
 }  // namespace
+
+void append_coordinate_names(const std::string& name, const checked::SizedType& type, const DataType& sizes,
+                             std::vector<std::string>& names) {
+  append_names_from(0, name, type, sizes, names);
+}
 
 std::size_t count_coordinates(const checked::SizedType& type, const DataType& sizes) {
   if (sizes.kind != Kind::Tuple) return unconstrained_size(type.constraint, sizes.kind, sizes.shape);

@@ -175,6 +175,11 @@ Value Interpreter::value_of(const Indexing& indexing, const Expression& expressi
   std::optional<Value> storage;
   const Value& container = borrow(*indexing.base, storage);
   std::vector<Axis> axes;
+  if (indexing.indices.size() == 1 && indexing.indices.front().form == Index::Form::Single) {
+    const std::size_t row =
+        locate_element(container, indexing.indices, indexing.base->span, expression.id, axes);
+    return axes.empty() ? container[static_cast<int>(row)] : gather(container, axes);
+  }
   resolve(container, indexing.indices, indexing.base->span, expression.id, axes);
   return gather(container, axes);
 }

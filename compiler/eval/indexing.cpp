@@ -93,7 +93,11 @@ void Interpreter::assign(const Assignment& assignment, Site site) {
     if (place.path.empty()) return assign_whole(place, variable, std::move(value));
     return assign_part(place, value, site);
   }
-  const Real value = scalar(assignment.value);
+  assign_scalar(place, scalar(assignment.value), site);
+}
+
+void Interpreter::assign_scalar(const Place& place, Real value, Site site) {
+  Value& variable = frame_->value(place.slot);
   if (place.path.empty()) return frame_->write(place.slot, variable, 0, {&value, 1});
   std::vector<Axis> axes;
   const auto& indices = std::get<std::vector<Index>>(place.path.front());

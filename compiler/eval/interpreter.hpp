@@ -4,6 +4,7 @@
 // work, NeedsValue is thrown, and the smallest enclosing statements become a dynamic region (regions.cpp).
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "eval/frame.hpp"
@@ -46,6 +48,8 @@ struct Settings {
   std::function<void()> after_print = {};
   /// Receives the statement at which each dynamic region begins. May be null.
   std::vector<Site>* regions = nullptr;
+  /// Unless null, loops that add up products may be recorded as dot products. Receives their totals.
+  std::vector<Real>* regrouped_sums = nullptr;
   /// Caps the values that varying indices choose among and that regions pass in and out, all told.
   std::size_t dynamic_budget = SIZE_MAX;
 };
@@ -88,6 +92,15 @@ class Interpreter {
   };
   /// The arms of a branch that can end without an error.
   enum class Survivors : std::uint8_t { Both, IfTrue, IfFalse };
+  /// The body `place += left * right` of a loop that does not otherwise touch the place.
+  struct ProductSum {
+    const checked::Statement* statement;
+    const checked::Place* place;
+    /// The addition or subtraction.
+    const checked::Expression* total;
+    /// For each factor: whether it is x[..., k] for the loop's variable k, with the other indices fixed.
+    std::array<bool, 2> is_row;
+  };
   using Arm = std::function<void()>;
   using Work = std::function<Exits(Interpreter&)>;
   struct Region;
@@ -113,6 +126,7 @@ class Interpreter {
                std::vector<Axis>& axes);
   Real checked_position(Real index, const Value& container, std::size_t axis, Span source);
   void assign(const checked::Assignment& assignment, Site site);
+  void assign_scalar(const checked::Place& place, Real value, Site site);
   void assign_part(const checked::Place& place, const Value& value, Site site);
   void assign_whole(const checked::Place& place, Value& variable, Value value);
   [[noreturn]] void refuse_sizes(std::string_view name, const Value& expected, const Value& given) const;
@@ -134,6 +148,13 @@ class Interpreter {
   /// One pass of a loop, where the passes so far have not left it.
   Exits run_pass(const checked::Statement& body, const Exits& earlier);
   [[noreturn]] void rethrow_at(const checked::Statement& statement, const EvaluationError& error);
+
+  // product_sums.cpp
+  /// Does the whole loop at once, if it is a ProductSum.
+  bool run_product_sum(const checked::For& loop, int first, int last);
+  std::optional<ProductSum> as_product_sum(const checked::For& loop) const;
+  /// The elements first to last in place, unless an index varies or is out of range.
+  std::optional<Reals> row_of(const checked::Expression& element, int first, int last);
 
   // branches.cpp
   /// Inside a dynamic region, conditions and indices take their present values.
@@ -174,6 +195,7 @@ class Interpreter {
   std::vector<Real> range_errors_;
   std::vector<Result> results_;
   std::vector<ActiveCall> calls_;
+  std::unordered_map<const checked::For*, std::optional<ProductSum>> product_sums_;
   const checked::Statement* statement_ = nullptr;
   std::int64_t passes_ = 0;
   bool failure_is_located_ = false;

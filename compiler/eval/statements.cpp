@@ -160,7 +160,8 @@ Exits Interpreter::run(const While& loop, const Statement& statement) {
 template <>
 Exits Interpreter::run(const For& loop, const Statement& statement) {
   const int first = decide_int(scalar(loop.first));
-  return run_range(loop, statement, first, decide_int(scalar(loop.last)));
+  const int last = decide_int(scalar(loop.last));
+  return run_product_sum(loop, first, last) ? Exits{} : run_range(loop, statement, first, last);
 }
 
 template <>

@@ -6,6 +6,7 @@
 
 #include "compiler/eval/compiled.hpp"
 #include "eval/bound_program.hpp"
+#include "graph/graph.hpp"
 
 namespace stanc {
 namespace {
@@ -158,6 +159,51 @@ TEST(ControlFlow, RecursionSizesAndBoundsMayVary) {
        }) {
     expect_tape_follows_every_path(text);
   }
+}
+
+std::string with_inner_loop(const std::string& body) {
+  return "transformed data { matrix[3, 12] x = to_matrix(sin(linspaced_vector(36, 1, 36)), 3, 12); }"
+         "parameters { vector[12] b; } model { vector[12] m = b;"
+         "  for (n in 1:3) { real s = b[n]; for (k in 2:11) { " +
+         body + " } target += sin(s); } target += sin(m); }";
+}
+
+TEST(ProductSums, AgreeWithTheInterpreter) {
+  for (const char* body : {
+           "s += x[n, k] * b[k];",
+           "m[n] = m[n] - b[k + 1] * x[n][k];",
+           "s += k * b[n];",
+           "s += b[k] * m[k];",
+           "s += x[1 + (b[1] > 0), k] * b[k];",
+           "m[1 + (b[1] > 0)] += x[n, k] * (b[k] > 0 ? b[k] : 1);",
+           "s += x[n, k] * sum(b[1:(k + (b[1] > 0))]);",
+           "s += x[1 + k % 3, k] * b[k];",
+           // These only look like sums.
+           "s += x[n, k] * s;",
+           "m[k] += x[n, k] * b[k];",
+           "m[n] += x[n, k] * m[k];",
+           "m[n] = m[n + 1] + x[n, k] * b[k];",
+           "s = b[1] + x[n, k] * s;",
+       }) {
+    expect_tape_follows_every_path(with_inner_loop(body), 4);
+  }
+}
+
+TEST(ProductSums, TakeTwoNodesAndKeepTheirErrors) {
+  const auto size = [](const char* body) {
+    return Compiled(with_inner_loop(body)).model->record(Computation::LogDensity).graph->size();
+  };
+  EXPECT_EQ(size("s += x[n, k] * b[k];"), size("s = b[n + 1];") + 3 * 2 + 3);
+  EXPECT_MENTIONS(error_of([&] { size("s += x[n, k] * b[1:9][k];"); }), "index 10 is out of range");
+  EXPECT_MENTIONS(error_of([&] { size("s += x[n + 1, k] * b[k];"); }), "in: s += x[n + 1, k] * b[k];");
+}
+
+TEST(ProductSums, KeepTheirOrderWhereTheyAreCompared) {
+  // One at a time, the small terms are lost.
+  Compiled program(
+      "parameters { real a; vector[8] b; } model { real s = a; for (k in 1:8) s += 0.25 * b[k];"
+      "target += s == a; }");
+  EXPECT_EQ(program.lp({0x1p53, 1, 1, 1, 1, 1, 1, 1, 1}), 1);
 }
 
 TEST(ControlFlow, OnlyWhatMustBeIsDynamic) {

@@ -85,7 +85,18 @@ TEST(Target, HasAFiniteGradientAtTheRootOfZero) {
 }
 
 TEST(Target, MeetsABoundExactly) {
-  EXPECT_EQ(Compiled("parameters { real a; } model { 1 ~ bernoulli(0.5 + a / 3); }").lp({-1.5}), -INFINITY);
+  for (const std::string chance : {"0.5 + a / 3", "0.25 - (-a / 3 - 0.25)", "sum([0.5, a / 3])",
+                                   "2 * (0.5 + a / 3)", "1 - (-49 * a / 1.5) / 49"}) {
+    const std::string start = "parameters { real a; } model { ";
+    EXPECT_EQ(Compiled(start + "1 ~ bernoulli(" + chance + "); }").lp({-1.5}), -INFINITY) << chance;
+  }
+}
+
+TEST(Target, IgnoresUndefinedDataInAnArmThatIsNotTaken) {
+  Compiled program(
+      "parameters { vector[2] b; } model { target += b[1] > 0 ? [1, not_a_number()] * b : sum(b); }");
+  EXPECT_EQ(program.lp({-1, 3}), 2);
+  EXPECT_EQ(program.gradient, (Numbers{1, 1}));
 }
 
 TEST(TransformedData, DrawsFromTheSeedAndPrintsAtOnce) {
