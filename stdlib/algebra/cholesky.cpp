@@ -24,6 +24,7 @@ class Cholesky final : public CopyableBlock<Cholesky> {
 
   std::string name() const override { return fmt::format("cholesky {}", size_); }
   bool mergeable() const override { return true; }
+  double cost() const override { return 0.1 * size_ * size_ * size_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     factor_.resize(size_, size_);
@@ -73,6 +74,7 @@ class TriangularSolve final : public CopyableBlock<TriangularSolve> {
     return fmt::format("{} triangular solve {}x{}", transpose_ ? "upper" : "lower", size_, cols_);
   }
   bool mergeable() const override { return true; }
+  double cost() const override { return 0.25 * size_ * size_ * cols_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     if (cols_ > 1) {

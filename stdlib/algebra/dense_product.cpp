@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <utility>
 
 #include <Eigen/Core>
 
@@ -97,6 +98,20 @@ void add_panels(Panel panel, int cols, bool right_is_transposed) {
   }
 }
 
+void add_tiny_product(double* result, double factor, const double* left, const double* right, int rows,
+                      int inner, int cols, Transpose which) {
+  const auto [row_step, left_step] = which == Transpose::Left ? std::pair(1, rows) : std::pair(inner, 1);
+  const auto [right_step, col_step] = which == Transpose::Right ? std::pair(1, inner) : std::pair(cols, 1);
+  for (int i = 0; i < rows; ++i) {
+    for (int j = 0; j < cols; ++j) {
+      double total = 0;
+      for (int k = 0; k < inner; ++k)
+        total += left[i * row_step + k * left_step] * right[k * right_step + j * col_step];
+      *result++ += factor * total;
+    }
+  }
+}
+
 void add_packed_product(double* result, double factor, const double* left, const double* right, int rows,
                         int inner, int cols, Transpose which) {
   using In = Eigen::Map<const Eigen::MatrixXd>;
@@ -134,7 +149,10 @@ void transpose(const double* from, Index from_step, int rows, int cols, double* 
 void add_product(double* result, double factor, const double* left, const double* right, int rows, int inner,
                  int cols, Transpose which) {
   if (cols < kLanes || rows == 1 || std::min({rows, inner, cols}) > kLargestUnpacked) {
-    return add_packed_product(result, factor, left, right, rows, inner, cols, which);
+    // Eigen's way with a tiny product rounds according to the result's address, which differs between runs.
+    const bool is_tiny = Index{rows} + inner + cols < EIGEN_GEMM_TO_COEFFBASED_THRESHOLD;
+    return (is_tiny ? add_tiny_product : add_packed_product)(result, factor, left, right, rows, inner, cols,
+                                                             which);
   }
   const Index row_step = which == Transpose::Left ? 1 : inner;
   const Index inner_step = which == Transpose::Left ? rows : 1;

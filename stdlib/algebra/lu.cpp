@@ -62,8 +62,12 @@ class Solve final : public CopyableBlock<Solve> {
 
   std::string name() const override { return fmt::format("solve {}x{}", size_, cols_); }
   bool mergeable() const override { return true; }
+  double cost() const override {
+    return ((divisor_varies_ ? 0.25 * size_ : 0) + 0.6 * cols_ + 10) * size_ * size_;
+  }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    // A constant divisor is factorised once.
     if (divisor_varies_ || !factored_) lu_.compute(inputs.data(), size_);
     factored_ = true;
     lu_.solve(&inputs[split_], outputs.data(), cols_, false);
@@ -98,6 +102,7 @@ class Determinant final : public CopyableBlock<Determinant> {
     return fmt::format("{}determinant {}", logarithm_ ? "log " : "", size_);
   }
   bool mergeable() const override { return true; }
+  double cost() const override { return (0.4 * size_ + 10) * size_ * size_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     lu_.compute(inputs.data(), size_);
@@ -136,6 +141,7 @@ class Exponential final : public CopyableBlock<Exponential> {
 
   std::string name() const override { return fmt::format("matrix exponential {}", size_); }
   bool mergeable() const override { return true; }
+  double cost() const override { return 1500 + (8.0 * size_ + 100) * size_ * size_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     transpose_of(outputs.data(), size_, size_) = exponential_of(transpose_of(inputs.data(), size_, size_));

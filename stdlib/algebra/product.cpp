@@ -33,6 +33,7 @@ class Product final : public CopyableBlock<Product> {
     return fmt::format("product {}x{}x{}{}", rows_, inner_, cols_, kNotes[static_cast<int>(which_)]);
   }
   bool mergeable() const override { return true; }
+  double cost() const override { return 0.12 * (1 + left_varies_ + right_varies_) * rows_ * inner_ * cols_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     std::ranges::fill(outputs, 0.0);
@@ -102,6 +103,7 @@ class OwnTransposeProduct final : public CopyableBlock<OwnTransposeProduct> {
 
   std::string name() const override { return fmt::format("product with own transpose {}x{}", size_, inner_); }
   bool mergeable() const override { return true; }
+  double cost() const override { return 0.25 * size_ * size_ * inner_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     square_.assign(size_ * static_cast<std::size_t>(size_), 0.0);

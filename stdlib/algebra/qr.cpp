@@ -19,6 +19,7 @@ class ThinQr final : public CopyableBlock<ThinQr> {
 
   std::string name() const override { return fmt::format("qr {}x{}", rows_, cols_); }
   bool mergeable() const override { return true; }
+  double cost() const override { return (1.0 * cols_ + 20) * cols_ * rows_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     // Column by column: Eigen's blocked form gains little on thin matrices and is slow to compile.

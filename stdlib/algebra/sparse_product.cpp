@@ -32,6 +32,7 @@ class SparseRows {
   }
 
   int rows() const { return static_cast<int>(ends_.size()); }
+  std::size_t nonzero_count() const { return values_.size(); }
 
   /// result = this * right, where both have `cols` columns, which must fill at least one pack.
   void multiply(const double* right, int cols, double* result) const {
@@ -91,6 +92,7 @@ class SparseProduct final : public CopyableBlock<SparseProduct> {
   std::string name() const override {
     return fmt::format("sparse product {}x{}x{}", matrix_->rows(), inner_, cols_);
   }
+  double cost() const override { return 0.3 * cols_ * static_cast<double>(matrix_->nonzero_count()); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     if (by_columns_) {

@@ -178,6 +178,7 @@ class Spectral final : public CopyableBlock<Spectral> {
                        cols_);
   }
   bool mergeable() const override { return true; }
+  double cost() const override { return (20.0 * std::min(rows_, cols_) + 250) * rows_ * cols_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     const double* in = inputs.data();

@@ -22,6 +22,7 @@ class SymmetricEigen final : public CopyableBlock<SymmetricEigen> {
 
   std::string name() const override { return fmt::format("symmetric eigensystem {}", size_); }
   bool mergeable() const override { return true; }
+  double cost() const override { return (1.0 * size_ + 35) * size_ * size_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     const bool finite = std::ranges::all_of(inputs, [](double x) { return std::isfinite(x); });

@@ -42,7 +42,7 @@ Value uniform_simplex(const Call& call) {
 
 Value one_hot(const Call& call) {
   const Real hot = call[1].scalar();
-  reject_if(logical_or(hot<1, hot> call[0].scalar()), "the position", hot, "between 1 and the size");
+  reject_if(logical_or(hot < 1, call[0].scalar() < hot), "the position", hot, "between 1 and the size");
   return sequence(call, [&](int i, int) { return equal(hot, i + 1); });
 }
 

@@ -1,6 +1,5 @@
 // Functions of all the elements of a container.
-#include <utility>
-
+#include "algebra/real_matrix.hpp"
 #include "containers/elements.hpp"
 #include "graph/checks.hpp"
 #include "math/complex.hpp"
@@ -9,13 +8,6 @@
 
 namespace stanc {
 namespace {
-
-template <class Function>
-Real sum_of(Reals x, Function function) {
-  std::vector<Real> terms(x.size());
-  std::ranges::transform(x, terms.begin(), function);
-  return sum(terms);
-}
 
 /// Combines in pairs, level by level, so that each level is one batch on the tape.
 Real combine(Reals x, Real (*operation)(Real, Real), Real if_empty) {
@@ -41,15 +33,12 @@ Real mean(Reals x) { return sum(non_empty(x)) / static_cast<double>(x.size()); }
 Real variance(Reals x) {
   if (x.size() == 1) return 0;
   const Real centre = mean(x);
-  return sum_of(x, [&](Real element) { return square(element - centre); }) / (x.size() - 1.0);
+  return sum_over(x.size(), [&](int i) { return square(x[i] - centre); }) / (x.size() - 1.0);
 }
 
 Real squared_distance(const Call& call) {
   check_same_shape(call[0].shape(), call[1].shape());
-  std::vector<Real> squares(call[0].size());
-  for (std::size_t i = 0; i < squares.size(); ++i)
-    squares[i] = square(call[0].reals()[i] - call[1].reals()[i]);
-  return sum(squares);
+  return sum_over(call[0].size(), [&](int i) { return square(call[0].reals()[i] - call[1].reals()[i]); });
 }
 
 Value reduce_complex(const Value& x, Complex (*operation)(Complex, Complex), Complex total) {
@@ -74,11 +63,8 @@ Value log_mixture(const Call& call) {
   check(proportions, Domain::Probability, "a mixing proportion");
   check(densities.reals(), Domain::NotNan, "a log density");
   std::vector<Real> observations;
-  std::vector<Real> components(proportions.size());
-  for (Reals rest = densities.reals(); !rest.empty(); rest = rest.subspan(components.size())) {
-    for (std::size_t k = 0; k < components.size(); ++k) components[k] = log(proportions[k]) + rest[k];
-    observations.push_back(log_sum_exp(components));
-  }
+  for (Reals rest = densities.reals(); !rest.empty(); rest = rest.subspan(proportions.size()))
+    observations.push_back(log_mix(proportions, rest.first(proportions.size())));
   return sum(observations);
 }
 
@@ -106,13 +92,12 @@ void add_reductions(Registry& registry) {
   add_reduction(registry, "mean", kOfReals, mean);
   add_reduction(registry, "variance", kOfReals, variance);
   add_reduction(registry, "sd", kOfReals, [](Reals x) { return sqrt(variance(x)); });
-  add_reduction(registry, "log_sum_exp", kOfReals,
-                [](Reals x) { return x.empty() ? -kInfinity : log_sum_exp(x); });
+  add_reduction(registry, "log_sum_exp", kOfReals, log_sum_exp);
 
   constexpr std::string_view kOfSequence = "array[] real|vector|row_vector => real";
   add_reduction(registry, "norm1", kOfSequence,
-                [](Reals x) { return sum_of(x, [](Real v) { return abs(v); }); });
-  add_reduction(registry, "norm2", kOfSequence, [](Reals x) { return sqrt(sum_of(x, square)); });
+                [](Reals x) { return sum_over(x.size(), [&](int i) { return abs(x[i]); }); });
+  add_reduction(registry, "norm2", kOfSequence, [](Reals x) { return sqrt(sum_of_squares(x)); });
 
   constexpr std::string_view kOfComplex =
       "array[] complex|complex_vector|complex_row_vector|complex_matrix => complex";

@@ -16,7 +16,8 @@ enum class Yield : bool { Values, Positions };
 /// Ties keep their order, and NaN comes last. Positions count from 1.
 class Sort final : public CopyableBlock<Sort> {
  public:
-  Sort(Direction direction, Yield yield) : direction_(direction), yield_(yield) {}
+  Sort(Direction direction, Yield yield, std::size_t size)
+      : direction_(direction), yield_(yield), order_(size) {}
 
   std::string name() const override {
     return std::string(yield_ == Yield::Values ? "sort" : "sort_indices") +
@@ -24,9 +25,9 @@ class Sort final : public CopyableBlock<Sort> {
   }
   bool mergeable() const override { return true; }
   bool differentiable() const override { return yield_ == Yield::Values; }
+  double cost() const override { return 5.0 * order_.size() * std::log2(1 + order_.size()); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& /*effects*/) override {
-    order_.resize(inputs.size());
     std::iota(order_.begin(), order_.end(), 0);
     const double sign = static_cast<int>(direction_);
     std::ranges::sort(order_, [&](int i, int j) {
@@ -50,7 +51,7 @@ class Sort final : public CopyableBlock<Sort> {
 
 std::vector<Real> sorted(Reals x, Direction direction, Yield yield) {
   if (yield == Yield::Values) check(x, Domain::NotNan, "an element");
-  return call(std::make_unique<Sort>(direction, yield), x, x.size());
+  return call(std::make_unique<Sort>(direction, yield, x.size()), x, x.size());
 }
 
 Implementation sorter(Direction direction, Yield yield) {

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -46,11 +45,6 @@ class Spread {
 
   Pointer pointer_ = nullptr;
 };
-
-/// The lower tail is P(Y <= y), and the upper P(Y > y).
-enum class Tail : std::uint8_t { Lower, Upper };
-
-constexpr Tail opposite(Tail tail) { return tail == Tail::Lower ? Tail::Upper : Tail::Lower; }
 
 struct Support {
   Real lowest = -kInfinity;

@@ -208,9 +208,13 @@ struct Integral {
 class AverageOverTrials : public CopyableBlock<AverageOverTrials> {
  public:
   AverageOverTrials(const Tape& integrand, std::array<bool, AxisCount> varies)
-      : workspace_(integrand), varies_(varies) {}
+      : workspace_(integrand), varies_(varies), integrand_cost_(integrand.cost()) {}
 
   std::string name() const override { return "wiener quadrature"; }
+  double cost() const override {
+    constexpr double kUsualPointsPerAxis = 45;
+    return integrand_cost_ * std::pow(kUsualPointsPerAxis, std::ranges::count(varies_, true));
+  }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& /*effects*/) override {
     std::ranges::copy(inputs, inputs_.begin());
@@ -267,6 +271,7 @@ class AverageOverTrials : public CopyableBlock<AverageOverTrials> {
 
   Workspace workspace_;
   std::array<bool, AxisCount> varies_;
+  double integrand_cost_;
   std::array<double, kTrialSize + AxisCount> inputs_{};
   double log_scale_ = 0;
   Integral integral_;

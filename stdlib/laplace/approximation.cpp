@@ -41,6 +41,12 @@ Approximation::Approximation(Likelihood likelihood, int size, Controls controls,
       theta_step_(size),
       a_step_(size) {}
 
+double Approximation::cost() const {
+  constexpr double kUsualSteps = 8;
+  const auto n = static_cast<double>(size());
+  return kUsualSteps * likelihood_.cost() + (0.5 * n + 60) * n * n;
+}
+
 double Approximation::objective() const { return likelihood_.value() - inner(a_, theta_) / 2; }
 
 void Approximation::fit(Doubles inputs, Effects effects) {

@@ -24,6 +24,8 @@ class Approximation {
   Approximation(Likelihood likelihood, int size, Controls controls, bool covariance_varies);
 
   std::size_t size() const { return theta_.size(); }
+  /// Rough nanoseconds for fit() and add_gradient().
+  double cost() const;
   /// Throws Rejection if no mode is found.
   void fit(Doubles inputs, Effects effects);
 

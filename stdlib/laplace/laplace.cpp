@@ -8,8 +8,8 @@
 
 #include "algebra/requirements.hpp"
 #include "distributions/elementwise.hpp"
-#include "distributions/random.hpp"
 #include "laplace/approximation.hpp"
+#include "multivariate/arguments.hpp"
 #include "solvers/recorded_function.hpp"
 
 namespace stanc::laplace {
@@ -22,6 +22,7 @@ class Marginal : public CopyableBlock<Marginal> {
   explicit Marginal(Approximation approximation) : approximation_(std::move(approximation)) {}
 
   std::string name() const override { return fmt::format("Laplace marginal {}", approximation_.size()); }
+  double cost() const override { return approximation_.cost(); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     approximation_.fit(inputs, effects);
@@ -43,6 +44,7 @@ class LatentDraw : public CopyableBlock<LatentDraw> {
 
   std::string name() const override { return fmt::format("Laplace draw {}", approximation_.size()); }
   bool differentiable() const override { return false; }
+  double cost() const override { return approximation_.cost(); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     approximation_.fit(inputs, effects);
@@ -98,8 +100,7 @@ Value approximate(bool draws, const Callback& likelihood, Values passed, const C
 
   Approximation approximation(Likelihood(likelihood, n, passed), n, controls, !covariance.is_constant());
   std::vector<Real> inputs = concatenated(guess.reals(), pack_lower(covariance));
-  for (int k = 0; draws && k < n; ++k)
-    inputs.push_back(draw([](const double*, Rng& rng) { return random::normal(rng); }, Reals{}));
+  for (int k = 0; draws && k < n; ++k) inputs.push_back(draw_standard_normal());
   inputs = concatenated(inputs, solvers::parameters_in(passed));
   if (draws) return Value::vector(call(std::make_unique<LatentDraw>(std::move(approximation)), inputs, n));
   return call(std::make_unique<Marginal>(std::move(approximation)), inputs, 1).front();

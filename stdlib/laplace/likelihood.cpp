@@ -76,7 +76,9 @@ Tape Likelihood::compile(Shared& shared, std::size_t size, std::size_t input_cou
     roll_back(mark);
     return record_dynamically(shared.formula, inputs, size, shared.entries);
   };
-  return {record(input_count, recorder), TapeMode::Pullback};
+  Tape tape(record(input_count, recorder), TapeMode::Pullback);
+  shared.cost = tape.cost();
+  return tape;
 }
 
 void Likelihood::begin(Doubles block_inputs, Effects effects) {

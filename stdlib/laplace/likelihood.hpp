@@ -24,6 +24,9 @@ class Likelihood {
   /// `callback` takes theta and then `passed`.
   Likelihood(const Callback& callback, int size, std::span<const Value> passed);
 
+  /// Rough nanoseconds for evaluate().
+  double cost() const { return shared_->cost; }
+
   /// Sets the parameters from the end of a block's inputs, and where prints go.
   void begin(Doubles block_inputs, Effects effects);
   /// False if a check fails or a result is not finite.
@@ -45,6 +48,7 @@ class Likelihood {
   struct Shared {
     Formula formula;
     std::vector<Entry> entries;
+    double cost = 0;
   };
 
   static Tape compile(Shared& shared, std::size_t size, std::size_t input_count);

@@ -3,7 +3,6 @@
 #include <initializer_list>
 
 #include <boost/math/special_functions/bessel.hpp>
-#include <boost/math/special_functions/lambert_w.hpp>
 
 #include "graph/boost_policy.hpp"
 #include "graph/primitive.hpp"
@@ -144,24 +143,11 @@ Real log_i_partial(std::size_t which, Reals arguments, Real result) {
   return order.is(0) ? ratio : ratio + order / x;
 }
 
-double evaluate_w0(const double* x) {
-  return x[0] < kInfinity ? boost::math::lambert_w0(x[0], QuietPolicy()) : x[0];
-}
-
-double evaluate_wm1(const double* x) {
-  if (x[0] == 0) return -kInfinity;
-  return x[0] < 0 ? boost::math::lambert_wm1(x[0], QuietPolicy()) : kNaN;
-}
-
-Real lambert_partial(std::size_t /*which*/, Reals x, Real w) { return 1 / (x[0] + exp(w)); }
-
 constexpr Primitive kJ{"bessel_j", evaluate_j, from_neighbours<bessel_first_kind, 1, -1>};
 constexpr Primitive kY{"bessel_y", evaluate_y, from_neighbours<bessel_second_kind, 1, -1>};
 constexpr Primitive kI{"bessel_i", evaluate_i, from_neighbours<modified_bessel_first_kind, 1, 1>};
 constexpr Primitive kK{"bessel_k", evaluate_k, from_neighbours<modified_bessel_second_kind, -1, -1>};
 constexpr Primitive kLogI{"log_bessel_i", evaluate_log_i, log_i_partial, simd::binary_lanes<log_i_of_pack>};
-constexpr Primitive kW0{"lambert_w0", evaluate_w0, lambert_partial};
-constexpr Primitive kWm1{"lambert_wm1", evaluate_wm1, lambert_partial};
 
 }  // namespace
 
@@ -170,7 +156,5 @@ Real bessel_second_kind(Real order, Real x) { return call(kY, {order, x}); }
 Real modified_bessel_first_kind(Real order, Real x) { return call(kI, {order, x}); }
 Real modified_bessel_second_kind(Real order, Real x) { return call(kK, {order, x}); }
 Real log_modified_bessel_first_kind(Real order, Real x) { return call(kLogI, {order, x}); }
-Real lambert_w0(Real x) { return call(kW0, {x}); }
-Real lambert_wm1(Real x) { return call(kWm1, {x}); }
 
 }  // namespace stanc

@@ -75,7 +75,7 @@ Real checked_lbeta(Real a, Real b) {
 
 Real checked_lchoose(Real n, Real k) {
   reject_if(n < -1, kFirst, n, "at least -1");
-  reject_if(logical_or(k<-1, k> n + 1), kSecond, k, "between -1 and the first argument plus 1");
+  reject_if(logical_or(k < -1, n + 1 < k), kSecond, k, "between -1 and the first argument plus 1");
   return lchoose(n, k);
 }
 

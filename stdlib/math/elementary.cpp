@@ -57,7 +57,6 @@ constexpr Primitive kAtanh{"atanh", [](const double* x) { return std::atanh(x[0]
 
 Real is_nan(Real x) { return not_equal(x, x); }
 Real is_inf(Real x) { return equal(abs(x), kInfinity); }
-Real sign(Real x) { return (x > 0) - (x < 0); }
 Real ceil(Real x) { return -floor(-x); }
 Real round(Real x) { return call(kRound, {x}); }
 Real fmod(Real x, Real y) { return call(kFmod, {x, y}); }

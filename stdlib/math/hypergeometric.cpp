@@ -34,7 +34,9 @@ class Series {
     } else if (has_unit_radius && size == 1) {
       total = extrapolate();
     }
-    return largest_term_ > kMaxCancellation * std::max(std::abs(total.value), 1.0) ? kNoSum : total;
+    // Near a root the sum has few digits however it is found, so its slope in log z counts towards its size.
+    return largest_term_ > kMaxCancellation * (std::abs(total.value) + std::abs(slope_in_log_z_)) ? kNoSum
+                                                                                                  : total;
   }
 
  private:
@@ -52,6 +54,7 @@ class Series {
     total_ = total_ + term_;
     largest_term_ = std::max(largest_term_, std::abs(term_.value));
     ++count_;
+    slope_in_log_z_ += count_ * term_.value;
     return std::abs(ratio.value);
   }
 
@@ -100,21 +103,26 @@ class Series {
   Dual term_ = 1;
   Dual total_ = 1;
   double largest_term_ = 1;
+  double slope_in_log_z_ = 0;
 };
 
-/// For negative z, first applies Kummer's or Pfaff's transformation, if there is one, so that the terms keep
-/// their sign. It may overwrite `a`.
-Dual transform_and_sum(std::span<Dual> a, std::span<const Dual> b, Dual z) {
+/// 2F1(a, b; c; z), by Pfaff's and Euler's transformations (DLMF 15.8.1) where the terms would cancel.
+Dual gauss_series(Dual a, Dual b, Dual c, Dual z) {
+  if (z.value < 0) {
+    if (a.value < b.value) std::swap(a, b);
+    return exp(-a * log(1 - z)) * gauss_series(a, c - b, c, z / (z - 1));
+  }
+  const Dual total = Series(std::array{a, b}, {&c, 1}, z).sum();
+  if (!std::isnan(total.value) || z.value >= 1) return total;
+  return exp((c - a - b) * log(1 - z)) * Series(std::array{c - a, c - b}, {&c, 1}, z).sum();
+}
+
+Dual transform_and_sum(std::span<const Dual> a, std::span<const Dual> b, Dual z) {
   if (a.empty() && b.empty()) return exp(z);
-  if (z.value < 0 && z.value > -700 && a.size() == 1 && b.size() == 1) {
-    a[0] = b[0] - a[0];
-    return exp(z) * Series(a, b, -z).sum();
-  }
-  if (z.value < 0 && a.size() == 2 && b.size() == 1) {
-    if (a[0].value < a[1].value) std::swap(a[0], a[1]);
-    a[1] = b[0] - a[1];
-    return exp(-a[0] * log(1 - z)) * Series(a, b, z / (z - 1)).sum();
-  }
+  if (a.size() == 2 && b.size() == 1) return gauss_series(a[0], a[1], b[0], z);
+  // Kummer's transformation makes the terms keep their sign.
+  if (z.value < 0 && z.value > -700 && a.size() == 1 && b.size() == 1)
+    return exp(z) * Series(std::array{b[0] - a[0]}, b, -z).sum();
   return Series(a, b, z).sum();
 }
 
@@ -128,6 +136,7 @@ class Hypergeometric final : public CopyableBlock<Hypergeometric> {
 
   std::string name() const override { return fmt::format("hypergeometric {}F{}", a_count_, b_count()); }
   bool mergeable() const override { return true; }
+  double cost() const override { return 500.0 * (1 + varying_.size()); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& /*effects*/) override {
     outputs[0] = evaluate(inputs, inputs.size()).value;
@@ -144,7 +153,7 @@ class Hypergeometric final : public CopyableBlock<Hypergeometric> {
 
   Dual evaluate(Doubles inputs, std::size_t differentiated) {
     for (std::size_t k = 0; k < inputs.size(); ++k) arguments_[k] = Dual(inputs[k], k == differentiated);
-    const std::span<Dual> all = arguments_;
+    const std::span<const Dual> all = arguments_;
     return transform_and_sum(all.first(a_count_), all.subspan(a_count_, b_count()), all.back());
   }
 
@@ -157,7 +166,10 @@ Real checked_pFq(Reals a, Reals b, Real z) {
   check(a, Domain::Finite, "a");
   check(b, Domain::Finite, "b");
   check(z, Domain::Finite, "z");
-  const Real result = hypergeometric_pFq(a, b, z);
+  std::vector<Real> inputs(a.begin(), a.end());
+  inputs.insert(inputs.end(), b.begin(), b.end());
+  inputs.push_back(z);
+  const Real result = call(std::make_unique<Hypergeometric>(a.size(), inputs), inputs, 1)[0];
   if (!require(logical_not(is_nan(result))))
     throw Rejection(
         fmt::format("the series diverges or cannot be summed accurately at z = {}", to_string(z)));
@@ -174,17 +186,6 @@ Real hypergeometric_1F0(Real a, Real z) {
 }
 
 }  // namespace
-
-Real hypergeometric_pFq(Reals a, Reals b, Real z) {
-  std::vector<Real> inputs(a.begin(), a.end());
-  inputs.insert(inputs.end(), b.begin(), b.end());
-  inputs.push_back(z);
-  return call(std::make_unique<Hypergeometric>(a.size(), inputs), inputs, 1)[0];
-}
-
-Real hypergeometric_2F1(Real a1, Real a2, Real b, Real z) {
-  return hypergeometric_pFq(std::array{a1, a2}, Reals(&b, 1), z);
-}
 
 void add_hypergeometric_functions(Registry& registry) {
   constexpr std::string_view kSeries =

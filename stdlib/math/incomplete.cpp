@@ -20,9 +20,6 @@ namespace {
 /// An expansion needs a few times the square root of the shape, so this serves shapes up to 1e10.
 constexpr int kMaxTerms = 1'000'000;
 
-enum class Tail : bool { Lower, Upper };
-constexpr Tail opposite(Tail tail) { return tail == Tail::Lower ? Tail::Upper : Tail::Lower; }
-
 /// The log of whichever tail converges quickly, which is never much the larger.
 struct Expansion {
   Tail tail;

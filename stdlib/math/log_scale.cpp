@@ -48,7 +48,18 @@ Real lmultiply(Real x, Real y) {
   return may_both_vanish ? select(logical_or(x, y), x * log(y), 0) : x * log(y);
 }
 
-Real log_mix(Real theta, Real a, Real b) { return log_sum_exp(log(theta) + a, log1m(theta) + b); }
+// The selects keep the log's infinite slope at 0 from meeting that component's adjoint of 0.
+Real log_mix(Real theta, Real a, Real b) {
+  return log_sum_exp(select(theta, log(theta), -kInfinity) + a,
+                     select(1 - theta, log1m(theta), -kInfinity) + b);
+}
+
+Real log_mix(Reals proportions, Reals log_densities) {
+  std::vector<Real> components(proportions.size());
+  for (std::size_t k = 0; k < components.size(); ++k)
+    components[k] = select(proportions[k], log(proportions[k]), -kInfinity) + log_densities[k];
+  return log_sum_exp(components);
+}
 
 std::vector<Real> log_softmax(Reals x) {
   std::vector<Real> result(x.begin(), x.end());

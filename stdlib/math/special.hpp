@@ -2,6 +2,7 @@
 // function gives NaN. Each has derivatives in every real argument.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <numbers>
 #include <vector>
@@ -19,8 +20,6 @@ inline constexpr double kLogSqrtTwoPi = 0.91893853320467274178;
 
 Real is_nan(Real x);
 Real is_inf(Real x);
-/// -1, 0 or 1.
-Real sign(Real x);
 Real ceil(Real x);
 /// Halves go away from zero.
 Real round(Real x);
@@ -60,8 +59,10 @@ Real log_diff_exp(Real a, Real b);
 Real log_inv_logit_diff(Real a, Real b);
 /// x log(y), and 0 where both are 0. It is the constant 0 if x is.
 Real lmultiply(Real x, Real y);
-/// log(theta exp(a) + (1 - theta) exp(b))
+/// log(theta exp(a) + (1 - theta) exp(b)). A proportion that has rounded to 0 leaves the gradient finite.
 Real log_mix(Real theta, Real a, Real b);
+/// The same for any number of components.
+Real log_mix(Reals proportions, Reals log_densities);
 std::vector<Real> softmax(Reals x);
 std::vector<Real> log_softmax(Reals x);
 
@@ -93,6 +94,11 @@ Real log_rising_factorial(Real x, Real n);
 /// lgamma(x + 1) - lgamma(x - n + 1)
 Real log_falling_factorial(Real x, Real n);
 
+/// The lower tail is P(Y <= y), and the upper P(Y > y).
+enum class Tail : std::uint8_t { Lower, Upper };
+
+constexpr Tail opposite(Tail tail) { return tail == Tail::Lower ? Tail::Upper : Tail::Lower; }
+
 // Regularised incomplete gamma and beta functions (incomplete.cpp). The logs stay accurate where the
 // functions themselves round to 1 or underflow.
 
@@ -106,20 +112,16 @@ Real log_inc_beta(Real a, Real b, Real x);
 Real log1m_inc_beta(Real a, Real b, Real x);
 Real inv_inc_beta(Real a, Real b, Real p);
 
-// Bessel and Lambert functions (bessel.cpp). The first four take whole orders, which get no derivative.
+// Bessel functions (bessel.cpp). The first four take whole orders, which get no derivative.
 
 Real bessel_first_kind(Real order, Real x);
 Real bessel_second_kind(Real order, Real x);
 Real modified_bessel_first_kind(Real order, Real x);
 Real modified_bessel_second_kind(Real order, Real x);
 Real log_modified_bessel_first_kind(Real order, Real x);
+
+// Lambert's W (lambert.cpp).
 Real lambert_w0(Real x);
 Real lambert_wm1(Real x);
-
-// Hypergeometric functions (hypergeometric.cpp): NaN where the series does not converge.
-
-Real hypergeometric_pFq(Reals a, Reals b, Real z);
-/// Continued to every z below 1.
-Real hypergeometric_2F1(Real a1, Real a2, Real b, Real z);
 
 }  // namespace stanc

@@ -45,7 +45,7 @@ Real checked_tgamma(Real x) {
 }
 
 Real checked_inv_erfc(Real x) {
-  reject_if(logical_or(x<0, x> 2), kArgument, x, "between 0 and 2");
+  reject_if(logical_or(x < 0, 2 < x), kArgument, x, "between 0 and 2");
   return inv_erfc(x);
 }
 
@@ -62,7 +62,7 @@ Real checked_lambert_w0(Real x) {
 }
 
 Real checked_lambert_wm1(Real x) {
-  reject_if(logical_or(x<kLambertBranchPoint, x> 0), kArgument, x, "between -1/e and 0");
+  reject_if(logical_or(x < kLambertBranchPoint, 0 < x), kArgument, x, "between -1/e and 0");
   return lambert_wm1(x);
 }
 

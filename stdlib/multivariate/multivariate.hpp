@@ -14,7 +14,7 @@ void add_elliptical_distributions(Registry& registry);
 void add_matrix_distributions(Registry& registry);
 /// Dirichlet and multinomial.
 void add_composition_distributions(Registry& registry);
-/// Hidden Markov and dynamic linear models.
-void add_state_space_models(Registry& registry);
+void add_hidden_markov_models(Registry& registry);
+void add_dynamic_linear_models(Registry& registry);
 
 }  // namespace stanc

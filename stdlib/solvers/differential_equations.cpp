@@ -1,5 +1,6 @@
 // The ODE and DAE solvers' arguments, and their solution as a block.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -16,7 +17,8 @@ struct Method {
   MakeIntegrator make;
   double tolerance;
   std::int64_t max_steps;
-  bool needs_jacobian;
+  /// It solves for each step by Newton's method, so it always needs the Jacobian.
+  bool is_multistep;
 };
 
 constexpr Method kDormandPrince{make_dormand_prince, 1e-6, 1'000'000, false};
@@ -40,7 +42,7 @@ struct Equations {
 class Trajectory : public Block {
  public:
   struct Setup {
-    MakeIntegrator make_integrator;
+    Method method;
     Tolerances tolerances;
     std::size_t time_count;
     /// The inputs among the initial state and the start that vary. Each has a column of sensitivities.
@@ -49,11 +51,17 @@ class Trajectory : public Block {
   };
 
   Trajectory(SensitivitySystem system, std::shared_ptr<const Setup> setup)
-      : system_(std::move(system)), setup_(std::move(setup)), integrator_(setup_->make_integrator()) {}
+      : system_(std::move(system)), setup_(std::move(setup)), integrator_(setup_->method.make()) {}
 
   std::unique_ptr<Block> clone() const override { return std::make_unique<Trajectory>(system_, setup_); }
   std::string name() const override {
     return fmt::format("{} {}", system_.is_implicit() ? "dae" : "ode", system_.states());
+  }
+
+  /// For a smooth solution and a method of order five.
+  double cost() const override {
+    const double evaluations = 12 * std::pow(setup_->tolerances.relative, -0.2) + setup_->time_count;
+    return evaluations * ((setup_->method.is_multistep ? 400 : 20) + system_.cost(setup_->varying.size()));
   }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
@@ -146,8 +154,7 @@ Value solve(const Equations& equations, const Method& method, Tolerances toleran
   inputs.insert(inputs.end(), times.begin(), times.end());
   // A DAE's times are data; they can be nodes only where nothing is differentiated.
   const bool is_ode = rates == nullptr;
-  Trajectory::Setup setup{
-      method.make, std::move(tolerances), times.size(), {}, is_ode && !all_constant(times)};
+  Trajectory::Setup setup{method, std::move(tolerances), times.size(), {}, is_ode && !all_constant(times)};
   for (std::size_t input = 0; input < n + (is_ode ? 1 : 0); ++input) {
     if (!inputs[input].is_constant()) setup.varying.push_back(input);
   }
@@ -157,7 +164,7 @@ Value solve(const Equations& equations, const Method& method, Tolerances toleran
   const std::vector<Real> parameters = parameters_in(passed);
   inputs.insert(inputs.end(), parameters.begin(), parameters.end());
 
-  const bool needs_jacobian = method.needs_jacobian || !setup.varying.empty() || !parameters.empty();
+  const bool needs_jacobian = method.is_multistep || !setup.varying.empty() || !parameters.empty();
   SensitivitySystem system({function, std::move(leading), passed, n, needs_jacobian ? 1 : 1 + n}, n, !is_ode);
   auto block = std::make_unique<Trajectory>(std::move(system),
                                             std::make_shared<const Trajectory::Setup>(std::move(setup)));

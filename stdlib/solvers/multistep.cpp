@@ -11,6 +11,7 @@
 #include <nvector/nvector_serial.h>
 #include <sunmatrix/sunmatrix_dense.h>
 
+#include "algebra/dense_kernels.hpp"
 #include "solvers/sensitivity_system.hpp"
 
 namespace stanc::solvers {
@@ -53,6 +54,25 @@ Owned<T> own(T pointer, std::type_identity_t<void (*)(T)> release) {
   if (pointer == nullptr) throw std::bad_alloc();
   return {pointer, release};
 }
+
+// Failures are reported in our own words. Version 7 prints its own through the context, and 6 through a file.
+#if SUNDIALS_VERSION_MAJOR >= 7
+SUNContext new_context() {
+  SUNContext context = nullptr;
+  if (SUNContext_Create(SUN_COMM_NULL, &context) == 0) SUNContext_ClearErrHandlers(context);
+  return context;
+}
+int silence_cvode(void* cvode) { return CVodeSetMaxHnilWarns(cvode, -1); }
+int silence_ida(void* /*ida*/) { return 0; }
+#else
+SUNContext new_context() {
+  SUNContext context = nullptr;
+  SUNContext_Create(nullptr, &context);
+  return context;
+}
+int silence_cvode(void* cvode) { return CVodeSetErrFile(cvode, nullptr); }
+int silence_ida(void* ida) { return IDASetErrFile(ida, nullptr); }
+#endif
 
 /// What one solve shares with SUNDIALS and its callbacks.
 class Session {
@@ -132,12 +152,6 @@ class Session {
   static constexpr int kRetry = 1;
   static constexpr int kAbandon = -1;
 
-  static SUNContext new_context() {
-    SUNContext context = nullptr;
-    SUNContext_Create(nullptr, &context);
-    return context;
-  }
-
   /// No exception may pass through C.
   int guarded(Doubles results, const auto& work) {
     try {
@@ -157,8 +171,10 @@ class Session {
   }
 
   int solve(N_Vector x, N_Vector b) const {
-    const auto columns = static_cast<Eigen::Index>(problem.system.columns());
-    MatrixView(data(x), states(), columns).noalias() = inverse_ * MatrixView(data(b), states(), columns);
+    // Read by rows, each array is its own transpose, and x' = b' inverse'.
+    const auto n = static_cast<int>(states());
+    std::ranges::fill(view(x), 0);
+    add_product(data(x), 1, data(b), inverse_.data(), static_cast<int>(problem.system.columns()), n, n);
     return 0;
   }
 
@@ -207,7 +223,7 @@ class Cvode : public Integrator {
     };
     const auto jacobian = [](double t, N_Vector z, N_Vector, SUNMatrix result, void* user, N_Vector, N_Vector,
                              N_Vector) { return Session::of(user).jacobian(t, z, nullptr, 0, result); };
-    expect_success({CVodeSetErrFile(cvode, nullptr), CVodeInit(cvode, rate, problem.start, state.get()),
+    expect_success({silence_cvode(cvode), CVodeInit(cvode, rate, problem.start, state.get()),
                     CVodeSetUserData(cvode, &session), CVodeWFtolerances(cvode, Session::weigh_errors),
                     CVodeSetLinearSolver(cvode, session.linear_solver.get(), session.matrix.get()),
                     CVodeSetJacFn(cvode, jacobian), CVodeSetStopTime(cvode, problem.times.back()),
@@ -267,12 +283,12 @@ class Ida : public Integrator {
                              SUNMatrix result, void* user, N_Vector, N_Vector, N_Vector) {
       return Session::of(user).jacobian(t, z, data(rate), rate_weight, result);
     };
-    expect_success(
-        {IDASetErrFile(ida, nullptr), IDAInit(ida, residual, problem.start, state.get(), rates.get()),
-         IDASetUserData(ida, &session), IDAWFtolerances(ida, Session::weigh_errors),
-         IDASetLinearSolver(ida, session.linear_solver.get(), session.matrix.get()),
-         IDASetJacFn(ida, jacobian), IDASetStopTime(ida, problem.times.back()),
-         IDASetMaxErrTestFails(ida, kMostFailuresPerStep), IDASetMaxConvFails(ida, kMostFailuresPerStep)});
+    expect_success({silence_ida(ida), IDAInit(ida, residual, problem.start, state.get(), rates.get()),
+                    IDASetUserData(ida, &session), IDAWFtolerances(ida, Session::weigh_errors),
+                    IDASetLinearSolver(ida, session.linear_solver.get(), session.matrix.get()),
+                    IDASetJacFn(ida, jacobian), IDASetStopTime(ida, problem.times.back()),
+                    IDASetMaxErrTestFails(ida, kMostFailuresPerStep),
+                    IDASetMaxConvFails(ida, kMostFailuresPerStep)});
     const auto advance = [&](double time, double* reached) {
       return in_stages(problem, reached, IDA_TOO_MUCH_WORK, [&](long steps) {
         IDASetMaxNumSteps(ida, steps);

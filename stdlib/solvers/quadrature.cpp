@@ -23,6 +23,10 @@ class Integral : public CopyableBlock<Integral> {
       : integrand_(std::move(integrand)), tolerance_(tolerance), limit_varies_{lower_varies, upper_varies} {}
 
   std::string name() const override { return "integral"; }
+  double cost() const override {
+    constexpr double kUsualPoints = 150;
+    return kUsualPoints * (integrand_.cost() + 20.0 * (1 + integrand_.entries().size()));
+  }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     integrate(inputs, effects, expects_reverse(effects));
@@ -63,6 +67,8 @@ class Integral : public CopyableBlock<Integral> {
     }
   }
 
+  /// Each thread has its own rules: Boost extends their tables on demand, and lets other threads read a row
+  /// before it is filled.
   void add_piece(double a, double b) {
     samples_.clear();
     for (std::size_t k = 0; k < totals_.size(); ++k) {
@@ -71,11 +77,11 @@ class Integral : public CopyableBlock<Integral> {
       next_sample_ = 0;
       try {
         if (std::isinf(a) || std::isinf(b)) {
-          static boost::math::quadrature::exp_sinh<double> rule;
+          thread_local boost::math::quadrature::exp_sinh<double> rule;
           const auto f = [&](double u) { return sample(k, std::isinf(b) ? a + u : b - u, NAN); };
           totals_[k] += rule.integrate(f, tolerance_, &error, &magnitude);
         } else {
-          static boost::math::quadrature::tanh_sinh<double> rule;
+          thread_local boost::math::quadrature::tanh_sinh<double> rule;
           // On (-1, 1), `gap` is the nearer end minus the point.
           const double half = b / 2 - a / 2;
           const auto f = [&](double, double gap) {

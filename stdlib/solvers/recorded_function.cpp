@@ -131,12 +131,15 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
     }
     return outputs;
   });
-  if (!shared.needs_sweeps) return {std::move(recording), TapeMode::Values};
+  Tape tape(std::move(recording), shared.needs_sweeps ? TapeMode::Pullback : TapeMode::Values);
+  shared.cost = tape.cost() * static_cast<double>(shared.needs_sweeps ? shared.output_count : 1);
+  if (!shared.needs_sweeps) return tape;
+
   for (auto input = static_cast<std::uint32_t>(first_variable); input < shared.input_count; ++input) {
     for (std::uint32_t output = 0; output < shared.output_count; ++output)
       shared.entries.push_back({output, input});
   }
-  return {std::move(recording), TapeMode::Pullback};
+  return tape;
 }
 
 void RecordedFunction::begin(Doubles block_inputs, Effects effects) {

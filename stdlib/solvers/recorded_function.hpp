@@ -46,6 +46,8 @@ class RecordedFunction {
 
   std::size_t parameter_count() const { return inputs_.size() - shared_->leading_count; }
   MutableDoubles inputs() { return inputs_; }
+  /// Rough nanoseconds for evaluate() with the Jacobian.
+  double cost() const { return shared_->cost; }
   /// Sets the parameters from the end of a block's inputs, and where prints go.
   void begin(Doubles block_inputs, Effects effects);
 
@@ -70,6 +72,7 @@ class RecordedFunction {
     std::vector<Entry> entries;
     /// The function holds a block with no derivative as a formula, so the tape's outputs lack the partials.
     bool needs_sweeps = false;
+    double cost = 0;
   };
 
   static Tape compile(Shared& shared, std::size_t first_variable);

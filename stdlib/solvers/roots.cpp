@@ -35,6 +35,11 @@ class Root : public CopyableBlock<Root> {
         jacobian_(size, size) {}
 
   std::string name() const override { return fmt::format("root {}", point_.size()); }
+  double cost() const override {
+    constexpr double kUsualSteps = 8;
+    const auto n = static_cast<double>(point_.size());
+    return kUsualSteps * (200 + 2 * function_.cost() + (0.25 * n + 10) * n * n);
+  }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     for (const double guess : inputs.first(outputs.size())) check(guess, Domain::Finite, "the guess");
@@ -135,13 +140,14 @@ class Root : public CopyableBlock<Root> {
   RootControls controls_;
   Vector point_, residual_, step_, trial_;
   Matrix jacobian_;
-  Eigen::PartialPivLU<Matrix> lu_{
-      Matrix::Identity(1, 1)};  // Copying one that was never computed reads unset members.
+  /// Copying one that was never computed reads unset members.
+  Eigen::PartialPivLU<Matrix> lu_{Matrix::Identity(1, 1)};
 };
 
 /// `given` is empty, or holds a tolerance on the step, f_tol and max_num_steps.
-Value solve(const Call& call, bool uses_powell, std::span<const Value> given, std::span<const Value> passed) {
-  RootControls controls{uses_powell};
+Value solve(const Call& call, RootControls controls, std::span<const Value> given,
+            std::span<const Value> passed) {
+  const bool uses_powell = controls.uses_powell;
   if (!given.empty()) {
     controls = {uses_powell, decide(given[0].scalar()), decide(given[1].scalar()),
                 control(given[2], "max_num_steps")};
@@ -166,15 +172,19 @@ void add_roots(Registry& registry) {
     for (const std::size_t controls : {0, 3}) {
       registry.add_higher_order(controls > 0 ? name + "_tol" : name,
                                 [uses_powell, controls](const Call& call) {
-                                  return solve(call, uses_powell, call.arguments.subspan(1, controls),
+                                  return solve(call, {uses_powell}, call.arguments.subspan(1, controls),
                                                call.arguments.subspan(1 + controls));
                                 });
     }
-    registry.add_higher_order(
-        uses_powell ? "algebra_solver" : "algebra_solver_newton", [uses_powell](const Call& call) {
-          return solve(call, uses_powell, call.arguments.subspan(4), call.arguments.subspan(1, 3));
-        });
   }
+
+  const auto with_older_arguments = [](RootControls defaults) {
+    return [defaults](const Call& call) {
+      return solve(call, defaults, call.arguments.subspan(4), call.arguments.subspan(1, 3));
+    };
+  };
+  registry.add_higher_order("algebra_solver", with_older_arguments({.uses_powell = true, .max_steps = 1000}));
+  registry.add_higher_order("algebra_solver_newton", with_older_arguments({}));
 }
 
 }  // namespace stanc::solvers

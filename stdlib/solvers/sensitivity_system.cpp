@@ -25,6 +25,11 @@ void SensitivitySystem::begin(Doubles block_inputs, Effects effects, bool with_s
   columns_ = with_sensitivities ? 1 + initial_columns + function_.parameter_count() : 1;
 }
 
+double SensitivitySystem::cost(std::size_t initial_columns) const {
+  const std::size_t columns = 1 + initial_columns + function_.parameter_count();
+  return function_.cost() + static_cast<double>(columns * (3 * states_ + first_parameter_entry_));
+}
+
 void SensitivitySystem::run(double t, const double* y, const double* rates, bool with_jacobian) {
   double* inputs = function_.inputs().data();
   inputs[0] = t;

@@ -26,6 +26,9 @@ class SensitivitySystem {
   std::size_t columns() const { return columns_; }
   std::size_t size() const { return states_ * columns_; }
 
+  /// Rough nanoseconds for evaluate() with sensitivities.
+  double cost(std::size_t initial_columns) const;
+
   /// `rates` is z', which an ODE does not read.
   void evaluate(double t, const double* z, const double* rates, double* result);
   /// f alone.

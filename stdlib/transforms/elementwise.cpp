@@ -105,14 +105,8 @@ Real unconstrain_between(Real x, Real lower, Real upper) {
 
 [[noreturn]] void reject_element(const Value& value, std::size_t index, std::string_view name,
                                  std::string_view relation, Real bound) {
-  std::vector<std::size_t> indices(value.shape().rank());
-  std::size_t rest = is_complex(value.kind()) ? index / 2 : index;
-  for (int axis = value.shape().rank() - 1; axis >= 0; --axis) {
-    indices[axis] = rest % value.shape()[axis] + 1;
-    rest /= value.shape()[axis];
-  }
-  const std::string position = indices.empty() ? "" : fmt::format("[{}]", fmt::join(indices, ", "));
-  throw Rejection(fmt::format("{}{} is {}, but must be {} {}", name, position,
+  throw Rejection(fmt::format("{} is {}, but must be {} {}",
+                              element_name(name, value.shape(), is_complex(value.kind()) ? index / 2 : index),
                               to_string(value.reals()[index]), relation, to_string(bound)));
 }
 

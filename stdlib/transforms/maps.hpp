@@ -1,6 +1,7 @@
 // The transforms of one scalar, vector or matrix. Vectors are columns.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -36,6 +37,8 @@ const StructureMap* structure_map(ConstraintKind constraint, Kind kind);
 
 /// Of a vector or matrix, or of each one in an array.
 Extent extent_of(Kind kind, const Shape& shape);
+/// "x[2, 3]", for a flat position in something of that shape.
+std::string element_name(std::string_view name, const Shape& shape, std::size_t index);
 /// The vector or matrix at a flat position in an array of them.
 RealMatrix matrix_at(const Value& array, std::size_t index);
 

@@ -35,15 +35,6 @@ std::vector<Real> transpose_each(Reals source, Extent extent, std::size_t width)
 
 void append(std::vector<Real>& to, Reals more) { to.insert(to.end(), more.begin(), more.end()); }
 
-std::string element_name(std::string_view name, const Shape& array, std::size_t index) {
-  if (array.rank() == 0) return std::string(name);
-  std::string indices;
-  for (int axis = array.rank() - 1; axis >= 0; index /= array[axis--]) {
-    indices = fmt::format("{}{}{}", index % array[axis] + 1, indices.empty() ? "" : ", ", indices);
-  }
-  return fmt::format("{}[{}]", name, indices);
-}
-
 /// Whether mapping constants to coordinates and back changes them by no more than rounding to six digits can.
 bool survives_round_trip(const StructureMap& map, const Value& value) try {
   constexpr double kTolerance = 1e-4;
@@ -68,6 +59,15 @@ Extent extent_of(Kind kind, const Shape& shape) {
   const int last = shape.rank() - 1;
   if (rank_of(kind) == 2) return {shape[last - 1], shape[last]};
   return {rank_of(kind) == 1 ? shape[last] : 1, 1};
+}
+
+std::string element_name(std::string_view name, const Shape& shape, std::size_t index) {
+  if (shape.rank() == 0) return std::string(name);
+  std::string indices;
+  for (int axis = shape.rank() - 1; axis >= 0; index /= shape[axis--]) {
+    indices = fmt::format("{}{}{}", index % shape[axis] + 1, indices.empty() ? "" : ", ", indices);
+  }
+  return fmt::format("{}[{}]", name, indices);
 }
 
 RealMatrix matrix_at(const Value& array, std::size_t index) {

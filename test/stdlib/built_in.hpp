@@ -1,4 +1,4 @@
-// Calls built-ins by name on constants.
+// Calls built-ins by name, as a program would.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,8 @@ namespace stanc {
 using Numbers = std::vector<double>;
 
 inline Value whole(int n) { return Value::integer(n); }
-inline Value real(double x) { return Real(x); }
+inline Value real(Real x) { return x; }
+inline Value ints(const std::vector<Real>& x) { return {Kind::Int, {static_cast<int>(x.size())}, x}; }
 
 /// Calls the overload whose types are exactly those of the arguments.
 inline Value built_in(const std::string& name, const std::vector<Value>& arguments) {
@@ -34,6 +35,10 @@ inline Numbers numbers(const std::string& name, const std::vector<Value>& argume
   return {doubles.begin(), doubles.end()};
 }
 
+inline double number(const std::string& name, const std::vector<Value>& arguments) {
+  return numbers(name, arguments).at(0);
+}
+
 struct Case {
   const char* name;
   std::vector<Value> arguments;
@@ -46,6 +51,24 @@ inline void expect_results(const std::vector<Case>& cases) {
 
 inline void expect_refusals(const std::vector<Case>& cases) {
   for (const Case& bad : cases) EXPECT_THROW(built_in(bad.name, bad.arguments), EvaluationError) << bad.name;
+}
+
+/// The message of the error that `action` throws, or nothing.
+template <class Action>
+std::string complaint(const Action& action) {
+  try {
+    action();
+  } catch (const EvaluationError& error) {
+    return error.what();
+  }
+  return "";
+}
+
+template <class Action>
+void expect_complaint(const std::string& words, const Action& action) {
+  const std::string message = complaint(action);
+  EXPECT_NE(message.find(words), std::string::npos)
+      << "it should mention '" << words << "', but said: " << message;
 }
 
 }  // namespace stanc

@@ -80,17 +80,6 @@ inline void expect_derivatives(const std::function<Value(const RealMatrix&)>& fu
   }
 }
 
-/// The message of the error that `action` throws, or nothing.
-template <class Action>
-std::string complaint(const Action& action) {
-  try {
-    action();
-  } catch (const EvaluationError& error) {
-    return error.what();
-  }
-  return "";
-}
-
 struct InvalidCall {
   std::string name;
   std::vector<Value> arguments;
@@ -99,9 +88,8 @@ struct InvalidCall {
 
 inline void expect_refused(const std::vector<InvalidCall>& calls) {
   for (const InvalidCall& invalid : calls) {
-    const std::string message = complaint([&] { built_in(invalid.name, invalid.arguments); });
-    EXPECT_NE(message.find(invalid.mentions), std::string::npos)
-        << invalid.name << " should mention '" << invalid.mentions << "', but said: " << message;
+    SCOPED_TRACE(invalid.name);
+    expect_complaint(invalid.mentions, [&] { built_in(invalid.name, invalid.arguments); });
   }
 }
 

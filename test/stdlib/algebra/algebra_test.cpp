@@ -99,6 +99,25 @@ TEST(Products, CoverEveryRemainderOfATileAndOfAPanel) {
   }
 }
 
+TEST(Products, RoundTheSameWhereverTheResultLies) {
+  const Numbers operands = numbers("to_vector", {random_matrix(40, 40).as()});
+  for (const Transpose which : {Transpose::Neither, Transpose::Left, Transpose::Right}) {
+    for (const int rows : {1, 2, 5, 23}) {
+      for (const int inner : {1, 3, 7, 23}) {
+        for (const int cols : {1, 2, 3, 4, 7, 23}) {
+          const auto product_at = [&](std::ptrdiff_t offset) {
+            Numbers memory(offset + std::ptrdiff_t{rows} * cols, 0.3);
+            add_product(&memory[offset], -1, &operands[0], &operands[800], rows, inner, cols, which);
+            return Numbers(memory.begin() + offset, memory.end());
+          };
+          for (const int offset : {1, 2, 3})
+            ASSERT_EQ(product_at(offset), product_at(0)) << rows << " x " << inner << " x " << cols;
+        }
+      }
+    }
+  }
+}
+
 TEST(Products, WithTheOwnTransposeMatchTheDefinition) {
   for (const auto& [rows, cols] : {std::pair{3, 9}, {9, 2}, {5, 14}, {14, 5}}) {
     const RealMatrix a = random_matrix(rows, cols);
@@ -332,7 +351,6 @@ TEST(Algebra, InvalidArgumentsAreRefused) {
   const Value points(Kind::Real, {2}, {0, 1});
   const Value one = Real(1.0);
   const Value two = Value::integer(2);
-  const auto ints = [](std::vector<Real> x) { return Value(Kind::Int, {static_cast<int>(x.size())}, x); };
   expect_refused({
       {"multiply", {square, three}, "size"},
       {"dot_product", {three, Value::vector({1})}, "size"},

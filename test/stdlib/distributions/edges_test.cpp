@@ -1,7 +1,7 @@
 // Far tails, ends of the support, and checks that relate one argument to another.
 #include <numbers>
 
-#include "builtins.hpp"
+#include "calculus.hpp"
 #include "distributions/elementwise.hpp"
 
 namespace stanc {

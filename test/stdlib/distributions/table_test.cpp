@@ -3,7 +3,7 @@
 #include <numbers>
 #include <utility>
 
-#include "builtins.hpp"
+#include "calculus.hpp"
 #include "distributions/elementwise.hpp"
 
 namespace stanc {

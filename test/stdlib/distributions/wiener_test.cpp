@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "builtins.hpp"
+#include "calculus.hpp"
 #include "graph/errors.hpp"
 
 namespace stanc {
@@ -11,7 +11,7 @@ constexpr const char* kLower = "wiener_lcdf_unnorm";
 constexpr const char* kUpper = "wiener_lccdf_unnorm";
 
 Real wiener(const char* name, Reals arguments) {
-  return builtin(name, {arguments.begin(), arguments.end()}).scalar();
+  return built_in(name, {arguments.begin(), arguments.end()}).scalar();
 }
 
 double probability(const char* name, const std::vector<Real>& arguments) {

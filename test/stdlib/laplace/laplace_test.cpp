@@ -23,7 +23,6 @@ const Numbers kPoint{0.8, 1.3, 1.7, 0.2};
 const Results kConstants(kPoint.begin(), kPoint.end());
 
 Value vector(Results reals) { return Value::vector(std::move(reals)); }
-Value ints(const Results& reals) { return {Kind::Int, {static_cast<int>(reals.size())}, reals}; }
 
 RealMatrix covariance(Reals p) {
   return tabulate_symmetric(
@@ -175,34 +174,25 @@ TEST(LaplaceMarginal, DoesNotDependOnTheGuessOrATightTolerance) {
   }
 }
 
-template <class Action>
-void expect_refusal(const std::string& words, const Action& action) {
-  try {
-    action();
-    ADD_FAILURE() << "no failure with: " << words;
-  } catch (const EvaluationError& error) {
-    EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << error.what();
-  }
-}
-
 TEST(LaplaceMarginal, SaysWhyItFails) {
   const auto with_option = [](std::size_t field, const Value& value) {
     return [=] { run("laplace_marginal_tol", counts, kConstants, options_with(field, value)); };
   };
-  expect_refusal("size of the initial guess", with_option(0, vector({0.0})));
-  expect_refusal("the tolerance is -1", with_option(1, real(-1)));
-  expect_refusal("no mode was found in 2 steps", with_option(2, whole(2)));
-  expect_refusal("the solver is 4", with_option(3, whole(4)));
-  expect_refusal("positive semi-definite", [] { marginal(counts)(Results{0.8, 1.3, 1.7, -1.0}); });
-  expect_refusal("not at a maximum",
-                 [] { marginal([](Reals theta, Real) { return 9.0 * sum_of_squares(theta); })(kConstants); });
-  expect_refusal("the rate is 0", [] {
+  expect_complaint("size of the initial guess", with_option(0, vector({0.0})));
+  expect_complaint("the tolerance is -1", with_option(1, real(-1)));
+  expect_complaint("no mode was found in 2 steps", with_option(2, whole(2)));
+  expect_complaint("the solver is 4", with_option(3, whole(4)));
+  expect_complaint("positive semi-definite", [] { marginal(counts)(Results{0.8, 1.3, 1.7, -1.0}); });
+  expect_complaint("not at a maximum", [] {
+    marginal([](Reals theta, Real) { return 9.0 * sum_of_squares(theta); })(kConstants);
+  });
+  expect_complaint("the rate is 0", [] {
     marginal([](Reals theta, Real) {
       check(theta[0], Domain::Positive, "the rate");
       return log(theta[0]);
     })(kConstants);
   });
-  expect_refusal("y_index[1] is 7", [] {
+  expect_complaint("y_index[1] is 7", [] {
     run("laplace_marginal_poisson_log_lpmf", {}, {ints({1}), ints({7}), vector(Results(kSize))}, kConstants);
   });
 }

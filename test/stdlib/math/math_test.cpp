@@ -13,7 +13,7 @@ namespace {
 constexpr double kPi = std::numbers::pi;
 
 Real log_i0(Real x) { return log_modified_bessel_first_kind(0, x); }
-Real gauss_series(Reals x) { return hypergeometric_2F1(x[0], x[1], x[2], x[3]); }
+Real gauss_series(Reals x) { return built_in("hypergeometric_2F1", {x.begin(), x.end()}).scalar(); }
 
 struct Reference {
   ScalarFunction function;
@@ -158,12 +158,36 @@ TEST(Math, GivesExactValuesAtTheEdges) {
 
 TEST(Math, SumsSlowAndAlternatingHypergeometricSeries) {
   const auto series = [](const std::vector<Real>& a, const std::vector<Real>& b, double z) {
-    return hypergeometric_pFq(a, b, z).constant();
+    return number("hypergeometric_pFq", {Value::vector(a), Value::vector(b), real(z)});
   };
   EXPECT_NEAR(series({1, 1, 1}, {2, 2}, 1), kPi * kPi / 6, 1e-12);
   EXPECT_NEAR(series({1, 1, 1}, {2, 2}, -1), kPi * kPi / 12, 1e-12);
   EXPECT_NEAR(series({1}, {2}, -60), 1.0 / 60, 1e-14);
   EXPECT_NEAR(series({-2, 1}, {1}, 5), 16, 1e-12);
+}
+
+TEST(Math, NeverReturnsAHypergeometricSumThatHasCancelled) {
+  // These are (1 - z)^30, whose terms reach 1e7.
+  EXPECT_NEAR(gauss_series(std::vector<Real>{-30, 5, 5, 0.8}).constant() / std::pow(0.2, 30), 1, 1e-12);
+  EXPECT_THROW(number("hypergeometric_3F2", {Value::vector({-30, 5, 2}), Value::vector({5, 2}), real(0.8)}),
+               Rejection);
+  // A root is no loss of digits.
+  EXPECT_EQ(number("hypergeometric_3F2", {Value::vector({-1, 2, 3}), Value::vector({1, 3}), real(0.5)}), 0);
+}
+
+TEST(Math, AMixtureHasAGradientWhereAProportionHasRoundedToZero) {
+  const Formula mixtures = [](Reals x) {
+    const Real theta = inv_logit(x[0]);
+    return std::vector{
+        log_mix(theta, x[1], x[2]) +
+        built_in("log_mix", {Value::vector({theta, 1 - theta}), Value::vector({x[1], x[2]})}).scalar()};
+  };
+  Workspace workspace(Tape(record(3, mixtures), TapeMode::LogDensity));
+  for (const auto& [log_odds, expected] : {std::pair{40.0, Numbers{0, 2, 0}}, {-800.0, Numbers{0, 0, 2}}}) {
+    Numbers gradient(3);
+    EXPECT_NEAR(workspace.gradient(Numbers{log_odds, 1, -3}, gradient), expected[1] - 3 * expected[2], 1e-14);
+    for (std::size_t k = 0; k < 3; ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-14) << log_odds;
+  }
 }
 
 TEST(Math, RefusesArgumentsOutsideTheDomain) {

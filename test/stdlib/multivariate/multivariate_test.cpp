@@ -6,11 +6,6 @@
 namespace stanc {
 namespace {
 
-double number(const std::string& name, const std::vector<Value>& arguments) {
-  return numbers(name, arguments).at(0);
-}
-Value real(double x) { return Real(x); }
-Value ints(const std::vector<Real>& x) { return {Kind::Int, {static_cast<int>(x.size())}, x}; }
 Value single(double x) { return matrix_of(1, 1, {x}); }
 Value factor_of(const Value& a) { return built_in("cholesky_decompose", {a}); }
 Value covariance() { return matrix_of(3, 3, {2, 0.5, -0.3, 0.5, 1, 0.2, -0.3, 0.2, 1.5}); }
@@ -154,6 +149,42 @@ TEST(HiddenMarkov, AgreesWithEnumeration) {
                          built_in("softmax", {submatrix(x, 0, 2, 3, 1).as(Kind::Vector)})});
       },
       random_matrix(3, 6));
+}
+
+TEST(HiddenMarkov, KeepsAStateThatTheEvidenceHasAllButRuledOut) {
+  // No state can be left, so there are two paths, and the one that starts 900 behind ends 10 ahead.
+  const RealMatrix log_likelihoods(matrix_of(2, 3, {0, -500, -410, -900, 0, 0}));
+  const Value stay = identity(2).as();
+  const Value even = Value::vector({0.5, 0.5});
+  const double second = inv_logit(10).constant();
+  const std::vector<Value> arguments{log_likelihoods.as(), stay, even};
+  EXPECT_NEAR(number("hmm_marginal", arguments), -900 - std::log(2 * second), 1e-10);
+  expect_close(built_in("hmm_hidden_state_prob", arguments).reals(),
+               tabulate(2, 3, [&](int state, int) { return state == 0 ? 1 - second : second; }).reals());
+  expect_mean(
+      [&] {
+        return built_in("hmm_latent_rng", {matrix_of(2, 2, {0, -2000, -900, 0}), stay, even});
+      },
+      std::vector<Real>{2, 2});
+  expect_derivatives(
+      [&](const RealMatrix& x) {
+        return built_in("hmm_marginal", {x.as(), stay, even});
+      },
+      log_likelihoods);
+}
+
+TEST(HiddenMarkov, IgnoresAStateThatFitsWellButCannotBeReached) {
+  const auto marginal = [](const RealMatrix& x) {
+    return built_in("hmm_marginal", {x.as(), identity(2).as(), Value::vector({1, 0})});
+  };
+  for (const double gap : {200.0, 900.0}) {
+    const RealMatrix log_likelihoods = tabulate(2, 5, [&](int state, int) { return state * gap - 1; });
+    EXPECT_NEAR(marginal(log_likelihoods).scalar().constant(), -5, 1e-10);
+    expect_derivatives(marginal, log_likelihoods);
+  }
+  expect_refused({{"hmm_hidden_state_prob",
+                   {matrix_of(2, 1, {-kInfinity, 0}), identity(2).as(), Value::vector({1, 0})},
+                   "log likelihood of the observations"}});
 }
 
 TEST(DynamicLinearModel, ARandomWalkIsJointlyNormal) {

@@ -8,6 +8,8 @@
 #include <gtest/gtest.h>
 
 #include "graph/checks.hpp"
+#include "graph/threads.hpp"
+#include "stdlib/built_in.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
@@ -18,7 +20,6 @@ using Results = std::vector<Real>;
 
 Value vector(Results reals) { return Value::vector(std::move(reals)); }
 Value array(const Results& reals) { return {Kind::Real, {static_cast<int>(reals.size())}, reals}; }
-Value real(Real x) { return x; }
 
 Results run(const std::string& name, const Callback& callback, const std::vector<Value>& arguments) {
   Results results;
@@ -57,12 +58,8 @@ void expect_same(const Formula& solved, const Formula& exact, const std::vector<
 
 void expect_refusal(const std::string& name, const Callback& callback, const std::vector<Value>& arguments,
                     const std::string& words) {
-  try {
-    run(name, callback, arguments);
-    ADD_FAILURE() << name << " did not fail with: " << words;
-  } catch (const EvaluationError& error) {
-    EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << name << ": " << error.what();
-  }
+  SCOPED_TRACE(name);
+  expect_complaint(words, [&] { run(name, callback, arguments); });
 }
 
 const std::string kOdes[] = {"ode_rk45", "ode_ckrk", "ode_adams", "ode_bdf"};
@@ -138,6 +135,35 @@ TEST(Ode, FollowsDecisionsInItsFunction) {
           return run(name, switched, {vector({p[0]}), real(0), array({2.0}), p[1]});
         },
         [](Reals p) { return Results{p[0] * exp(-p[1])}; }, {2, 0.5}, 1e-3);
+  }
+}
+
+TEST(Ode, GivesTheSameBitsWhateverCameBefore) {
+  const Callback chain = [](Arguments x) {
+    const Reals y = x[1].reals();
+    const Real k = x[2].scalar();
+    return vector({-k * y[0], k * y[0] - y[1] * y[2], y[1] - y[2], y[2] * y[0] - y[3], y[3] - k * y[4]});
+  };
+  for (const std::string& name : kOdes) {
+    const Formula formula = [&](Reals p) {
+      return run(name, chain, {vector({1.0, 0.5, 0.2, 0.1, 0.3}), real(0), array({3.0}), p[0]});
+    };
+    const Tape tape(record(1, formula), TapeMode::Pullback);
+    const auto solve = [](Workspace& workspace, double k) {
+      Numbers all(6);
+      EXPECT_TRUE(workspace.forward(Numbers{k}, std::span(all).first(5)));
+      workspace.reverse(Numbers(5, 1), std::span(all).last(1));
+      return all;
+    };
+    Workspace fresh(tape), used(tape);
+    const Numbers expected = solve(fresh, 0.7);
+    // Memory that stays taken moves the solver's own to other addresses.
+    std::vector<Numbers> taken;
+    for (int round = 1; round <= 8; ++round) {
+      solve(used, round);
+      taken.resize(taken.size() + round, Numbers(10));
+      EXPECT_EQ(solve(used, 0.7), expected) << name;
+    }
   }
 }
 
@@ -233,6 +259,16 @@ TEST(Integrals, GiveTheDistanceToASingularLimit) {
   EXPECT_THROW(integral([](Real x, Real, Real) { return 1.0 / x; }, 0, 1, 0), Rejection);
   EXPECT_THROW(integral([](Real x, Real, Real) { return log(x - 0.5); }, 0, 1, 0), Rejection);
   EXPECT_THROW(integral(singular, 2, 1, 1), Rejection);
+}
+
+TEST(Integrals, RefineSideBySideOnThreads) {
+  // So narrow a peak needs more points than the rule has ready.
+  const auto peak = [](Real x, Real, Real k) { return k / (1.0 + square(k * (x - 0.5))); };
+  Numbers results(4);
+  for_each_on_threads(4, results.size(),
+                      [&](std::size_t k) { results[k] = integral(peak, 0, 1, 1000)[0].constant(); });
+  EXPECT_NEAR(results[0], 2 * std::atan(500), 1e-8);
+  EXPECT_EQ(results, Numbers(4, results[0]));
 }
 
 TEST(Sums, CoverEachTermOnce) {

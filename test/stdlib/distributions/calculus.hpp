@@ -1,41 +1,17 @@
-// Calls the distributions' built-ins as a program would.
+// Numerical integrals and derivatives, against which to hold the distributions.
 #pragma once
 
 #include <cmath>
 #include <functional>
-#include <stdexcept>
-#include <string>
 #include <vector>
 
 #include <gtest/gtest.h>
 
 #include "graph/recording.hpp"
-#include "registry/registry.hpp"
+#include "stdlib/built_in.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
-
-inline Value integer(double n) { return Value::integer(n); }
-inline Value real(Real x) { return x; }
-inline Value integers(std::vector<Real> values) {
-  const Shape shape{static_cast<int>(values.size())};
-  return {Kind::Int, shape, std::move(values)};
-}
-
-/// Calls the overload whose types are exactly those of the arguments.
-inline Value builtin(const std::string& name, const std::vector<Value>& arguments) {
-  std::vector<Type> types;
-  for (const Value& argument : arguments) types.push_back(type_of(argument));
-  for (const Overload& overload : standard_library().overloads(name)) {
-    if (overload.signature.arguments == types)
-      return (*overload.implementation)({arguments, overload.signature.result});
-  }
-  throw std::invalid_argument("no such overload of " + name);
-}
-
-inline double number(const std::string& name, const std::vector<Value>& arguments) {
-  return builtin(name, arguments).scalar().constant();
-}
 
 /// Simpson's rule.
 inline double integral(const std::function<double(double)>& f, double from, double to, int intervals = 200) {

@@ -1,0 +1,289 @@
+// Hidden Markov models, by the forward-backward algorithm.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "algebra/requirements.hpp"
+#include "distributions/categorical.hpp"
+#include "graph/block.hpp"
+#include "graph/checks.hpp"
+#include "math/special.hpp"
+#include "multivariate/multivariate.hpp"
+#include "registry/registry.hpp"
+
+namespace stanc {
+namespace {
+
+/// Positions in one array of the transition matrix, the initial distribution, and for each time the states'
+/// log likelihoods.
+struct Layout {
+  std::size_t transition(std::size_t from, std::size_t to) const { return from * states + to; }
+  std::size_t initial(std::size_t state) const { return states * states + state; }
+  std::size_t likelihood(std::size_t time, std::size_t state) const {
+    return initial(states + at(time, state));
+  }
+  /// In a table with a row for each time.
+  std::size_t at(std::size_t time, std::size_t state) const { return time * states + state; }
+
+  std::size_t states;
+  std::size_t times;
+};
+
+/// The log of a product, in which an impossible factor stays a constant and so spoils no derivative.
+Real log_product(Real a, Real b) { return a.is(-kInfinity) || b.is(-kInfinity) ? -kInfinity : a + b; }
+
+/// log_sum_exp() of term(0), ..., term(count - 1), without the impossible ones.
+template <class Term>
+Real log_sum(std::size_t count, const Term& term) {
+  std::vector<Real> terms;
+  for (std::size_t k = 0; k < count; ++k) {
+    if (const Real x = term(k); !x.is(-kInfinity)) terms.push_back(x);
+  }
+  return log_sum_exp(terms);
+}
+
+/// On the log scale, where a state keeps its probability however strong the evidence against it.
+class LogFilter {
+ public:
+  LogFilter(Layout layout, std::vector<Real> inputs)
+      : layout_(layout),
+        logs_(std::move(inputs)),
+        filtered_(layout.states * layout.times),
+        totals_(layout.times) {
+    for (std::size_t k = 0; k < layout.likelihood(0, 0); ++k) logs_[k] = log(logs_[k]);
+    for (std::size_t t = 0; t < layout.times; ++t) {
+      Real* row = &filtered_[layout.at(t, 0)];
+      for (std::size_t j = 0; j < layout.states; ++j)
+        row[j] = log_product(predicted(t, j), logs_[layout.likelihood(t, j)]);
+      totals_[t] = log_sum(layout.states, [&](std::size_t j) { return row[j]; });
+      for (std::size_t j = 0; j < layout.states; ++j) row[j] = log_product(row[j], -totals_[t]);
+    }
+  }
+
+  Real log_likelihood() const { return sum(totals_); }
+
+  /// Of a state, given the observations up to its time.
+  Real filtered(std::size_t time, std::size_t state) const { return filtered_[layout_.at(time, state)]; }
+
+  Real transition(std::size_t from, std::size_t to) const { return logs_[layout_.transition(from, to)]; }
+
+  /// Of the log likelihood, times `weight`.
+  std::vector<Real> gradient(Real weight) const {
+    const std::size_t states = layout_.states;
+    std::vector<Real> result(logs_.size()), future(states), evidence(states);
+    for (std::size_t t = layout_.times; t-- > 0;) {
+      for (std::size_t j = 0; j < states; ++j) {
+        result[layout_.likelihood(t, j)] = exp(log_product(filtered(t, j), future[j]));
+        evidence[j] = log_product(logs_[layout_.likelihood(t, j)], log_product(future[j], -totals_[t]));
+        if (t == 0) result[layout_.initial(j)] = exp(evidence[j]);
+      }
+      for (std::size_t i = 0; t > 0 && i < states; ++i) {
+        future[i] =
+            log_sum(states, [&](std::size_t j) { return log_product(transition(i, j), evidence[j]); });
+        for (std::size_t j = 0; j < states; ++j)
+          result[layout_.transition(i, j)] += exp(log_product(filtered(t - 1, i), evidence[j]));
+      }
+    }
+    for (Real& element : result) element *= weight;
+    return result;
+  }
+
+ private:
+  /// Of a state, given the observations before its time.
+  Real predicted(std::size_t time, std::size_t state) const {
+    if (time == 0) return logs_[layout_.initial(state)];
+    return log_sum(layout_.states, [&](std::size_t from) {
+      return log_product(filtered(time - 1, from), transition(from, state));
+    });
+  }
+
+  Layout layout_;
+  /// The inputs, with the logs of those that are probabilities.
+  std::vector<Real> logs_;
+  std::vector<Real> filtered_;
+  /// The log density of each observation, given those before it.
+  std::vector<Real> totals_;
+};
+
+/// The same on probabilities that are scaled at each time, which is much faster.
+class ScaledFilter {
+ public:
+  explicit ScaledFilter(Layout layout) : layout_(layout) {}
+
+  /// The log likelihood, or nothing if a probability that matters may have underflowed.
+  std::optional<double> run(Doubles inputs) {
+    // A faint probability may underflow, which loses less than 1e-308. That stays negligible, even after
+    // scaling, if no state's prediction is faint at the next time.
+    constexpr double kFaint = 1e-140;
+    const bool has_faint_transitions =
+        std::ranges::any_of(inputs.first(layout_.initial(0)), [](double p) { return p > 0 && p < kFaint; });
+    bool was_faint = false;
+    const auto [states, times] = layout_;
+    likelihoods_.resize(states * times);
+    filtered_.resize(states * times);
+    double log_likelihood = 0;
+    for (std::size_t t = 0; t < times; ++t) {
+      const Doubles log_likelihoods = inputs.subspan(layout_.likelihood(t, 0), states);
+      const double peak = std::ranges::max(log_likelihoods);
+      double* likelihoods = &likelihoods_[layout_.at(t, 0)];
+      double* filtered = &filtered_[layout_.at(t, 0)];
+      double total = 0;
+      bool is_faint = has_faint_transitions;
+      for (std::size_t j = 0; j < states; ++j) {
+        double predicted = t == 0 ? inputs[layout_.initial(j)] : 0;
+        for (std::size_t i = 0; t > 0 && i < states; ++i)
+          predicted += filtered_[layout_.at(t - 1, i)] * inputs[layout_.transition(i, j)];
+        if (was_faint && predicted < kFaint) return std::nullopt;
+        likelihoods[j] = std::exp(log_likelihoods[j] - peak);
+        total += filtered[j] = predicted * likelihoods[j];
+        is_faint |= filtered[j] < kFaint && predicted > 0 && log_likelihoods[j] > -kInfinity;
+      }
+      if (!(total >= kFaint)) return std::nullopt;
+      was_faint = is_faint;
+      const double scale = 1 / total;
+      for (std::size_t j = 0; j < states; ++j) {
+        filtered[j] *= scale;
+        likelihoods[j] *= scale;
+      }
+      log_likelihood += peak + std::log(total);
+    }
+    return log_likelihood;
+  }
+
+  /// After run(), adds `weight` times the log likelihood's gradient to `result`.
+  void add_gradient(Doubles inputs, double weight, MutableDoubles result) {
+    const auto [states, times] = layout_;
+    future_.assign(states, weight);
+    evidence_.resize(states);
+    for (std::size_t t = times; t-- > 0;) {
+      for (std::size_t j = 0; j < states; ++j) {
+        result[layout_.likelihood(t, j)] += filtered_[layout_.at(t, j)] * future_[j];
+        evidence_[j] = likelihoods_[layout_.at(t, j)] * future_[j];
+        if (t == 0) result[layout_.initial(j)] += evidence_[j];
+      }
+      for (std::size_t i = 0; t > 0 && i < states; ++i) {
+        future_[i] = 0;
+        for (std::size_t j = 0; j < states; ++j) {
+          future_[i] += inputs[layout_.transition(i, j)] * evidence_[j];
+          result[layout_.transition(i, j)] += filtered_[layout_.at(t - 1, i)] * evidence_[j];
+        }
+      }
+    }
+  }
+
+ private:
+  Layout layout_;
+  /// Of each observation in each state, over its density given those before it.
+  std::vector<double> likelihoods_;
+  std::vector<double> filtered_;
+  std::vector<double> future_;
+  std::vector<double> evidence_;
+};
+
+class MarkovLikelihood final : public CopyableBlock<MarkovLikelihood> {
+ public:
+  explicit MarkovLikelihood(Layout layout) : layout_(layout), scaled_(layout) {}
+
+  std::string name() const override {
+    return fmt::format("hidden Markov model {}x{}", layout_.states, layout_.times);
+  }
+  bool mergeable() const override { return true; }
+  double cost() const override { return (15 + 2.0 * layout_.states) * layout_.states * layout_.times; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    const std::optional<double> scaled_result = scaled_.run(inputs);
+    is_scaled_ = scaled_result.has_value();
+    outputs[0] = is_scaled_ ? *scaled_result : on_log_scale(inputs).log_likelihood().constant();
+  }
+
+  void reverse(Doubles inputs, Doubles, Doubles adjoints, MutableDoubles result) override {
+    if (is_scaled_) {
+      scaled_.add_gradient(inputs, adjoints[0], result);
+      // The evidence for a state that cannot be reached may overflow.
+      if (std::ranges::all_of(result, [](double x) { return std::isfinite(x); })) return;
+    }
+    std::ranges::transform(on_log_scale(inputs).gradient(adjoints[0]), result.begin(), &Real::constant);
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
+    return on_log_scale(inputs).gradient(adjoints[0]);
+  }
+
+ private:
+  template <class Scalar>
+  LogFilter on_log_scale(std::span<const Scalar> inputs) const {
+    return {layout_, {inputs.begin(), inputs.end()}};
+  }
+
+  Layout layout_;
+  ScaledFilter scaled_;
+  bool is_scaled_ = false;
+};
+
+/// The arguments (log likelihoods, transition matrix, initial distribution), checked.
+struct MarkovModel {
+  explicit MarkovModel(const Call& call) : states(call[0].rows()), times(call[0].cols()) {
+    const RealMatrix transitions(call[1]);
+    require_square(transitions, "the transition matrix");
+    require_size(transitions.rows(), "the size of the transition matrix", states, "the number of states");
+    require_size(call[2].size(), "the size of the initial distribution", states, "the number of states");
+    require_simplex(call[2].reals(), "the initial distribution");
+    for (int i = 0; i < states; ++i)
+      require_simplex(transitions.row(i), fmt::format("row {} of the transition matrix", i + 1));
+    inputs = concatenated(transitions.reals(), call[2].reals());
+    transposed(RealMatrix(call[0])).as().flatten_into(inputs);
+  }
+
+  Layout layout() const { return {static_cast<std::size_t>(states), static_cast<std::size_t>(times)}; }
+
+  int states;
+  int times;
+  std::vector<Real> inputs;
+};
+
+Value marginal(const Call& call) {
+  const MarkovModel model(call);
+  return stanc::call(std::make_unique<MarkovLikelihood>(model.layout()), model.inputs, 1)[0];
+}
+
+/// The filter of observations that must be possible.
+LogFilter checked_filter(const MarkovModel& model) {
+  LogFilter filter(model.layout(), model.inputs);
+  check(filter.log_likelihood(), Domain::Finite, "the log likelihood of the observations");
+  return filter;
+}
+
+/// A state's posterior probability is the derivative of the log likelihood in its own.
+Value state_probabilities(const Call& call) {
+  const MarkovModel model(call);
+  const std::vector<Real> gradient = checked_filter(model).gradient(1.0);
+  return transposed(RealMatrix(model.times, model.states, Reals(gradient).last(call[0].reals().size()))).as();
+}
+
+/// Filters forward, then samples backward.
+Value draw_states(const Call& call) {
+  const MarkovModel model(call);
+  const LogFilter filter = checked_filter(model);
+  std::vector<Real> path(model.times), log_weights(model.states), onward(model.states);
+  for (int t = model.times - 1; t >= 0; --t) {
+    for (int i = 0; i < model.states; ++i) {
+      for (int j = 0; j < model.states; ++j) onward[j] = filter.transition(i, j);
+      log_weights[i] = filter.filtered(t, i) + (t + 1 < model.times ? pick(path[t + 1] - 1.0, onward) : 0.0);
+    }
+    path[t] = draw_category(softmax(log_weights)).scalar();
+  }
+  return {Kind::Int, {model.times}, std::move(path)};
+}
+
+}  // namespace
+
+void add_hidden_markov_models(Registry& registry) {
+  registry.add("hmm_marginal", "matrix, matrix, vector => real", marginal);
+  registry.add("hmm_hidden_state_prob", "matrix, matrix, vector => matrix", state_probabilities);
+  registry.add("hmm_latent_rng", "matrix, matrix, vector => array[] int", draw_states);
+}
+
+}  // namespace stanc
