@@ -16,7 +16,8 @@ packages="g++ cmake ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-d
 case $action in
   example | build) ;;
   test) packages="$packages make python3" ;;
-  package) packages="$packages dpkg-dev file" ;;
+  # Vega holds these parts of D3, whose licence notices go into the packages.
+  package) packages="$packages dpkg-dev file node-d3-dsv node-d3-scale node-d3-shape node-d3-timer" ;;
   *) echo "usage: $0 [example | test | build | package] [CMake options]" >&2; exit 1 ;;
 esac
 
@@ -35,7 +36,8 @@ fi
 if [ "$action" = package ]; then
   build_for() {
     level=$1; shift
-    cmake -S . -B "build/package/$level" -G Ninja -DMINI_STANC_ARCH="$level" -DMINI_STANC_TESTS=OFF "$@"
+    cmake -S . -B "build/package/$level" -G Ninja -DMINI_STANC_ARCH="$level" -DMINI_STANC_TESTS=OFF \
+      -DMINI_STANC_MPI=OFF "$@"
     cmake --build "build/package/$level" --parallel "$(nproc)"
   }
   build_for x86-64-v3 "$@"

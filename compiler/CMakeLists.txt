@@ -18,6 +18,23 @@ if(TARGET mini-stanc-mpi)
 endif()
 
 add_subdirectory(api)
+
+# An installation carries the shared libraries that a bare system lacks, in a folder of this name beside each binary.
+# The padding leaves room for that folder's full path in a copy of the binary.
+set(carried mini-stanc-libraries)
+set(padding 1000)
+string(REPEAT / ${padding} slashes)
+set_target_properties(mini-stanc mini-stanc-library PROPERTIES
+                      INSTALL_RPATH $ORIGIN/${carried}${slashes} INSTALL_RPATH_USE_LINK_PATH ON
+                      BUILD_WITH_INSTALL_RPATH ON)
+set_source_files_properties(cli/binary_copy.cpp PROPERTIES COMPILE_DEFINITIONS
+                            "MINI_STANC_CARRIED=\"${carried}\";MINI_STANC_RUNPATH_PADDING=${padding}")
+
+# On an older processor the loader then refuses the binary, where it would die of an illegal instruction.
+if(MINI_STANC_ARCH MATCHES "^x86-64-v[234]$")
+  target_link_options(stanc_compiler INTERFACE LINKER:-z,${MINI_STANC_ARCH})
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(package)
 endif()

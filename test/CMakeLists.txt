@@ -34,3 +34,4 @@ set_tests_properties(test_fetch_content PROPERTIES TIMEOUT 3600)
 # Apart from the other tests, because it installs R, Python and CmdStan's clients.
 add_custom_target(test-clients COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/clients/run $<TARGET_FILE:mini-stanc>
                   USES_TERMINAL VERBATIM)
+add_dependencies(test-clients mini-stanc-library)

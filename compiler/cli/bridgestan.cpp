@@ -5,9 +5,10 @@
 #include <fmt/core.h>
 
 #include "api/appended_program.hpp"
+#include "cli/binary_copy.hpp"
 #include "cli/command.hpp"
 #include "cli/replace_file.hpp"
-#include "io/file.hpp"
+#include "cli/run_options.hpp"
 #include "syntax/format.hpp"
 #include "types/front_end.hpp"
 
@@ -19,12 +20,11 @@ namespace fs = std::filesystem;
 class BridgeStanCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return {
-        {.names = "MODEL",
-         .target = &path_,
-         .help = "The Stan program; m.stan gives m_model.so beside it",
-         .required = true},
-        {"--include-path", &include_paths_, "A folder to search for #include files; may be repeated", "DIR"}};
+    return {{.names = "MODEL",
+             .target = &path_,
+             .help = "The Stan program; m.stan gives m_model.so beside it",
+             .required = true},
+            include_path_option(&include_paths_)};
   }
 
   std::vector<std::string> examples() const override { return {"bridgestan model.stan"}; }
@@ -36,9 +36,9 @@ class BridgeStanCommand final : public Command {
     const std::string program =
         fs::path(path_).filename().string() + '\0' + expand_includes(*checked.sources);
     // Builds and installations both keep the library beside the program.
-    const fs::path plain = fs::read_symlink("/proc/self/exe").replace_filename("libmini-stanc.so");
+    const fs::path plain = fs::read_symlink(kOwnExecutable).replace_filename("libmini-stanc.so");
     const std::string library = fs::path(path_).replace_extension().string() + "_model.so";
-    std::string bytes = read_file(plain);
+    std::string bytes = copy_of_binary(plain);
     bytes += fmt::format("{}{:0{}}{}", program, program.size(), kAppendedLengthDigits, kAppendedMark);
     // It holds the program's text, so the same people may read it.
     replace_file(library, bytes, fs::status(path_).permissions());

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "eval/compile.hpp"
 #include "io/data_set.hpp"
@@ -19,8 +20,8 @@ class Check : public Command {
     return {
         {.names = "MODEL", .target = &paths_, .help = "Stan programs", .required = true},
         {"--data", &data_paths_, "Also check this data: Stan JSON, R dump or CSV; may be repeated", "FILE"},
-        {"--set", &assignments_, "One data variable, such as K=3; may be repeated", "NAME=VALUE"},
-        {"--include-path", &include_paths_, "A folder to search for #include files; may be repeated", "DIR"},
+        set_option(&assignments_),
+        include_path_option(&include_paths_),
         {"--json", &json_, "Write each program's messages to standard output, as one line of JSON"}};
   }
 

@@ -46,7 +46,7 @@ std::vector<CommandEntry> commands() {
   table.push_back({"report", "Write one HTML page of diagnostics and plots", make_report_command});
   table.push_back(
       {"loo", "Estimate how well a fit predicts, by leave-one-out cross-validation", make_loo_command});
-  table.push_back({"compare", "Rank fits to the same data by that estimate", make_compare_command});
+  table.push_back({"compare", "Rank fits to the same data by cross-validation", make_compare_command});
 
   // Working on its source.
   table.push_back(

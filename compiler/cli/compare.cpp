@@ -1,5 +1,6 @@
 // mini-stanc compare: ranks fits to the same data by leave-one-out cross-validation.
 #include <filesystem>
+#include <ranges>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -12,14 +13,8 @@ namespace {
 
 std::vector<std::string> files_of(const std::string& fit) {
   if (std::filesystem::exists(fit)) return {fit};
-  std::vector<std::string> paths(1);
-  for (const char c : fit) {
-    if (c == ',') {
-      paths.emplace_back();
-    } else {
-      paths.back() += c;
-    }
-  }
+  std::vector<std::string> paths;
+  for (const auto path : std::views::split(fit, ',')) paths.emplace_back(path.begin(), path.end());
   return paths;
 }
 

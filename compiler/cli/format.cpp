@@ -9,6 +9,7 @@
 
 #include "cli/command.hpp"
 #include "cli/replace_file.hpp"
+#include "cli/run_options.hpp"
 #include "io/file.hpp"
 
 namespace stanc {
@@ -32,7 +33,7 @@ class Format : public Command {
             {"-w,--write", &write_, "Rewrite each file instead of printing it"},
             {"--check", &check_, "Change nothing; exit with 1 if --write would change a file"},
             {"--expand-includes", &expand_includes_, "Replace each #include by the file that it names"},
-            {"--include-path", &parsing_.include_paths, "A folder for #include to search", "DIR"}};
+            include_path_option(&parsing_.include_paths)};
   }
 
   std::vector<std::string> examples() const override {
@@ -43,7 +44,6 @@ class Format : public Command {
     if (write_ && check_) throw std::invalid_argument("give either --write or --check");
     bool succeeded = true;
     for (const std::string& path : paths_) succeeded &= format(path);
-    if (std::fflush(stdout) != 0) throw FileError("cannot write to standard output");
     return succeeded ? 0 : 1;
   }
 

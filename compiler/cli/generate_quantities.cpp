@@ -23,7 +23,7 @@ class GenerateQuantitiesCommand final : public Command {
   }
 
   int run() override {
-    FitFiles files(fit_paths_);
+    FitFiles files(fit_paths_, run_.threads());
     for (const std::string& path : files.paths()) run_.folder().check_apart_from(path);
     const Model& model = run_.load();
     const FittedPoints points(files, run_.parameter_columns());

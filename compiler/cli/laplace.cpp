@@ -25,15 +25,17 @@ class LaplaceCommand final : public Command {
     const Model& model = run_.load();
     if (model.dimension() == 0) return run_.simulate(draws_);
     const bool jacobian = !without_jacobian_;
-    const Mode mode = find_mode(model, jacobian, run_.starts(1)[0], settings_, run_.listener());
+    const Mode mode = run_.on_threads(
+        [&] { return find_mode(model, jacobian, run_.starts(1)[0], settings_, run_.listener()); });
     if (mode.status != OptimiserStatus::Converged) {
       throw std::runtime_error("found no mode: " + describe_failure(mode.status, mode.iterations));
     }
     run_.describe(
         {{"method", "laplace"}, {"jacobian", jacobian ? "1" : "0"}, {"draws", std::to_string(draws_)}},
         {"log_p__", "log_q__"});
-    return run_.finish(
-        laplace(model, jacobian, mode.point, draws_, run_.rng(), run_.sink(), run_.listener()));
+    return run_.finish(run_.on_threads([&] {
+      return laplace(model, jacobian, mode.point, draws_, run_.rng(), run_.sink(), run_.listener());
+    }));
   }
 
  private:

@@ -1,11 +1,8 @@
 // mini-stanc log-prob: the log density, its gradient and the outputs at given points, as JSON.
 #include <chrono>
 #include <cmath>
-#include <cstdio>
 
 #include <fmt/format.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
 
 #include "cli/model_loader.hpp"
 #include "cli/run_options.hpp"
@@ -13,12 +10,12 @@
 #include "graph/threads.hpp"
 #include "io/data_set.hpp"
 #include "io/file.hpp"
+#include "io/text.hpp"
 
 namespace stanc {
 namespace {
 
 using Point = std::vector<double>;
-using JsonWriter = rapidjson::Writer<rapidjson::StringBuffer>;
 
 std::vector<Point> read_points(const std::string& path, std::size_t dimension) {
   const std::string text = fmt::format(R"({{"points": {}}})", without_byte_order_mark(read_file(path)));
@@ -32,17 +29,6 @@ std::vector<Point> read_points(const std::string& path, std::size_t dimension) {
     points.emplace_back(row.begin(), row.end());
   }
   return points;
-}
-
-void write_number(JsonWriter& json, double x) {
-  std::isfinite(x) ? json.Double(x) : json.String(std::isnan(x) ? "NaN" : x > 0 ? "Inf" : "-Inf");
-}
-
-void write_numbers(JsonWriter& json, const char* key, Doubles numbers) {
-  json.Key(key);
-  json.StartArray();
-  for (const double x : numbers) write_number(json, x);
-  json.EndArray();
 }
 
 /// Cycles through the points, and reads the clock seldom enough not to count it.
@@ -88,27 +74,19 @@ class LogProbCommand : public Command {
     const std::unique_ptr<OutputWriter> writer = model->output_writer();
     Rng rng(loader_.seed());
 
-    rapidjson::StringBuffer text;
-    JsonWriter json(text);
-    json.StartObject();
-    json.Key("names");
-    json.StartArray();
-    for (const std::string& name : model->columns()) json.String(name.c_str());
-    json.EndArray();
-    json.Key("points");
-    json.StartArray();
-    for (const Point& point : points) answer(json, *model, *density, *writer, point, rng);
-    json.EndArray();
-    if (seconds_ && !points.empty()) {
-      json.Key("ns_per_gradient");
-      json.Double(nanoseconds_per_gradient(*density, points, *seconds_));
-    }
-    json.EndObject();
-    fmt::print("{}\n", text.GetString());
+    std::vector<std::string> names;
+    for (const std::string& name : model->columns()) names.push_back(json_text(name));
+    std::vector<std::string> answers;
+    for (const Point& point : points) answers.push_back(answer(*model, *density, *writer, point, rng));
+    std::string json =
+        fmt::format(R"("names": [{}], "points": [{}])", fmt::join(names, ", "), fmt::join(answers, ", "));
+    if (seconds_ && !points.empty())
+      json += R"(, "ns_per_gradient": )" + json_number(nanoseconds_per_gradient(*density, points, *seconds_));
+    fmt::print("{{{}}}\n", json);
   }
 
-  void answer(JsonWriter& json, const Model& model, LogDensity& density, OutputWriter& writer,
-              const Point& point, Rng& rng) {
+  std::string answer(const Model& model, LogDensity& density, OutputWriter& writer, const Point& point,
+                     Rng& rng) {
     std::string printed;
     Point gradient(point.size());
     double lp = -INFINITY;
@@ -117,21 +95,18 @@ class LogProbCommand : public Command {
     } catch (const EvaluationError&) {
       // What would stop a sampler is here one point's answer, and explained below like a rejection.
     }
-    json.StartObject();
-    json.Key("lp");
-    write_number(json, lp);
+    std::string json = R"({"lp": )" + json_number(lp);
     try {
       if (lp == -INFINITY) throw Rejection(model.explain_rejection(point));
-      write_numbers(json, "gradient", gradient);
+      json += R"(, "gradient": )" + json_numbers(gradient);
       std::vector<double> values(model.columns().size());
       writer.write(point, values, {&rng, &printed});
-      write_numbers(json, "values", values);
+      json += R"(, "values": )" + json_numbers(values);
     } catch (const EvaluationError& error) {
-      json.Key("error");
-      json.String(error.what());
+      json += R"(, "error": )" + json_text(error.what());
     }
-    json.EndObject();
     loader_.print(printed);
+    return json + '}';
   }
 
   ModelLoader loader_;

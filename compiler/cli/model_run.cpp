@@ -8,7 +8,6 @@
 #include "cli/fitted_points.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
-#include "graph/threads.hpp"
 #include "inference/streams.hpp"
 
 namespace stanc {
@@ -62,6 +61,7 @@ std::vector<Option> ModelRun::options(std::vector<Option> others) {
                                 .minimum = 1,
                                 .maximum = 17},
                                variables_option(&shown_, "The variables or elements to show"),
+                               threads_option(&threads_),
                                {"-q,--quiet", &quiet_, "Show no progress"}});
   return loader_.options(folder_.options(std::move(others)));
 }
@@ -156,11 +156,11 @@ int ModelRun::finish(std::optional<Quality> quality) {
 }
 
 void ModelRun::show_results() const {
-  FitFiles files(paths_, available_threads());
+  FitFiles files(paths_, threads());
   const std::vector<std::size_t> chosen = select_columns(model_->columns(), shown_);
   std::vector<std::size_t> columns = abridge(model_->columns(), chosen, shown_.empty() ? kTableRows : 0);
   for (std::size_t& column : columns) column += layout_.diagnostics.size();
-  fmt::print("{}", format_estimates(summarise(files, columns, {.threads = available_threads()})));
+  fmt::print("{}", format_estimates(summarise(files, columns, {.threads = threads()})));
   if (columns.size() < chosen.size())
     fmt::print("... and {} more; choose rows with --vars.\n", chosen.size() - columns.size());
 }

@@ -11,6 +11,7 @@
 
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
+#include "graph/threads.hpp"
 #include "inference/draw_file.hpp"
 
 namespace stanc {
@@ -27,6 +28,13 @@ class ModelRun {
   const std::vector<std::string>& parameter_columns() const { return parameter_columns_; }
   const OutputFolder& folder() const { return folder_; }
 
+  int threads() const { return threads_.value_or(available_threads()); }
+  /// Returns job(), whose large gradients are split over the threads.
+  auto on_threads(const auto& job) const {
+    decltype(job()) result;
+    with_threads(threads(), [&] { result = job(); });
+    return result;
+  }
   Rng& rng() { return rng_; }
   /// Shows the program's printing, and progress once the run is slow.
   Listener listener();
@@ -57,6 +65,7 @@ class ModelRun {
   std::string init_;
   std::vector<std::string> saved_;
   std::vector<std::string> shown_;
+  std::optional<int> threads_;
   bool quiet_ = false;
   DrawFileLayout layout_;
 

@@ -30,7 +30,8 @@ class OptimizeCommand final : public Command {
   int run() override {
     const Model& model = run_.load();
     if (model.dimension() == 0) return run_.simulate(1);
-    const Mode mode = find_mode(model, jacobian_, run_.starts(1)[0], settings_, run_.listener());
+    const Mode mode = run_.on_threads(
+        [&] { return find_mode(model, jacobian_, run_.starts(1)[0], settings_, run_.listener()); });
     const bool converged = mode.status == OptimiserStatus::Converged;
     run_.describe({{"method", "optimize"},
                    {"algorithm", "lbfgs"},

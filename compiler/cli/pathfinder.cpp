@@ -2,8 +2,6 @@
 #include <algorithm>
 
 #include "cli/model_run.hpp"
-#include "cli/run_options.hpp"
-#include "graph/threads.hpp"
 
 namespace stanc {
 namespace {
@@ -21,7 +19,6 @@ class PathfinderCommand final : public Command {
          count_option("--iterations", &settings_.optimiser.iterations, "The most steps on a path"),
          count_option("--history", &settings_.optimiser.history,
                       "How many steps shape the covariance; more capture more correlations"),
-         threads_option(&threads_),
          run_.init_option()});
   }
 
@@ -34,7 +31,7 @@ class PathfinderCommand final : public Command {
     if (model.dimension() == 0) return run_.simulate(settings_.draws);
     settings_.draws_per_path = std::max(settings_.draws_per_path, settings_.draws);
     check_pathfinder_size(paths_, settings_, "--paths times --draws");
-    settings_.threads = threads_.value_or(available_threads());
+    settings_.threads = run_.threads();
     run_.describe({{"method", "pathfinder"},
                    {"num_paths", std::to_string(paths_)},
                    {"num_draws", std::to_string(settings_.draws_per_path)},
@@ -48,7 +45,6 @@ class PathfinderCommand final : public Command {
   ModelRun run_;
   PathfinderSettings settings_;
   int paths_ = 4;
-  std::optional<int> threads_;
 };
 
 }  // namespace

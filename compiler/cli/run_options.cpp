@@ -24,6 +24,14 @@ std::optional<Number> whole_text_as(std::string_view text) {
 
 }  // namespace
 
+Option include_path_option(std::vector<std::string>* folders) {
+  return {"--include-path", folders, "A folder to search for #include files; may be repeated", "DIR"};
+}
+
+Option set_option(std::vector<std::string>* assignments) {
+  return {"--set", assignments, "One data variable, such as K=3; may be repeated", "NAME=VALUE"};
+}
+
 Option threads_option(std::optional<int>* threads) {
   return {.names = "--threads",
           .target = threads,

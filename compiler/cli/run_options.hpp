@@ -11,6 +11,8 @@
 
 namespace stanc {
 
+Option include_path_option(std::vector<std::string>* folders);
+Option set_option(std::vector<std::string>* assignments);
 Option threads_option(std::optional<int>* threads);
 /// Below 2^31, so that R can hold it as an integer.
 std::uint32_t random_seed();

@@ -38,8 +38,9 @@ class VariationalCommand final : public Command {
                    {"iter", std::to_string(settings_.optimiser.iterations)},
                    {"output_samples", std::to_string(settings_.draws)}},
                   {"lp__", "log_p__", "log_g__"});
-    const VariationalFit fit =
-        variational(model, run_.starts(1)[0], settings_, run_.rng(), run_.sink(), run_.listener());
+    const VariationalFit fit = run_.on_threads([&] {
+      return variational(model, run_.starts(1)[0], settings_, run_.rng(), run_.sink(), run_.listener());
+    });
     fmt::print("The ELBO is {:.2f} after {} iterations.\n", fit.elbo, fit.iterations);
     run_.finish(fit.quality);
     if (fit.status == OptimiserStatus::Converged) return 0;

@@ -56,6 +56,9 @@ class Client(unittest.TestCase):
         shutil.copy("coin.stan", "threaded.stan")
         model = coin("threaded.stan", cpp_options={"STAN_THREADS": True})
         assert_array_equal(model.sample(DATA, seed=1).draws(), self.fit.draws())
+        split = model.sample(DATA, chains=1, threads_per_chain=3, **QUIET)
+        self.assertEqual(split.metadata.cmdstan_config["num_threads"], 3)
+        assert_array_equal(split.draws()[:, 0], self.fit.draws()[:, 0])
         creep = {"adapt_engaged": False, "iter_warmup": 0, "step_size": 1e-9, "max_treedepth": 1}
         still = model.sample(DATA, chains=2, inits=[{"z": 3}, {"z": 4}], **creep, **QUIET)
         assert_allclose(still.stan_variable("z"), [3] * 1000 + [4] * 1000, atol=1e-5)
@@ -117,6 +120,8 @@ class Client(unittest.TestCase):
             folder = shutil.copytree("parts", name)
             model = coin(shutil.copy("coin.stan", folder), folder)
             assert_array_equal(model.sample(DATA, output_dir=folder, **QUIET).draws(), self.fit.draws())
+        with self.assertRaisesRegex(ValueError, "cannot take a path that holds '='"):
+            coin(shutil.copy("coin.stan", "a=b.stan"))
 
 
 unittest.main()

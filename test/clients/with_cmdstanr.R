@@ -31,6 +31,10 @@ tuned <- model$sample(data, seed = 1, chains = 2, parallel_chains = 2, refresh =
                       thin = 2, save_warmup = TRUE, adapt_delta = 0.95, max_treedepth = 8, metric = "dense_e")
 stopifnot(posterior::niterations(tuned$draws(inc_warmup = TRUE)) == 250, dim(tuned$inv_metric()[[1]]) == 2)
 
+threaded <- cmdstan_model("coin.stan", exe_file = "threaded", include_paths = parts, cpp_options = list(stan_threads = TRUE))
+split <- threaded$sample(data, seed = 1, chains = 1, threads_per_chain = 3)
+stopifnot(split$metadata()$threads_per_chain == 3, as.vector(split$draws("theta")) == theta[1:1000])
+
 fixed <- model$sample(data, chains = 1, fixed_param = TRUE, init = function() list(theta = 0.25, z = 0))
 simulated <- cmdstan_model("simulation.stan")$sample(seed = 1, chains = 1)
 stopifnot(fixed$draws("theta") == 0.25, near(mean(simulated$draws("x")), 3, 0.15))

@@ -132,10 +132,11 @@ Argument build_tree() {
        integer("refresh", 100, 0), integer("sig_figs", StanCsvWriter::kDefaultDigits, -1, 18),
        // cmdstanr sends it unasked, and copes with a file that never appears.
        text("profile_file"), flag("save_cmdstan_config", false)});
-  return group(
-      "", {method, integer("id", 1, 0), group("data", {text("file")}), text("init", "2"),
-           group("random", {integer("seed", -1, -1, UINT32_MAX)}), output, integer("num_threads", -1, -1),
-           refused(group("opencl"), "it runs on the processor alone")});
+  // Its default depends on the method and the environment.
+  const Argument threads = {"num_threads", Form::Integer, "", -1};
+  return group("", {method, integer("id", 1, 0), group("data", {text("file")}), text("init", "2"),
+                    group("random", {integer("seed", -1, -1, UINT32_MAX)}), output, threads,
+                    refused(group("opencl"), "it runs on the processor alone")});
 }
 
 }  // namespace

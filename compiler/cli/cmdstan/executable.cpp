@@ -6,18 +6,17 @@
 
 #include <fmt/core.h>
 
+#include "cli/binary_copy.hpp"
 #include "cli/cmdstan/tools.hpp"
 #include "cli/command.hpp"
 #include "cli/replace_file.hpp"
 #include "cli/terminal.hpp"
-#include "io/file.hpp"
 
 namespace stanc::cmdstan {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kSelf = "/proc/self/exe";
 /// "ministan"
 constexpr std::uint64_t kMark = 0x6e617473696e696d;
 
@@ -71,9 +70,9 @@ int run_diagnose(Words paths) {
 }  // namespace
 
 void write_executable(const fs::path& path, const Payload& payload) {
-  std::ifstream self(kSelf, std::ios::binary);
+  std::ifstream self(kOwnExecutable, std::ios::binary);
   const std::optional<Trailer> own = read_trailer(self);
-  std::string bytes = read_file(kSelf);
+  std::string bytes = copy_of_binary(kOwnExecutable);
   if (own) bytes.resize(own->program_size);
   const Trailer trailer{bytes.size(), payload.files.size(), kMark};
   const auto field = [&](std::string_view text) {
@@ -86,11 +85,11 @@ void write_executable(const fs::path& path, const Payload& payload) {
     field(name);
     field(text);
   }
-  replace_file(path, bytes.append(bytes_of(trailer)), fs::status(kSelf).permissions());
+  replace_file(path, bytes.append(bytes_of(trailer)), fs::status(kOwnExecutable).permissions());
 }
 
 std::optional<int> run_payload(int argc, const char* const* argv) {
-  std::ifstream self(kSelf, std::ios::binary);
+  std::ifstream self(kOwnExecutable, std::ios::binary);
   const std::optional<Trailer> trailer = read_trailer(self);
   if (!trailer) return std::nullopt;
   // Clients follow a run through a pipe, line by line.

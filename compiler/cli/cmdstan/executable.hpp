@@ -1,5 +1,5 @@
 // CmdStan's tools and model executables are copies of this program, with a payload appended that says what
-// each is. Clients move a model's executable alone, so it can depend on no other file of ours.
+// each is. Clients move a model's executable alone, so it holds its Stan program.
 #pragma once
 
 #include <filesystem>

@@ -45,6 +45,7 @@ void print_lines(std::string_view lines) {
 
 Job::Job(const Payload& payload, Arguments given) : payload_(payload), arguments_(std::move(given)) {
   if (arguments_.real("random.seed") < 0) arguments_.set("random.seed", std::to_string(random_seed()));
+  arguments_.set("num_threads", std::to_string(choose_threads()));
   // cmdstanr hides what comes before the empty line.
   fmt::print("{}\n", arguments_.echo());
   rng_ = algorithm_rng(seed(), id());
@@ -75,15 +76,16 @@ int Job::digits() const {
   return digits < 0 ? StanCsvWriter::kDefaultDigits : digits;
 }
 
-int Job::threads() const {
-  const char* variable = std::getenv("STAN_NUM_THREADS");
-  const bool from_environment = variable != nullptr && !arguments_.given("num_threads");
-  const double threads =
-      from_environment ? parse_number(variable).value_or(0) : arguments_.real("num_threads");
+int Job::choose_threads() const {
+  const bool is_given = arguments_.given("num_threads");
+  const char* text = is_given ? arguments_.text("num_threads").c_str() : std::getenv("STAN_NUM_THREADS");
+  // Not all cores, as clients start a process for each chain, and those would compete.
+  if (text == nullptr) return arguments_.applies("num_paths") ? arguments_.integer("num_paths") : chains();
+  const double threads = parse_number(text).value_or(0);
   if (threads == -1) return available_threads();
   if (threads >= 1 && threads <= 1e9) return static_cast<int>(threads);
-  throw std::invalid_argument(fmt::format("{} must be positive, or -1 for all cores",
-                                          from_environment ? "STAN_NUM_THREADS" : "num_threads"));
+  throw std::invalid_argument(
+      fmt::format("{} must be positive, or -1 for all cores", is_given ? "num_threads" : "STAN_NUM_THREADS"));
 }
 
 std::vector<std::string> Job::names_in(std::string_view key, int count) const {
@@ -179,7 +181,7 @@ Settings Job::description() const {
           {"data_file", arguments_.text("data.file")},
           {"init", arguments_.text("init")},
           {"refresh", arguments_.text("output.refresh")},
-          {"num_threads", std::to_string(threads())}};
+          {"num_threads", arguments_.text("num_threads")}};
 }
 
 Settings Job::head(int chain) const {

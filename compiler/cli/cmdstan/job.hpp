@@ -27,7 +27,7 @@ class Job {
   int id() const { return arguments_.integer("id"); }
   std::uint32_t seed() const { return static_cast<std::uint32_t>(arguments_.real("random.seed")); }
   int digits() const;
-  int threads() const;
+  int threads() const { return arguments_.integer("num_threads"); }
 
   /// A file for each chain, from an argument that holds a list, or one name: "x.json" then stands for
   /// "x_ID.json" if the first of those exists. An empty argument gives empty names.
@@ -60,6 +60,7 @@ class Job {
  private:
   /// The `count` names in a list, or else the text itself alone.
   std::vector<std::string> names_in(std::string_view key, int count) const;
+  int choose_threads() const;
   void save_configuration() const;
 
   const Payload& payload_;

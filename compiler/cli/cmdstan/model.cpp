@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "cli/cmdstan/job.hpp"
+#include "graph/threads.hpp"
 
 namespace stanc::cmdstan {
 
@@ -24,7 +25,12 @@ int run_model(const Payload& model, Words words) {
       {"pathfinder", pathfinder}, {"variational", variational}, {"generate_quantities", generate_quantities},
       {"log_prob", log_prob},     {"diagnose", diagnose}};
   Job job(model, Arguments(words));
-  return methods.at(job.arguments().text("method"))(job);
+  const auto method = methods.at(job.arguments().text("method"));
+  // These two share the threads among their chains or paths.
+  if (method == sample || method == pathfinder) return method(job);
+  int code = 0;
+  with_threads(job.threads(), [&] { code = method(job); });
+  return code;
 }
 
 }  // namespace stanc::cmdstan

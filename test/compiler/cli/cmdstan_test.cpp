@@ -65,6 +65,19 @@ TEST_F(CmdStan, GivesTheDrawsOfOurOwnCommands) {
   }
 }
 
+TEST_F(CmdStan, TakesOneThreadForEachChainUnlessTold) {
+  const auto threads = [&](const std::string& variable, const std::string& arguments) {
+    run(fmt::format("env -u STAN_NUM_THREADS {} ./m data file=d.json {}", variable, arguments));
+    return setting("output.csv", "num_threads");
+  };
+  EXPECT_EQ(threads("", "sample"), "1");
+  EXPECT_EQ(threads("", "pathfinder num_paths=3"), "3");
+  EXPECT_EQ(threads("STAN_NUM_THREADS=5", "sample"), "5");
+  EXPECT_EQ(threads("STAN_NUM_THREADS=5", "optimize num_threads=2"), "2");
+  EXPECT_HAS(model("sample num_chains=3"), "num_threads = 3");
+  EXPECT_HAS(model("sample num_threads=0", 1), "num_threads must be positive");
+}
+
 TEST_F(CmdStan, UsesStansWarmupOnlyOnRequest) {
   for (const std::string request :
        {"", "adapt delta=0.9", "algorithm=hmc metric=diag_e", "adapt window=30"}) {

@@ -36,9 +36,16 @@ mkdir parts
 echo 'parameters { real x; }' > parts/parameters.stan
 name="$scratch/it's \$(a) \`model\`"
 echo '#include parameters.stan' > "$name.stan"
-make -C "$prefix/share/mini-stanc/bridgestan" STAN_THREADS=true "STANCFLAGS=--include-paths=.,$scratch/parts --O1" \
-  "${name}_model.so"
+make -C "$prefix/share/mini-stanc/bridgestan" STAN_THREADS=true \
+  "STANCFLAGS=--include-paths=.,$scratch/parts --name=\$(error)" "${name}_model.so"
 grep -qF 'parameters { real x; }' "${name}_model.so"
+
+# From any folder, models load the libraries that the installation carries.
+"$prefix/bin/mini-stanc" cmdstan-home home
+make -C home "$name" "STANCFLAGS=--include-paths=$scratch/parts"
+for binary in "$name" "${name}_model.so"; do
+  grep -qF "libtbb.so.12 => $(realpath "$prefix")/" <<<"$(env -u LD_LIBRARY_PATH ldd "$binary")"
+done
 
 # shellcheck disable=SC1091
 source "$prefix/share/bash-completion/completions/mini-stanc"
