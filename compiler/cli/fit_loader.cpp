@@ -23,11 +23,7 @@ FitFiles FitLoader::open(std::span<const std::string> paths) const {
   constexpr std::uint64_t kSlowBytes = 200'000'000;
   FitFiles files(paths, threads());
   if (files.bytes() > kSlowBytes) {
-    files.on_read = [width = files.columns().size()](const std::string& path,
-                                                     std::span<const std::size_t> columns) {
-      if (columns.empty()) return;
-      fmt::print(stderr, "Read {} up to column {} of {}\n", path, std::ranges::max(columns) + 1, width);
-    };
+    files.on_read = [](const std::string& path) { show(fmt::format("Read {}\n", path)); };
   }
   return files;
 }

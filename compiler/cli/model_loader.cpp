@@ -9,6 +9,7 @@
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/data_set.hpp"
+#include "io/hash.hpp"
 #include "types/front_end.hpp"
 
 namespace stanc {
@@ -32,7 +33,12 @@ std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape) {
   const FrontEndResult checked = check_file(path_, {{include_paths_.begin(), include_paths_.end()}});
   fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
   if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
-  return compile(checked.program, DataSet::load(data_paths_, assignments_),
+  Hasher hasher;
+  for (const SourceFile& file : checked.sources->files()) hasher.add_part(file.text);
+  program_hash_ = hasher.value();
+  const DataSet data = DataSet::load(data_paths_, assignments_);
+  data_hash_ = hash_of(data);
+  return compile(checked.program, data,
                  {.seed = seed(), .print = [this](std::string_view lines) { print(lines); }, .tape = tape});
 }
 
@@ -56,7 +62,7 @@ void ModelLoader::print(std::string_view lines) {
   for (; shown < lines.size() && (print_limit_ == 0 || printed_lines_ < print_limit_); ++printed_lines_) {
     shown = std::min(lines.find('\n', shown), lines.size() - 1) + 1;
   }
-  fmt::print(stderr, "{}", lines.substr(0, shown));
+  show(lines.substr(0, shown));
   if (shown == lines.size()) return;
   silenced_ = true;
   print_note(fmt::format(

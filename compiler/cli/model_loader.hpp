@@ -23,6 +23,10 @@ class ModelLoader {
   /// Checks the program, shows its diagnostics, reads the data and compiles. Throws if any of that fails.
   std::unique_ptr<CompiledModel> load(const TapeOptions& tape = {});
 
+  /// Checksums of the program with its includes, and of the data's values, as load() read them.
+  std::uint64_t program_hash() const { return program_hash_; }
+  std::uint64_t data_hash() const { return data_hash_; }
+
   const std::string& path() const { return path_; }
   const std::vector<std::string>& data_paths() const { return data_paths_; }
   /// Settings for the head of a Stan CSV file, which name the program and its data.
@@ -45,6 +49,8 @@ class ModelLoader {
   std::vector<std::string> include_paths_;
   std::optional<std::uint32_t> seed_;
   int print_limit_ = 100;
+  std::uint64_t program_hash_ = 0;
+  std::uint64_t data_hash_ = 0;
 
   std::mutex print_mutex_;
   std::int64_t printed_lines_ = 0;

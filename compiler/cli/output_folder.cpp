@@ -1,6 +1,7 @@
 #include "cli/output_folder.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -20,7 +21,26 @@ bool create_folder(const fs::path& path) {
   return created;
 }
 
+/// "fit", "fit-2", ...
+bool is_default_name(std::string_view name) {
+  return name == "fit" || (name.starts_with("fit-") && name.size() > 4 &&
+                           name.find_first_not_of("0123456789", 4) == name.npos);
+}
+
 }  // namespace
+
+std::vector<fs::path> results_in(const fs::path& folder, const OutputFolder::IsResult& is_result) {
+  std::vector<fs::path> results;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (is_result(entry.path().filename().string())) results.push_back(entry.path());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    throw FileError(fmt::format("cannot use {} as the output folder: {}", folder.string(), error.message()));
+  }
+  std::ranges::sort(results);
+  return results;
+}
 
 std::vector<Option> OutputFolder::options(std::vector<Option> others) {
   others.insert(
@@ -31,18 +51,11 @@ std::vector<Option> OutputFolder::options(std::vector<Option> others) {
 }
 
 std::vector<fs::path> OutputFolder::earlier_results(const IsResult& is_result) const {
-  std::vector<fs::path> results;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path_, error)) {
-    if (is_result(entry.path().filename().string())) results.push_back(entry.path());
-  }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    throw FileError(fmt::format("cannot use {} as the output folder: {}", path_, error.message()));
-  }
+  std::vector<fs::path> results = results_in(path_, is_result);
   if (!results.empty() && !overwrite_) {
     throw FileError(
         fmt::format("{} is from an earlier run. Choose another --output, or add --overwrite to replace it",
-                    std::ranges::min(results).string()));
+                    results.front().string()));
   }
   return results;
 }
@@ -68,6 +81,19 @@ fs::path OutputFolder::prepare(const IsResult& is_result) const {
     for (const fs::path& file : earlier_results(is_result)) fs::remove(file);
   }
   return path_;
+}
+
+std::optional<fs::path> OutputFolder::latest(const IsResult& is_result) const {
+  if (!path_.empty()) return fs::is_directory(path_) ? std::optional<fs::path>(path_) : std::nullopt;
+  std::vector<fs::path> folders;
+  for (const fs::path& path : results_in(".", is_default_name)) {
+    if (fs::is_directory(path) && (fs::is_empty(path) || !results_in(path, is_result).empty()))
+      folders.push_back(path.filename());
+  }
+  if (folders.empty()) return std::nullopt;
+  return std::ranges::max(folders, {}, [](const fs::path& path) {
+    return std::tuple(fs::last_write_time(path), path.native().size(), path);
+  });
 }
 
 }  // namespace stanc

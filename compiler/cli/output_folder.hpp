@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,11 +28,19 @@ class OutputFolder {
   /// fit-2, ... that does not exist. Call it once the run is sure to start.
   std::filesystem::path prepare(const IsResult& is_result) const;
 
+  /// The folder that a run to be resumed wrote to, if it exists. Without --output, that is the one of fit,
+  /// fit-2, ... that changed last, among those that hold such results or nothing.
+  std::optional<std::filesystem::path> latest(const IsResult& is_result) const;
+
  private:
   std::vector<std::filesystem::path> earlier_results(const IsResult& is_result) const;
 
   std::string path_;
   bool overwrite_ = false;
 };
+
+/// The files of a folder that hold results, in order of their names; none if there is no such folder.
+std::vector<std::filesystem::path> results_in(const std::filesystem::path& folder,
+                                              const OutputFolder::IsResult& is_result);
 
 }  // namespace stanc

@@ -60,8 +60,8 @@ void ProgressDisplay::update(const Progress& progress) {
   line.shown = progress;
   if (bars_) return draw_bars();
   const Stage stage = stage_of(progress, settings_);
-  fmt::print(stderr, "chain {}: {} {} of {}{}\n", progress.chain_id, stage.name, stage.done,
-             progress.warming_up && settings_.stop_when_settled ? "at most " : "", stage.length);
+  show(fmt::format("chain {}: {} {} of {}{}\n", progress.chain_id, stage.name, stage.done,
+                   progress.warming_up && settings_.stop_when_settled ? "at most " : "", stage.length));
 }
 
 void ProgressDisplay::interject(const std::function<void()>& write) {
@@ -79,12 +79,12 @@ void ProgressDisplay::draw_bars() {
     text += fmt::format("chain {:<3}[{:<{}}] {} {}/{}\x1b[K\n", line.shown.chain_id, filled, kBarWidth,
                         stage.name, stage.done, stage.length);
   }
-  fmt::print(stderr, "{}", text);
+  show(text);
   bars_drawn_ = true;
 }
 
 void ProgressDisplay::erase_bars() {
-  if (bars_drawn_) std::fputs(fmt::format("\r\x1b[{}A\x1b[J", lines_.size()).c_str(), stderr);
+  if (bars_drawn_) show(fmt::format("\r\x1b[{}A\x1b[J", lines_.size()));
   bars_drawn_ = false;
 }
 

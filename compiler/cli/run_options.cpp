@@ -70,10 +70,14 @@ InitSettings read_init(const std::string& argument, const Model& model) {
 }
 
 std::optional<int> chain_of_file(std::string_view name) {
-  if (!(name.starts_with("chain-") || name.starts_with("warmup-")) || !name.ends_with(".csv"))
-    return std::nullopt;
-  name.remove_prefix(name.find('-') + 1);
-  return whole_text_as<int>(name.substr(0, name.rfind('.')));
+  for (const auto& [prefix, suffix] : {std::pair<std::string_view, std::string_view>{"chain-", ".csv"},
+                                       {"warmup-", ".csv"},
+                                       {"checkpoint-", ".bin"},
+                                       {"checkpoint-", ".bin.tmp"}}) {
+    if (name.starts_with(prefix) && name.ends_with(suffix))
+      return whole_text_as<int>(name.substr(prefix.size(), name.size() - prefix.size() - suffix.size()));
+  }
+  return std::nullopt;
 }
 
 }  // namespace stanc

@@ -2,39 +2,68 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include <fmt/format.h>
 
 #include "analysis/diagnostics.hpp"
 #include "analysis/summary.hpp"
+#include "io/text.hpp"
 
 namespace stanc {
 namespace {
 
 constexpr std::size_t kTableRows = 30;
 /// 128 MB.
-constexpr double kMostKeptValues = 16e6;
+constexpr std::size_t kMostKeptValues = 16'000'000;
 
 /// "3" or "3 to 5".
 template <class Measure>
-std::string range_over(const std::vector<const ChainState*>& states, Measure measure) {
+std::string range_over(const std::vector<ChainOutcome>& outcomes, Measure measure) {
   std::vector<double> values;
-  for (const ChainState* state : states) values.push_back(static_cast<double>(measure(*state)));
+  for (const ChainOutcome& outcome : outcomes) values.push_back(static_cast<double>(measure(outcome)));
   const auto [low, high] = std::ranges::minmax(values);
-  return low == high ? fmt::format("{:g}", low) : fmt::format("{:g} to {:g}", low, high);
+  return low == high ? fmt::format("{:.9g}", low) : fmt::format("{:.9g} to {:.9g}", low, high);
 }
 
-std::vector<std::string> non_centred_parameters(const Model& model,
-                                                const std::vector<const ChainState*>& states) {
-  std::vector<std::string> names;
-  for (const ChainState* state : states) {
-    for (const std::size_t member : state->walker.centring.members) {
-      std::string name = model.parameter_at(model.hierarchy()->members()[member].coordinate);
-      if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+/// What warmup decided, in whole lines.
+std::string describe_warmup(std::span<const ChainRun> chains) {
+  std::vector<ChainOutcome> outcomes;
+  std::vector<std::string> non_centred;
+  int discarded = 0;
+  for (const ChainRun& chain : chains) {
+    discarded += chain.discarded_starts;
+    if (!chain.outcome || !chain.outcome->automatic) continue;
+    outcomes.push_back(*chain.outcome);
+    for (const std::string& name : chain.outcome->automatic->non_centred_parameters) {
+      if (std::ranges::count(non_centred, name) == 0) non_centred.push_back(name);
     }
   }
-  return names;
+  if (outcomes.empty()) return "";
+  const std::string rank =
+      range_over(outcomes, [](const ChainOutcome& each) { return each.automatic->metric_rank; });
+  std::string text = fmt::format(
+      "Warmup took {} iterations, and chose a diagonal metric{} and an acceptance rate of {}.\n",
+      range_over(outcomes, [](const ChainOutcome& each) { return each.automatic->warmup_iterations; }),
+      rank == "0" ? "" : " plus rank " + rank,
+      range_over(outcomes, [](const ChainOutcome& each) { return each.acceptance_goal; }));
+  if (discarded > 0) {
+    text += fmt::format(
+        "It redrew {} of the random starts, which led to a mode of negligible mass; --init 2 keeps them "
+        "all.\n",
+        discarded);
+  }
+  if (!non_centred.empty()) {
+    text += fmt::format("It non-centred {}. The posterior is the same; --keep-centred turns this off.\n",
+                        fmt::join(non_centred, ", "));
+  }
+  return text;
+}
+
+/// The summary leaves out the chains that failed, or were stopped before their first draw.
+bool is_summarised(const ChainRun& chain, const RunSettings& settings) {
+  return chain.error.empty() && (chain.finished ? settings.sampler.draws
+                                 : chain.state  ? chain.state->draws_done
+                                                : 0) > 0;
 }
 
 }  // namespace
@@ -45,7 +74,7 @@ bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail) {
     if (!chain.error.empty()) failures[chain.error].push_back(chain.id);
   }
   // Chains that all fail to start do so for one reason, with different numbers in it.
-  if (std::ranges::none_of(chains, [](const ChainRun& chain) { return chain.state.has_value(); })) {
+  if (std::ranges::none_of(chains, &ChainRun::has_started)) {
     fail(fmt::format("no chain could start: {}", chains.front().error));
     return true;
   }
@@ -58,69 +87,47 @@ bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail) {
 void report_rejections(const Model& model, std::span<const ChainRun> chains, MessagePrinter warn) {
   Rejections warmup;
   Rejections sampling;
-  const auto merge = [](Rejections& all, const Rejections& more) {
-    all.count += more.count;
-    if (all.example.empty()) all.example = more.example;
-  };
-  int outputs = 0;
+  std::int64_t outputs = 0;
   std::string output_reason;
   for (const ChainRun& chain : chains) {
-    if (!chain.state) continue;
-    merge(warmup, chain.state->warmup_rejections);
-    merge(sampling, chain.state->sampling_rejections);
+    if (!chain.outcome) continue;
+    warmup.count += chain.outcome->warmup_rejections;
+    sampling.count += chain.outcome->sampling_rejections;
     outputs += chain.rejected_outputs;
+    // A chain that an earlier process finished has left only its counts.
+    if (!chain.state) continue;
+    if (warmup.example.empty()) warmup.example = chain.state->warmup_rejections.example;
+    if (sampling.example.empty()) sampling.example = chain.state->sampling_rejections.example;
     if (output_reason.empty()) output_reason = chain.output_rejection;
   }
+  const auto example = [&](const Rejections& rejections) {
+    return rejections.example.empty() ? "" : " For example:\n" + model.explain_rejection(rejections.example);
+  };
   if (sampling.count > 0) {
-    warn(fmt::format(
-        "the model rejected {} of the points tried after warmup, and {} during it. For example:\n{}\n"
-        "Each counts as a divergence. Declare bounds that match what the model allows.",
-        sampling.count, warmup.count, model.explain_rejection(sampling.example)));
+    warn(
+        fmt::format("the model rejected {} of the points tried after warmup, and {} during it.{}\n"
+                    "Each counts as a divergence. Declare bounds that match what the model allows.",
+                    sampling.count, warmup.count, example(sampling)));
   } else if (warmup.count > 0) {
-    print_note(fmt::format(
-        "the model rejected {} of the points tried during warmup, which does no harm. For example:\n{}",
-        warmup.count, model.explain_rejection(warmup.example)));
+    print_note(fmt::format("the model rejected {} of the points tried during warmup, which does no harm.{}",
+                           warmup.count, example(warmup)));
   }
   if (outputs > 0) {
-    warn(fmt::format(
-        "the generated quantities of {} draws were rejected, and are written as NaN. The first:\n{}", outputs,
-        output_reason));
+    warn(fmt::format("the generated quantities of {} draws were rejected, and are written as NaN.{}", outputs,
+                     output_reason.empty() ? "" : " The first:\n" + output_reason));
   }
 }
 
-std::string describe_warmup(const Model& model, std::span<const ChainRun> chains) {
-  std::vector<const ChainState*> states;
-  for (const ChainRun& chain : chains) {
-    if (chain.state && chain.state->draws_done > 0 &&
-        std::holds_alternative<AutomaticWarmup>(chain.state->tuner)) {
-      states.push_back(&*chain.state);
-    }
-  }
-  if (states.empty()) return "";
-  const std::string rank =
-      range_over(states, [](const ChainState& state) { return state.walker.metric.rank(); });
-  std::string text =
-      fmt::format("Warmup took {} iterations, and chose a diagonal metric{} and an acceptance rate of {}.\n",
-                  range_over(states, [](const ChainState& state) { return state.warmup_done; }),
-                  rank == "0" ? "" : " plus rank " + rank,
-                  range_over(states, [](const ChainState& state) { return state.walker.acceptance_goal; }));
-  int discarded = 0;
-  for (const ChainRun& chain : chains) discarded += chain.discarded_starts;
-  if (discarded > 0) {
-    text += fmt::format(
-        "It redrew {} of the random starts, which led to a mode of negligible mass; --init 2 keeps them "
-        "all.\n",
-        discarded);
-  }
-  if (const std::vector<std::string> names = non_centred_parameters(model, states); !names.empty()) {
-    text += fmt::format("It non-centred {}. The posterior is the same; --keep-centred turns this off.\n",
-                        fmt::join(names, ", "));
-  }
-  return text;
+void report_resumption(const std::filesystem::path& folder, std::span<const ChainRun> chains) {
+  const auto finished = std::ranges::count_if(chains, &ChainRun::finished);
+  const auto saved =
+      std::ranges::count_if(chains, [](const ChainRun& chain) { return chain.bookmark.has_value(); });
+  print_note(fmt::format("resuming in {}. Chains finished: {}; from a checkpoint: {}; from the start: {}",
+                         folder.string(), finished, saved, std::ssize(chains) - finished - saved));
 }
 
 FinalSummary::FinalSummary(const Model& model, std::span<const std::string> variables)
-    : names_(file_columns(model)), sampler_column_count_(names_.size() - model.columns().size()) {
+    : names_(file_columns(model)) {
   analysed_ = select_columns(names_, variables);
   if (variables.empty()) {
     const std::size_t all = analysed_.size();
@@ -130,19 +137,18 @@ FinalSummary::FinalSummary(const Model& model, std::span<const std::string> vari
   shown_count_ = analysed_.size();
   std::vector<bool> shown(names_.size());
   for (const std::size_t column : analysed_) shown[column] = true;
+  const std::size_t first_parameter = names_.size() - model.columns().size();
   for (std::size_t i = 0; i < model.parameter_column_count(); ++i) {
-    if (!shown[sampler_column_count_ + i]) analysed_.push_back(sampler_column_count_ + i);
+    if (!shown[first_parameter + i]) analysed_.push_back(first_parameter + i);
   }
 }
 
-std::vector<std::size_t> FinalSummary::columns_to_keep(double rows) const {
-  std::vector<std::size_t> columns(sampler_column_count_);
-  std::iota(columns.begin(), columns.end(), 0);
-  if (rows * analysed_.size() <= kMostKeptValues) {
-    std::ranges::copy_if(analysed_, std::back_inserter(columns),
-                         [&](std::size_t column) { return column >= sampler_column_count_; });
-    std::ranges::sort(columns);
-  }
+std::vector<std::size_t> FinalSummary::columns_to_keep(std::size_t rows) const {
+  std::vector<std::size_t> columns = checked_sampler_columns(names_);
+  columns.insert(columns.end(), analysed_.begin(), analysed_.end());
+  std::ranges::sort(columns);
+  columns.erase(std::ranges::unique(columns).begin(), columns.end());
+  if (rows > kMostKeptValues / columns.size()) columns.clear();
   return columns;
 }
 
@@ -152,31 +158,59 @@ std::string FinalSummary::format(const RunSettings& settings, std::span<ChainRun
   for (const std::size_t column : kept) draws.columns.push_back(names_[column]);
   std::vector<std::string> paths;
   for (ChainRun& chain : chains) {
-    if (!chain.error.empty() || chain.kept.empty()) continue;
+    if (!is_summarised(chain, settings)) continue;
     paths.push_back(chain.draws_path);
     draws.chains.push_back({.values = std::move(chain.kept),
                             .settings = {{"max_depth", fmt::to_string(settings.sampler.max_depth)},
-                                         {"delta", fmt::to_string(chain.state->walker.acceptance_goal)}}});
+                                         {"delta", fmt::to_string(chain.outcome->acceptance_goal)}}});
   }
-  if (draws.chains.empty()) return "";
+  if (paths.empty()) return "";
 
-  std::vector<std::size_t> positions;
-  for (const std::size_t column : analysed_) {
-    const auto [found, end] = std::ranges::equal_range(kept, column);
-    if (found != end) positions.push_back(found - kept.begin());
-  }
   Summary summary;
-  if (positions.size() == analysed_.size()) {
-    summary = summarise(draws, positions, {.threads = settings.threads});
-  } else {
-    FitFiles files(paths);
+  std::vector<Finding> findings;
+  if (kept.empty()) {
+    FitFiles files(paths, settings.threads);
     summary = summarise(files, analysed_, {.threads = settings.threads});
+    findings = diagnose(files, summary);
+  } else {
+    std::vector<std::size_t> positions;
+    for (const std::size_t column : analysed_)
+      positions.push_back(std::ranges::lower_bound(kept, column) - kept.begin());
+    summary = summarise(draws, positions, {.threads = settings.threads});
+    findings = diagnose(draws, summary);
   }
-  const std::string advice = format_problems(diagnose(draws, summary));
   summary.variables.resize(shown_count_);
-  const std::string hidden =
-      hidden_count_ > 0 ? fmt::format("... and {} more; choose rows with --vars.\n", hidden_count_) : "";
-  return fmt::format("\n{}{}\n{}", format_table(summary), hidden, advice);
+  std::string remarks;
+  if (hidden_count_ > 0) remarks = fmt::format("... and {} more; choose rows with --vars.\n", hidden_count_);
+  if (!std::ranges::all_of(chains, &ChainRun::finished)) {
+    remarks += fmt::format("This summarises {} each from {} of the {} chains.\n",
+                           count_of(summary.draws_per_chain, "draw"), summary.chains, chains.size());
+  }
+  return fmt::format("\n{}{}\n{}", format_table(summary), remarks, format_problems(findings));
+}
+
+int report_run(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+               const FinalSummary& summary, const std::filesystem::path& folder,
+               std::chrono::duration<double> elapsed) {
+  // These come first, since on a full disk the summary may fail too.
+  report_rejections(model, chains);
+  const bool failed = report_failures(chains);
+  if (std::ranges::any_of(chains, [](const ChainRun& chain) { return chain.outcome.has_value(); })) {
+    fmt::print("Draws are in {} (seed {}, {:.3f} s).\n{}", folder.string(), settings.seed, elapsed.count(),
+               describe_warmup(chains));
+    flush_standard_output();
+    fmt::print("{}", summary.format(settings, chains));
+    flush_standard_output();
+  }
+  const bool interrupted = std::ranges::any_of(
+      chains, [](const ChainRun& chain) { return !chain.finished && chain.error.empty(); });
+  if (interrupted) {
+    print_error(
+        "the run was interrupted. The files hold the draws made until then, and the same command with "
+        "--resume "
+        "continues it");
+  }
+  return failed || interrupted ? 1 : 0;
 }
 
 }  // namespace stanc

@@ -1,12 +1,11 @@
 // mini-stanc compile-and-sample
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <csignal>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
+#include "cli/interruption.hpp"
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/progress.hpp"
@@ -14,20 +13,13 @@
 #include "cli/run_report.hpp"
 #include "cli/terminal.hpp"
 #include "graph/threads.hpp"
+#include "inference/resumption.hpp"
 #include "inference/sampling.hpp"
 
 namespace stanc {
 namespace {
 
 constexpr int kMostChains = 10'000;
-
-std::atomic<bool> interrupted = false;
-
-/// The first signal lets the chains end their files. A second ends the process at once.
-void interrupt(int signal) {
-  interrupted = true;
-  std::signal(signal, SIG_DFL);
-}
 
 class Console final : public RunObserver {
  public:
@@ -38,7 +30,7 @@ class Console final : public RunObserver {
   void print(std::string_view lines) override {
     display_.interject([&] { loader_.print(lines); });
   }
-  bool stop_requested() const override { return interrupted; }
+  bool stop_requested() const override { return Interruption::requested(); }
 
  private:
   ModelLoader& loader_;
@@ -58,6 +50,9 @@ class SampleCommand final : public Command {
                     .maximum = maximum};
     };
     return loader_.options(folder_.options({
+        {"--resume", &resume_, "Continue the run in the output folder, or start it if there is none"},
+        count("--checkpoint-every", &settings_.checkpoint_every,
+              "Write a checkpoint every N iterations; by default about every 10 seconds", 1),
         count("--chains", &chain_count_, "The number of chains; by default 4, or 1 with --chain-id", 1,
               kMostChains),
         count("--chain-id", &first_chain_id_, "The first chain's number, to run the chains of one seed apart",
@@ -94,48 +89,44 @@ class SampleCommand final : public Command {
     return {
         "sample models/eight_schools/model.stan --data models/eight_schools/data.json",
         "sample model.stan --data data.json --output fit --seed 1 --draws 4000 --vars mu --vars 'theta[1]'",
+        "sample model.stan --data data.json --output fit --resume",
         "sample model.stan --data table.csv --set K=3 --chains 2 --init first.json --init second.json"};
   }
 
   int run() override {
     const auto start = std::chrono::steady_clock::now();
     complete_settings();
+    std::vector<ChainRun> chains = plan_chains();
     const auto is_result = [this](const std::string& name) { return is_chain_file(name); };
-    folder_.check(is_result);
-    const std::unique_ptr<CompiledModel> model = loader_.load();
-    model->save_only(saved_);
-    const FinalSummary summary(*model, variables_);
-    std::vector<ChainRun> chains = plan_chains(*model);
-    settings_.kept_columns =
-        summary.columns_to_keep(1.0 * settings_.sampler.draws / settings_.thin * chains.size());
+    std::optional<std::filesystem::path> folder = resume_ ? folder_.latest(is_result) : std::nullopt;
+    if (folder) {
+      take_up_folder(*folder, chains);
+    } else {
+      folder_.check(is_result);
+    }
 
-    std::filesystem::path folder;
+    const std::unique_ptr<CompiledModel> model = load_model(chains);
+    const FinalSummary summary(*model, variables_);
+    settings_.kept_columns =
+        summary.columns_to_keep(settings_.rows_for(settings_.sampler.draws) * chains.size());
+    if (folder) {
+      restore_chains(*model, settings_, chains);
+      if (!quiet_) report_resumption(*folder, chains);
+    }
+
     {
       ProgressDisplay display(settings_.sampler, chains.front().id, *chain_count_, quiet_ ? 0 : refresh_);
       Console console(loader_, display);
       start_chains(*model, settings_, chains, console);
-      if (std::ranges::all_of(chains, [](const ChainRun& chain) { return !chain.state; })) {
+      if (std::ranges::none_of(chains, &ChainRun::has_started)) {
         report_failures(chains);
         return 1;
       }
-      folder = folder_.prepare(is_result);
-      for (ChainRun& chain : chains) {
-        chain.draws_path = folder / fmt::format("chain-{}.csv", chain.id);
-        chain.warmup_path = folder / fmt::format("warmup-{}.csv", chain.id);
-      }
-      for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, interrupt);
+      if (!folder) name_files(folder.emplace(folder_.prepare(is_result)), chains);
+      const Interruption interruption;
       run_chains(*model, settings_, chains, console);
-      for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
     }
-
-    report_rejections(*model, chains);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    fmt::print("Draws are in {} (seed {}, {:.3f} s).\n{}", folder.string(), settings_.seed, elapsed.count(),
-               describe_warmup(*model, chains));
-    fmt::print("{}", summary.format(settings_, chains));
-    std::fflush(stdout);
-    if (interrupted) print_error("the run was interrupted; the files hold the draws made until then");
-    return report_failures(chains) || interrupted ? 1 : 0;
+    return report_run(*model, settings_, chains, summary, *folder, std::chrono::steady_clock::now() - start);
   }
 
  private:
@@ -162,17 +153,46 @@ class SampleCommand final : public Command {
     sampler.stop_when_settled = automatic && !warmup_ && !settings_.save_warmup;
     sampler.non_centre = !keep_centred_;
     settings_.threads = threads_.value_or(available_threads());
-    settings_.seed = loader_.seed();
     settings_.description = loader_.description();
   }
 
-  std::vector<ChainRun> plan_chains(const Model& model) const {
+  std::vector<ChainRun> plan_chains() const {
     std::vector<ChainRun> chains(*chain_count_);
-    for (std::size_t i = 0; i < chains.size(); ++i) {
-      chains[i].id = first_chain_id_.value_or(1) + static_cast<int>(i);
-      chains[i].init = i < inits_.size() ? read_init(inits_[i], model) : chains.front().init;
-    }
+    for (int id = first_chain_id_.value_or(1); ChainRun & chain : chains) chain.id = id++;
     return chains;
+  }
+
+  /// The names are those that chain_of_file() knows.
+  static void name_files(const std::filesystem::path& folder, std::span<ChainRun> chains) {
+    for (ChainRun& chain : chains) {
+      chain.draws_path = folder / fmt::format("chain-{}.csv", chain.id);
+      chain.warmup_path = folder / fmt::format("warmup-{}.csv", chain.id);
+      chain.checkpoint_path = folder / fmt::format("checkpoint-{}.bin", chain.id);
+    }
+  }
+
+  /// It comes before compiling, since transformed data may draw from the seed.
+  void take_up_folder(const std::filesystem::path& folder, std::span<ChainRun> chains) {
+    const auto is_left_out = [&](const std::string& name) {
+      return is_chain_file(name) && *chain_of_file(name) > chains.back().id;
+    };
+    if (const auto others = results_in(folder, is_left_out); !others.empty()) {
+      throw std::invalid_argument(fmt::format("cannot resume with --chains {}: the run also wrote {}",
+                                              chains.size(), others.front().string()));
+    }
+    name_files(folder, chains);
+    if (const std::optional<std::uint32_t> seed = recorded_seed(chains)) loader_.set_default_seed(*seed);
+  }
+
+  /// Also completes the settings and the chains with what depends on the model.
+  std::unique_ptr<CompiledModel> load_model(std::span<ChainRun> chains) {
+    std::unique_ptr<CompiledModel> model = loader_.load();
+    model->save_only(saved_);
+    settings_.seed = loader_.seed();
+    settings_.origin = ModelOrigin{loader_.program_hash(), loader_.data_hash()};
+    for (std::size_t i = 0; i < chains.size(); ++i)
+      chains[i].init = i < inits_.size() ? read_init(inits_[i], *model) : chains.front().init;
+    return model;
   }
 
   /// With --chain-id, the files of other chains belong to other processes of the same run.
@@ -196,6 +216,7 @@ class SampleCommand final : public Command {
   std::vector<std::string> variables_;
   std::optional<int> refresh_;
   bool quiet_ = false;
+  bool resume_ = false;
 };
 
 }  // namespace

@@ -1,14 +1,19 @@
 #include "cli/terminal.hpp"
 
+#include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <new>
+#include <system_error>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 namespace stanc {
 namespace {
+
+constexpr std::string_view kOutputFailure = "cannot write to standard output";
 
 std::string_view environment(const char* name) {
   const char* value = std::getenv(name);
@@ -17,9 +22,9 @@ std::string_view environment(const char* name) {
 
 void print_labelled(std::string_view label, int ansi_colour, std::string_view message) {
   if (use_colour(stderr)) {
-    fmt::print(stderr, "\x1b[1;{}m{}:\x1b[0m {}\n", ansi_colour, label, message);
+    show(fmt::format("\x1b[1;{}m{}:\x1b[0m {}\n", ansi_colour, label, message));
   } else {
-    fmt::print(stderr, "{}: {}\n", label, message);
+    show(fmt::format("{}: {}\n", label, message));
   }
 }
 
@@ -29,17 +34,30 @@ bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0 && envi
 
 bool use_colour(std::FILE* stream) { return is_terminal(stream) && environment("NO_COLOR").empty(); }
 
+void show(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
 void print_error(std::string_view message) { print_labelled("error", 31, message); }
 void print_warning(std::string_view message) { print_labelled("warning", 33, message); }
 void print_note(std::string_view message) { print_labelled("note", 36, message); }
 
+void flush_standard_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw std::system_error(errno, std::generic_category(), std::string(kOutputFailure));
+}
+
 int exit_code_of(const std::function<int()>& program, MessagePrinter fail) {
+  // Past a limit on the size of files, a write then fails as it does on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int code = program();
-    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
-    fail("cannot write to standard output");
+    flush_standard_output();
+    return code;
   } catch (const std::bad_alloc&) {
     fail("out of memory");
+  } catch (const std::system_error& error) {
+    // fmt does not say which file it could not write to.
+    fail(std::ferror(stdout) != 0 ? fmt::format("{}: {}", kOutputFailure, error.code().message())
+                                  : error.what());
   } catch (const std::exception& error) {
     fail(error.what());
   }

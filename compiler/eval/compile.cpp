@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <limits>
 #include <mutex>
 
@@ -13,6 +14,7 @@
 #include "inference/hierarchy.hpp"
 #include "inference/shared_density.hpp"
 #include "io/draws.hpp"
+#include "tape/dynamic_region.hpp"
 
 namespace stanc {
 namespace {
@@ -172,14 +174,18 @@ class TapeModel : public CompiledModel {
     return hierarchy.members().empty() ? nullptr : &hierarchy;
   }
 
+  bool rounds_by_history() const override {
+    if (dimension() > 0) density(true);
+    outputs_tape(Computation::Outputs);
+    return has_regions_;
+  }
+
   std::string parameter_at(std::size_t coordinate) const override { return bound_.parameter_at(coordinate); }
 
   std::unique_ptr<OutputWriter> output_writer() const override { return writer_of(Computation::Outputs); }
 
   std::unique_ptr<OutputWriter> writer_of(Computation outputs) const override {
-    const auto& tape = outputs_.at(static_cast<int>(outputs) - static_cast<int>(Computation::Outputs));
-    return std::make_unique<TapeOutputWriter>(bound_, outputs,
-                                              tape.get([&] { return compile_outputs(outputs); }));
+    return std::make_unique<TapeOutputWriter>(bound_, outputs, outputs_tape(outputs));
   }
 
   std::vector<std::string> coordinate_names() const override {
@@ -221,10 +227,23 @@ class TapeModel : public CompiledModel {
     Tape tape;
   };
 
+  Recording record_for_tape(Computation computation, eval::Settings settings) const {
+    const std::size_t regions = dynamic_regions_made();
+    Recording recording = bound_.record(computation, std::move(settings));
+    if (dynamic_regions_made() > regions) has_regions_ = true;
+    return recording;
+  }
+
+  const std::optional<Tape>& outputs_tape(Computation outputs) const {
+    return outputs_.at(static_cast<int>(outputs) - static_cast<int>(Computation::Outputs)).get([&] {
+      return compile_outputs(outputs);
+    });
+  }
+
   const Density& density(bool jacobian) const {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
       Recording recording =
-          bound_.record(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
+          record_for_tape(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
       return Density{Hierarchy(*recording.graph),
                      Tape(std::move(recording), TapeMode::LogDensity, tape_options_)};
     });
@@ -239,7 +258,7 @@ class TapeModel : public CompiledModel {
 
   std::optional<Tape> compile_outputs(Computation outputs) const {
     try {
-      return Tape(bound_.record(outputs, {.dynamic_budget = kOutputsDynamicBudget}), TapeMode::Values,
+      return Tape(record_for_tape(outputs, {.dynamic_budget = kOutputsDynamicBudget}), TapeMode::Values,
                   tape_options_);
     } catch (const eval::TooDynamic&) {
       return std::nullopt;
@@ -253,6 +272,7 @@ class TapeModel : public CompiledModel {
   Lazy<std::vector<std::string>> columns_;
   Lazy<Density> log_density_, without_jacobian_;
   std::array<Lazy<std::optional<Tape>>, 3> outputs_;
+  mutable std::atomic<bool> has_regions_ = false;
 };
 
 }  // namespace

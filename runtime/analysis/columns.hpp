@@ -18,10 +18,9 @@ using ColumnVisitor = std::function<void(std::size_t position, std::span<const d
 void for_each_column(const Draws& draws, std::span<const std::size_t> columns, int threads,
                      const std::function<ColumnVisitor()>& make_visitor);
 
-constexpr std::size_t kSlabBytes = std::size_t{512} << 20;
+constexpr std::size_t kSlabBytes = std::size_t{256} << 20;
 
-/// Reads the columns in order, about `slab_bytes` at a time. `visit` also gets 0, 1, ... for the slab's
-/// columns.
+/// As FitFiles::read_in_slabs(). `visit` also gets 0, 1, ... for the slab's columns.
 void for_each_slab(FitFiles& files, std::span<const std::size_t> columns,
                    const std::function<void(const Draws& slab, std::span<const std::size_t> all)>& visit,
                    std::size_t slab_bytes = kSlabBytes);

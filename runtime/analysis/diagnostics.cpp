@@ -258,6 +258,15 @@ Finding check_approximation(double pareto_k) {
                       pareto_k < 0 ? "below 0" : fmt::format("{:.2f}", pareto_k))};
 }
 
+std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns) {
+  std::vector<std::size_t> positions;
+  for (std::size_t k = 0; k < columns.size(); ++k) {
+    if (columns[k] == "divergent__" || columns[k] == "treedepth__" || columns[k] == "energy__")
+      positions.push_back(k);
+  }
+  return positions;
+}
+
 std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
   std::vector<Finding> findings;
   const auto add = [&](std::optional<Finding> finding) {
@@ -288,10 +297,11 @@ std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
 
 std::vector<Finding> diagnose(FitFiles& files, const Summary& summary) {
   const std::vector<std::string>& names = files.columns();
-  std::vector<std::size_t> sampler_columns;
+  const std::vector<std::size_t> sampler_columns = checked_sampler_columns(names);
   std::vector<std::size_t> model_columns;
-  for (std::size_t k = 0; k < names.size(); ++k)
-    (is_diagnostic(names[k]) ? sampler_columns : model_columns).push_back(k);
+  for (std::size_t k = 0; k < names.size(); ++k) {
+    if (!is_diagnostic(names[k])) model_columns.push_back(k);
+  }
   Draws draws = files.read(sampler_columns);
   const auto divergent = draws.find("divergent__");
   if (divergent && std::ranges::max(draws.column(*divergent)) > 0) {

@@ -40,6 +40,9 @@ std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column)
 std::optional<double> approximation_quality(const Chain& chain);
 Finding check_approximation(double pareto_k);
 
+/// The positions of those of the sampler's columns that diagnose() looks at.
+std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns);
+
 /// Checks divergences, tree depth and E-BFMI as far as `draws` has the sampler's columns, and R-hat and ESS
 /// of the variables in `summary`. Where divergences gather is looked for among the other columns of `draws`.
 std::vector<Finding> diagnose(const Draws& draws, const Summary& summary);

@@ -124,8 +124,7 @@ Finding check_pareto_k(const Loo& loo) {
   return {true,
           fmt::format("Pareto k is above {:.2g} for {}.", limit, count_and_worst(suspects, "observation")),
           "The fit depends so much on these that their LOO estimates are unreliable, and probably too good. "
-          "Check "
-          "them for mistakes, try a likelihood with heavier tails, or refit without each of them."};
+          "Check them for mistakes, try a likelihood with heavier tails, or refit without each of them."};
 }
 
 std::string format_table(const Loo& loo) {

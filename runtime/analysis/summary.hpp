@@ -46,18 +46,17 @@ struct SummaryOptions {
 /// `columns` are positions in draws.columns; see select_columns().
 Summary summarise(const Draws& draws, std::span<const std::size_t> columns,
                   const SummaryOptions& options = {});
-/// The same in bounded memory, reading the files as often as that takes.
+/// The same in bounded memory.
 Summary summarise(FitFiles& files, std::span<const std::size_t> columns, const SummaryOptions& options = {});
 
-/// Aligned text. If there are more than `max_rows` rows, long variables show only their first elements and a
-/// last line says so; 0 means no limit.
-std::string format_table(const Summary& summary, std::size_t max_rows = 0);
+std::string format_table(const Summary& summary);
 /// For draws that are not a Markov chain: the table without measures of convergence, or a lone draw's values.
 std::string format_estimates(const Summary& summary);
 std::string format_csv(const Summary& summary);
 std::string format_json(const Summary& summary);
 
-/// Those of `columns` that a table of at most `max_rows` rows shows.
+/// Those of `columns` that a table of at most `max_rows` rows shows: long variables give only their first
+/// elements. 0 means no limit.
 std::vector<std::size_t> abridge(std::span<const std::string> names, std::span<const std::size_t> columns,
                                  std::size_t max_rows);
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include <fmt/format.h>
 
@@ -59,27 +58,19 @@ TableRow table_row(const VariableSummary& variable) {
   return row;
 }
 
+std::vector<TableRow> table_rows(const Summary& summary) {
+  std::vector<TableRow> rows = {table_heading(summary)};
+  for (const VariableSummary& variable : summary.variables) rows.push_back(table_row(variable));
+  return rows;
+}
+
 }  // namespace
 
-std::string format_table(const Summary& summary, std::size_t max_rows) {
-  std::vector<TableRow> rows = {table_heading(summary)};
-  std::vector<std::string> names;
-  for (const VariableSummary& variable : summary.variables) names.push_back(variable.column);
-  std::vector<std::size_t> all(names.size());
-  std::iota(all.begin(), all.end(), 0);
-  const std::vector<std::size_t> shown = abridge(names, all, max_rows);
-  for (const std::size_t k : shown) rows.push_back(table_row(summary.variables[k]));
-  std::string text = align_table(rows);
-  if (shown.size() < all.size()) {
-    text += fmt::format("({} of {} rows; choose others with --vars)\n", shown.size(), all.size());
-  }
-  return text;
-}
+std::string format_table(const Summary& summary) { return align_table(table_rows(summary)); }
 
 std::string format_estimates(const Summary& summary) {
   const bool lone = summary.chains * summary.draws_per_chain == 1;
-  std::vector<TableRow> rows = {table_heading(summary)};
-  for (const VariableSummary& variable : summary.variables) rows.push_back(table_row(variable));
+  std::vector<TableRow> rows = table_rows(summary);
   for (TableRow& row : rows) {
     row.erase(row.begin() + 2);
     row.resize(lone ? 2 : 3 + summary.probabilities.size());

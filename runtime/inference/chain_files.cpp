@@ -1,17 +1,16 @@
 #include "inference/chain_files.hpp"
 
 #include <array>
+#include <charconv>
+#include <filesystem>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stanc {
 namespace {
 
 constexpr int kWarmupDigits = 6;
-
-bool shows_sampler(const Model& model, Algorithm algorithm) {
-  return algorithm == Algorithm::Automatic ? model.dimension() > 0 : algorithm == Algorithm::Nuts;
-}
+constexpr std::string_view kLastLine = "\n# finished = 1\n";
 
 template <class Value>
 void write_setting(StanCsvWriter& file, std::string_view key, const Value& value) {
@@ -20,14 +19,14 @@ void write_setting(StanCsvWriter& file, std::string_view key, const Value& value
 
 }  // namespace
 
+bool shows_sampler(const Model& model, Algorithm algorithm) {
+  return algorithm == Algorithm::Automatic ? model.dimension() > 0 : algorithm == Algorithm::Nuts;
+}
+
 std::span<const std::string> sampler_columns(const Model& model, Algorithm algorithm) {
   static const std::array<std::string, 7> names = {
       "lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"};
   return std::span(names).first(shows_sampler(model, algorithm) ? names.size() : 2);
-}
-
-std::string_view stan_name(MetricKind metric) {
-  return metric == MetricKind::Dense ? "dense_e" : metric == MetricKind::Unit ? "unit_e" : "diag_e";
 }
 
 std::vector<std::vector<double>> inverse_metric_rows(MetricKind kind, const Metric& metric) {
@@ -47,44 +46,62 @@ std::string describe_times(const ChainRun& chain) {
       chain.warmup_seconds, "", chain.sampling_seconds, "", chain.warmup_seconds + chain.sampling_seconds);
 }
 
-ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const ChainRun& chain)
-    : settings_(settings), chain_(chain), describes_sampler_(shows_sampler(model, settings.algorithm)) {
-  if (!chain.draws_path.empty()) {
-    draws_.emplace(chain.draws_path, settings.digits);
-    write_head(model);
-  }
-  if (!chain.warmup_path.empty() && !is_simulation(model, settings)) {
-    warmup_.emplace(chain.warmup_path, kWarmupDigits);
-    write_setting(*warmup_, "id", chain.id);
-    warmup_->header(sampler_columns(model, settings.algorithm));
-  }
+bool is_finished_file(const std::string& path) {
+  const std::uint64_t size = std::filesystem::file_size(path);
+  std::string end(kLastLine.size(), ' ');
+  if (size >= end.size()) File(path, "rb").read_at(size - end.size(), std::as_writable_bytes(std::span(end)));
+  return end == kLastLine;
 }
 
-void ChainFiles::write_head(const Model& model) {
-  StanCsvWriter& file = *draws_;
-  const SamplerSettings& sampler = settings_.sampler;
-  const bool simulates = !describes_sampler_;
-  file.language_version();
-  for (const auto& [key, value] : settings_.description) file.setting(key, value);
-  file.setting("method", "sample");
-  write_setting(file, "num_samples", sampler.draws);
-  write_setting(file, "num_warmup", simulates ? 0 : sampler.warmup);
-  // Some readers take only 0 and 1 for a truth value.
-  write_setting(file, "save_warmup", int{settings_.save_warmup});
-  write_setting(file, "thin", settings_.thin);
-  file.setting("algorithm", simulates ? "fixed_param" : "hmc");
-  if (!simulates) {
-    write_setting(file, "engaged", int{sampler.adapt});
-    write_setting(file, "delta", sampler.adapt_delta.value_or(SamplerSettings::kDefaultAcceptance));
-    file.setting("engine", "nuts");
-    write_setting(file, "max_depth", sampler.max_depth);
-    file.setting("metric", stan_name(sampler.metric));
-    write_setting(file, "stepsize", sampler.initial_step_size);
-    write_setting(file, "stepsize_jitter", sampler.step_size_jitter);
+void read_outcome(const std::map<std::string, std::string>& recorded, ChainRun& chain) {
+  const auto text = [&](const char* key) { return recorded.contains(key) ? recorded.at(key) : ""; };
+  const auto read = [&](const char* key, auto& value) {
+    const std::string digits = text(key);
+    std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  };
+  ChainOutcome& outcome = chain.outcome.emplace();
+  read("delta", outcome.acceptance_goal);
+  read("acceptance_goal", outcome.acceptance_goal);
+  if (recorded.contains("warmup_iterations")) {
+    ChainOutcome::Choices& choices = outcome.automatic.emplace();
+    read("warmup_iterations", choices.warmup_iterations);
+    read("metric_rank", choices.metric_rank);
+    read("non_centred_coordinates", choices.non_centred_coordinates);
+    choices.non_centred_parameters = split_variables(std::array{text("non_centred_parameters")});
   }
-  write_setting(file, "id", chain_.id);
-  write_setting(file, "seed", settings_.seed);
-  write_setting(file, "sig_figs", settings_.digits);
+  read("warmup_rejections", outcome.warmup_rejections);
+  read("sampling_rejections", outcome.sampling_rejections);
+  read("discarded_starts", chain.discarded_starts);
+  read("rejected_outputs", chain.rejected_outputs);
+  chain.finished = true;
+}
+
+ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const ChainRun& chain)
+    : settings_(settings), chain_(chain), describes_sampler_(shows_sampler(model, settings.algorithm)) {
+  const bool has_warmup_file = !chain.warmup_path.empty() && !is_simulation(model, settings);
+  if (chain.bookmark) {
+    draws_ = StanCsvWriter::resume(chain.draws_path, chain.bookmark->sizes.draws, settings.digits);
+    if (has_warmup_file)
+      warmup_ = StanCsvWriter::resume(chain.warmup_path, chain.bookmark->sizes.warmup, kWarmupDigits);
+  } else {
+    if (!chain.draws_path.empty()) create_draws_file(model);
+    if (has_warmup_file) {
+      warmup_.emplace(chain.warmup_path, kWarmupDigits);
+      write_setting(*warmup_, "id", chain.id);
+      warmup_->header(sampler_columns(model, settings.algorithm));
+    }
+  }
+  if (!settings.origin || !draws_) return;
+  if (!draws_->lock()) throw FileError("another process is writing " + chain.draws_path);
+  // From here on, a run that is killed can be told from another.
+  draws_->flush();
+}
+
+void ChainFiles::create_draws_file(const Model& model) {
+  StanCsvWriter& file = draws_.emplace(chain_.draws_path, settings_.digits);
+  file.language_version();
+  for (const HeadSetting& setting : head_settings(model, settings_, chain_))
+    file.setting(setting.key, setting.value);
   file.header(sampler_columns(model, settings_.algorithm), model.columns());
 }
 
@@ -111,18 +128,34 @@ void ChainFiles::flush() {
   if (warmup_) warmup_->flush();
 }
 
-void ChainFiles::close(const ChainState& state) {
-  if (draws_) {
-    draws_->comment(fmt::format(" \n{}\n ", describe_times(chain_)));
-    if (std::holds_alternative<AutomaticWarmup>(state.tuner)) {
-      write_setting(*draws_, "warmup_iterations", state.warmup_done);
-      write_setting(*draws_, "acceptance_goal", state.walker.acceptance_goal);
-      write_setting(*draws_, "metric_rank", state.walker.metric.rank());
-      write_setting(*draws_, "non_centred_coordinates", state.walker.centring.members.size());
-    }
-    draws_->close();
+FileSizes ChainFiles::save() { return {draws_ ? draws_->save() : 0, warmup_ ? warmup_->save() : 0}; }
+
+void ChainFiles::end(bool finished) {
+  flush();
+  if (!draws_) return;
+  StanCsvWriter& file = *draws_;
+  const ChainOutcome& outcome = *chain_.outcome;
+  file.comment(fmt::format(" \n{}\n ", describe_times(chain_)));
+  if (const auto& choices = outcome.automatic) {
+    write_setting(file, "warmup_iterations", choices->warmup_iterations);
+    write_setting(file, "acceptance_goal", outcome.acceptance_goal);
+    write_setting(file, "metric_rank", choices->metric_rank);
+    write_setting(file, "non_centred_coordinates", choices->non_centred_coordinates);
+    if (settings_.origin && !choices->non_centred_parameters.empty())
+      file.setting("non_centred_parameters",
+                   fmt::format("{}", fmt::join(choices->non_centred_parameters, ",")));
   }
+  if (!settings_.origin) return;
+  write_setting(file, "warmup_rejections", outcome.warmup_rejections);
+  write_setting(file, "sampling_rejections", outcome.sampling_rejections);
+  write_setting(file, "discarded_starts", chain_.discarded_starts);
+  write_setting(file, "rejected_outputs", chain_.rejected_outputs);
+  write_setting(file, "finished", int{finished});
+}
+
+void ChainFiles::close() {
   if (warmup_) warmup_->close();
+  if (draws_) draws_->close();
 }
 
 }  // namespace stanc

@@ -1,26 +1,34 @@
 // A chain's Stan CSV files, in the layout that CmdStan's readers expect.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "inference/chain_head.hpp"
 #include "inference/sampling.hpp"
 
 namespace stanc {
 
-/// The names of the columns before the model's. Most describe a sampler, if there is one.
+/// Whether files have the sampler's columns and comments.
+bool shows_sampler(const Model& model, Algorithm algorithm);
+/// The names of the columns before the model's.
 std::span<const std::string> sampler_columns(const Model& model, Algorithm algorithm);
-/// Readers know only Stan's three metrics. The automatic one goes by its diagonal.
-std::string_view stan_name(MetricKind metric);
 /// Every row of a dense inverse mass matrix, or else one row with the diagonal.
 std::vector<std::vector<double>> inverse_metric_rows(MetricKind kind, const Metric& metric);
 /// Three lines, from " Elapsed Time:", without the last one's end.
 std::string describe_times(const ChainRun& chain);
 
+/// Whether the file is all that a chain with RunSettings::origin had to write.
+bool is_finished_file(const std::string& path);
+/// Sets what such a file's settings record of how its chain went.
+void read_outcome(const std::map<std::string, std::string>& recorded, ChainRun& chain);
+
 class ChainFiles {
  public:
-  /// Creates the files and writes their heads. Keeps references to its arguments.
+  /// Continues the files from the chain's bookmark, or creates them. Keeps references to its arguments.
   ChainFiles(const Model& model, const RunSettings& settings, const ChainRun& chain);
 
   bool describes_sampler() const { return describes_sampler_; }
@@ -29,11 +37,14 @@ class ChainFiles {
   void tuning(const Walker& walker);
   void row(Doubles values);
   void flush();
-  /// Writes the times and what warmup decided.
-  void close(const ChainState& state);
+  /// Waits until all lines so far are on the disk itself.
+  FileSizes save();
+  /// Writes the chain's times and outcome.
+  void end(bool finished);
+  void close();
 
  private:
-  void write_head(const Model& model);
+  void create_draws_file(const Model& model);
 
   const RunSettings& settings_;
   const ChainRun& chain_;

@@ -51,6 +51,9 @@ class Model {
   virtual std::unique_ptr<OutputWriter> output_writer() const = 0;
   /// The priors that the sampler may non-centre, or null if there are none.
   virtual const Hierarchy* hierarchy() const { return nullptr; }
+  /// Whether the rounding of a LogDensity or an OutputWriter may depend on the points that it has seen, as
+  /// where a path is traced at first and later replayed from a tape.
+  virtual bool rounds_by_history() const { return false; }
 
   /// Why a point is rejected or its gradient is not finite, as "file:line:column: ...". It is slow.
   virtual std::string explain_rejection(Doubles point) const = 0;

@@ -6,13 +6,13 @@
 namespace stanc {
 
 Target::Target(const Model& model)
-    : dimension_(model.dimension()), density_(model.log_density(true)), hierarchy_(model.hierarchy()) {}
+    : model_(model), density_(model.log_density(true)), hierarchy_(model.hierarchy()) {}
 
 void Target::set_centring(const Centring& centring) {
   if (centring.empty()) {
     change_.reset();
   } else if (!change_ || !change_->retune(centring)) {
-    change_ = std::make_unique<CoordinateChange>(*hierarchy_, dimension_, centring);
+    change_ = std::make_unique<CoordinateChange>(*hierarchy_, model_.dimension(), centring);
   }
 }
 

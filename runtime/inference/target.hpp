@@ -54,6 +54,7 @@ class Target {
   /// Null if no parameter could be non-centred.
   const Hierarchy* hierarchy() const { return hierarchy_; }
   void set_centring(const Centring& centring);
+  void forget_history() { density_ = model_.log_density(true); }
 
   /// Fills in the log density and gradient at the point's position.
   void evaluate(Point& point) {
@@ -84,7 +85,7 @@ class Target {
   }
   double changed_gradient(Point& point);
 
-  std::size_t dimension_;
+  const Model& model_;
   std::unique_ptr<LogDensity> density_;
   const Hierarchy* hierarchy_;
   std::unique_ptr<CoordinateChange> change_;

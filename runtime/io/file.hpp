@@ -1,8 +1,11 @@
 // Files whose every failure is an error that names the path and the cause.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -19,19 +22,32 @@ class File {
  public:
   /// `mode` is that of fopen.
   File(std::string path, const char* mode);
+  /// A file without a name, in TMPDIR or else /var/tmp, which goes when it is closed or the process ends.
+  static File temporary();
 
   const std::string& path() const { return path_; }
   /// Returns the number of bytes read, which is less than `size` only at the end of the file.
   std::size_t read(char* buffer, std::size_t size);
   void write(std::string_view text);
   void flush();
+  /// Flushes, and waits until the bytes are on the disk itself.
+  void sync();
+  /// These pass by the stream's buffer, and threads may call them at the same time.
+  void read_at(std::uint64_t offset, std::span<std::byte> bytes) const;
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
+  /// Tells other processes, until the file is closed, that this one writes it. False if another does.
+  bool lock();
   /// Unlike the destructor, this reports a failure to write what is left.
   void close();
+  /// Closes it after a failure.
+  void abandon() { stream_.reset(); }
 
  private:
   struct Closer {
     void operator()(std::FILE* stream) const { std::fclose(stream); }
   };
+
+  File() = default;
 
   [[noreturn]] void fail(std::string_view action) const;
 

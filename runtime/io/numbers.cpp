@@ -30,22 +30,34 @@ std::uint64_t spread_digits(std::uint64_t number) {
   return tens | (twos - 10 * tens) << 8;
 }
 
-/// The common case, several times faster than to_chars: few digits and no exponent. Returns null where that
-/// does not apply, or where the rounding is too close to call.
-char* write_fixed(char* out, double value, int digits) {
-  const double size = std::abs(value);
-  if (std::endian::native != std::endian::little || digits > kFastDigits ||
-      !(size >= power_of_ten(kLowestFixedExponent) && size < power_of_ten(digits))) {
-    return nullptr;
-  }
+/// A size of about 10^exponent, whose significant digits make the whole number `rounded`.
+struct Decimal {
+  double rounded;
+  int exponent;
+};
+
+/// The common case: few digits and no exponent. Nothing where that does not apply, or where the rounding is
+/// too close to call.
+inline std::optional<Decimal> round_quickly(double size, int digits) {
+  if (digits > kFastDigits || !(size >= power_of_ten(kLowestFixedExponent) && size < power_of_ten(digits)))
+    return std::nullopt;
   // 1233 / 4096 is log10(2).
   const int binary_exponent = static_cast<int>(std::bit_cast<std::uint64_t>(size) >> 52) - 1023;
   int exponent = binary_exponent * 1233 >> 12;
   exponent += size >= power_of_ten(exponent + 1);
   const double scaled = size * power_of_ten(digits - 1 - exponent);
   const double rounded = std::nearbyint(scaled);
-  if (std::abs(scaled - rounded) > 0.499999 || rounded >= power_of_ten(digits)) return nullptr;
+  if (std::abs(scaled - rounded) > 0.499999 || rounded >= power_of_ten(digits)) return std::nullopt;
+  return Decimal{rounded, exponent};
+}
 
+bool is_written_whole(double value) { return std::abs(value) <= 0x1p31 && value == std::trunc(value); }
+
+/// Several times faster than to_chars. Returns null where round_quickly() does not apply.
+char* write_fixed(char* out, double value, int digits) {
+  const std::optional<Decimal> decimal = round_quickly(std::abs(value), digits);
+  if (std::endian::native != std::endian::little || !decimal) return nullptr;
+  const auto [rounded, exponent] = *decimal;
   const std::uint64_t spread =
       spread_digits(static_cast<std::int64_t>(rounded * power_of_ten(kFastDigits - digits)));
   const int significant = kFastDigits - std::countl_zero(spread) / 8;
@@ -80,12 +92,21 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 char* write_number(char* out, double value, int digits) {
-  if (std::abs(value) <= 0x1p31 && value == std::trunc(value)) {
+  if (is_written_whole(value)) {
     return std::to_chars(out, out + kNumberRoom, static_cast<std::int64_t>(value)).ptr;
   }
   if (char* end = write_fixed(out, value, digits)) return end;
   if (std::isnan(value)) return std::copy_n("nan", 3, out);
   return std::to_chars(out, out + kNumberRoom, value, std::chars_format::general, digits).ptr;
+}
+
+double as_written(double value, int digits) {
+  if (is_written_whole(value)) return static_cast<double>(static_cast<std::int64_t>(value));
+  // Both operands are exact, so the quotient is the nearest double.
+  if (const std::optional<Decimal> decimal = round_quickly(std::abs(value), digits))
+    return std::copysign(decimal->rounded / power_of_ten(digits - 1 - decimal->exponent), value);
+  std::array<char, kNumberRoom> text;
+  return parse_number({text.data(), write_number(text.data(), value, digits)}).value_or(value);
 }
 
 }  // namespace stanc

@@ -17,5 +17,7 @@ constexpr std::size_t kNumberRoom = 40;
 /// Writes what "%.*g" would for 1 to 17 digits, except that whole numbers in the range of an int are exact
 /// and NaN has no sign. Returns the end of the text.
 char* write_number(char* out, double value, int digits);
+/// What parse_number() makes of that text.
+double as_written(double value, int digits);
 
 }  // namespace stanc

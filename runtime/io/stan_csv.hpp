@@ -14,7 +14,10 @@
 
 namespace stanc {
 
-/// Streams to disk in whole lines. Every method throws FileError if writing fails.
+class ColumnStore;
+
+/// Streams to disk in whole lines. If writing fails, it throws FileError then and from then on, and the file
+/// keeps the whole lines that were written.
 class StanCsvWriter {
  public:
   static constexpr int kDefaultDigits = 8;
@@ -24,7 +27,7 @@ class StanCsvWriter {
   /// Creates or empties the file. Numbers get `digits` significant digits, but whole numbers that fit an int
   /// are always exact.
   explicit StanCsvWriter(const std::string& path, int digits = kDefaultDigits);
-  /// Continues a file from an earlier size(), dropping what follows it.
+  /// Continues a file from an earlier save(), dropping what follows that.
   static StanCsvWriter resume(const std::string& path, std::uint64_t size, int digits = kDefaultDigits);
 
   /// Each line of `text` gets a leading "# ".
@@ -39,19 +42,25 @@ class StanCsvWriter {
   void header(std::span<const std::string> leading, std::span<const std::string> rest = {});
   void row(std::span<const double> leading, std::span<const double> rest = {});
 
-  /// Bytes so far; the file has this size after flush().
-  std::uint64_t size() const { return flushed_ + pending_.size(); }
   void flush();
+  /// Waits until all lines so far are on the disk itself, and returns their size.
+  std::uint64_t save();
+  /// As File::lock().
+  bool lock() { return file_.lock(); }
   /// Must be called, or the last rows are lost.
   void close();
 
  private:
   StanCsvWriter(File file, std::uint64_t size, int digits);
 
+  void drop_partial_line();
+
   File file_;
   std::string pending_;
   std::uint64_t flushed_;
   int digits_;
+  /// Empty until writing fails.
+  std::string failure_;
 };
 
 /// The Stan CSV files of one fit, a chain each. It reads a choice of columns at a time, so that a fit need
@@ -61,8 +70,8 @@ class FitFiles {
   /// Each path is a file, or a folder that stands for its chain-N.csv files.
   explicit FitFiles(std::span<const std::string> paths, int threads = 1);
 
-  /// If set, it hears of each file that read() has finished.
-  std::function<void(const std::string& path, std::span<const std::size_t> columns)> on_read;
+  /// If set, it hears of each file that has been read, from any thread.
+  std::function<void(const std::string& path)> on_read;
 
   const std::vector<std::string>& paths() const { return paths_; }
   const std::vector<std::string>& columns() const { return columns_; }
@@ -72,11 +81,27 @@ class FitFiles {
   /// The chosen columns, which must be distinct, in the order given. Warmup rows are kept only on request.
   Draws read(std::span<const std::size_t> columns, bool with_warmup = false);
   Draws read_all();
+  /// Gives the chosen columns in order, about `slab_bytes` at a time but at least one. It reads the files
+  /// once, and passes what exceeds one slab through a temporary file.
+  void read_in_slabs(std::span<const std::size_t> columns, std::size_t slab_bytes,
+                     const std::function<void(const Draws& slab)>& visit);
 
   /// What the user should know of the files read so far, for example that one is truncated.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  struct Request {
+    std::span<const std::size_t> columns;
+    bool with_warmup = false;
+    /// Whenever a file has given so many, they move to `overflow`.
+    std::size_t rows_in_memory = SIZE_MAX;
+    ColumnStore* overflow = nullptr;
+  };
+  struct ChainFile;
+
+  ChainFile read_file(std::size_t index, const Request& request) const;
+  /// Those that have draws.
+  std::vector<ChainFile> read_files(const Request& request);
   void warn(std::string message);
 
   std::vector<std::string> paths_;

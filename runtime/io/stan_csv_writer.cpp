@@ -42,13 +42,11 @@ StanCsvWriter::StanCsvWriter(File file, std::uint64_t size, int digits)
       digits_(std::clamp(digits, 1, std::numeric_limits<double>::max_digits10)) {}
 
 StanCsvWriter StanCsvWriter::resume(const std::string& path, std::uint64_t size, int digits) {
-  std::error_code error;
-  if (std::filesystem::file_size(path, error) < size) {
+  File file(path, "ab");
+  if (std::filesystem::file_size(path) < size)
     throw FileError(fmt::format("cannot continue {}: some of it has been lost", path));
-  }
-  if (!error) std::filesystem::resize_file(path, size, error);
-  if (error) throw FileError(fmt::format("cannot continue {}: {}", path, error.message()));
-  return {File(path, "ab"), size, digits};
+  std::filesystem::resize_file(path, size);
+  return {std::move(file), size, digits};
 }
 
 void StanCsvWriter::comment(std::string_view text) {
@@ -92,10 +90,33 @@ void StanCsvWriter::row(std::span<const double> leading, std::span<const double>
 }
 
 void StanCsvWriter::flush() {
-  file_.write(pending_);
-  file_.flush();
+  if (!failure_.empty()) throw FileError(failure_);
+  try {
+    file_.write(pending_);
+    file_.flush();
+  } catch (const FileError& error) {
+    failure_ = error.what();
+    drop_partial_line();
+    throw;
+  }
   flushed_ += pending_.size();
   pending_.clear();
+}
+
+void StanCsvWriter::drop_partial_line() {
+  const std::string& path = file_.path();
+  file_.abandon();
+  std::error_code error;
+  const std::uint64_t size = std::filesystem::file_size(path, error);
+  if (error || size <= flushed_) return;
+  const std::size_t whole = std::string_view(pending_).substr(0, size - flushed_).rfind('\n') + 1;
+  std::filesystem::resize_file(path, flushed_ + whole, error);
+}
+
+std::uint64_t StanCsvWriter::save() {
+  flush();
+  file_.sync();
+  return flushed_;
 }
 
 void StanCsvWriter::close() {

@@ -13,6 +13,8 @@
 namespace stanc {
 namespace {
 
+constinit thread_local std::size_t regions_made = 0;
+
 /// Remembers the draws and prints so far, to undo later ones.
 class Attempt {
  public:
@@ -175,8 +177,11 @@ class DynamicRegion : public Block {
 }  // namespace
 
 std::unique_ptr<Block> make_dynamic_region(std::string name, Formula formula, bool has_effects) {
+  ++regions_made;
   return std::make_unique<DynamicRegion>(std::move(name), std::make_shared<const Formula>(std::move(formula)),
                                          has_effects);
 }
+
+std::size_t dynamic_regions_made() { return regions_made; }
 
 }  // namespace stanc

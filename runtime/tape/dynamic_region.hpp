@@ -15,4 +15,7 @@ namespace stanc {
 /// or outlive what it captures. It always returns the same number of outputs.
 std::unique_ptr<Block> make_dynamic_region(std::string name, Formula formula, bool has_effects);
 
+/// How many this thread has made. A recording that adds none has none, in its solvers' functions either.
+std::size_t dynamic_regions_made();
+
 }  // namespace stanc

@@ -14,6 +14,7 @@
 #include "analysis/pareto_smoothing.hpp"
 #include "analysis/report/assets.hpp"
 #include "io/numbers.hpp"
+#include "io/stan_csv_reader.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
@@ -131,16 +132,17 @@ std::string draws_json(FitFiles& files, std::vector<std::size_t> columns) {
 
 /// Step sizes and tree depths, row by row, with saved warmup first. Empty if the file lacks them.
 Chain read_tuning(const std::string& path) {
-  FitFiles file(std::span(&path, 1));
-  const std::vector<std::string> names = {"stepsize__", "treedepth__"};
-  for (const std::string& name : names) {
-    if (std::ranges::count(file.columns(), name) == 0) return {};
+  StanCsvReader reader(path);
+  std::vector<std::size_t> columns;
+  for (const char* name : {"stepsize__", "treedepth__"}) {
+    columns.push_back(std::ranges::find(reader.columns(), name) - reader.columns().begin());
+    if (columns.back() == reader.columns().size()) return {};
   }
-  try {
-    return std::move(file.read(select_columns(file.columns(), names), true).chains[0]);
-  } catch (const FileError&) {
-    return {};  // It has no rows; reading the whole fit has said so.
+  reader.choose(columns);
+  Chain chain;
+  while (reader.read_draw(chain.values, &chain.warmup)) {
   }
+  return chain;
 }
 
 /// Warmup comes from the file warmup-N.csv beside chain-N.csv, or from the draws' own file.

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 
@@ -184,6 +185,7 @@ TEST(Numbers, AreWrittenAsPrintfWould) {
     std::snprintf(expected, sizeof expected, "%.*g",
                   value == std::trunc(value) && std::abs(value) <= 0x1p31 ? 17 : digits, value);
     ASSERT_EQ(std::string(found, write_number(found, value, digits)), expected);
+    ASSERT_EQ(as_written(value, digits), parse_number(expected)) << expected;
   }
 }
 
@@ -219,6 +221,53 @@ TEST(StanCsv, UsesTheWholeRowsOfAFileCutAnywhere) {
     FitFiles files(Strings{folder.write("cut.csv", head + rest.substr(0, length))});
     EXPECT_EQ(files.read_all().column(1), (length < 7 ? Numbers{12} : Numbers{12, 22}));
     EXPECT_HAS(files.warnings().at(0), "cut.csv is truncated");
+  }
+}
+
+TEST(StanCsv, LeavesOutAChainThatIsCutBeforeItsDraws) {
+  const ScratchFolder folder;
+  const std::string head = "# num_samples = 1\na,b\n1,2";
+  folder.write("chain-1.csv", head + '\n');
+  for (std::size_t length = 0; length <= head.size(); ++length) {
+    const std::string cut = folder.write("chain-2.csv", head.substr(0, length));
+    FitFiles files(Strings{folder.path()});
+    EXPECT_EQ(files.read_all().column(1), Numbers{2});
+    EXPECT_HAS(files.warnings().at(0), cut);
+    EXPECT_HAS(outcome([&] { return FitFiles(Strings{cut}).read_all().columns[0]; }), "is truncated");
+  }
+}
+
+TEST(StanCsv, GivesTheSameColumnsInSlabsOfAnySize) {
+  const ScratchFolder folder;
+  constexpr int kWidth = 9;
+  for (const int rows : {0, 23, 1, 20'000}) {
+    StanCsvWriter writer(folder / fmt::format("chain-{}.csv", rows));
+    writer.header(Strings{"a", "b", "c", "d", "e", "f", "g", "h", "i"});
+    for (int row = 0; row < rows; ++row) {
+      Numbers values;
+      for (int column = 0; column < kWidth; ++column) values.push_back(rows + row * kWidth + column);
+      writer.row(values);
+    }
+    writer.close();
+  }
+  const std::vector<std::size_t> columns = {8, 0, 1, 2, 7, 4, 5};
+  for (const std::size_t slab_bytes : {1, 5000, 1'000'000, 4'000'000, 100'000'000}) {
+    FitFiles files(Strings{folder.path()}, 2);
+    std::atomic<int> passes = 0;
+    files.on_read = [&](const std::string&) { ++passes; };
+    std::size_t done = 0;
+    files.read_in_slabs(columns, slab_bytes, [&](const Draws& slab) {
+      const Draws expected =
+          FitFiles(Strings{folder.path()}).read(std::span(columns).subspan(done, slab.columns.size()));
+      done += slab.columns.size();
+      EXPECT_TRUE(slab.columns.size() == 1 ||
+                  slab.chains.back().values.size() * sizeof(double) <= slab_bytes);
+      EXPECT_EQ(slab.columns, expected.columns);
+      ASSERT_EQ(slab.chains.size(), 3U);
+      for (std::size_t k = 0; k < 3; ++k) EXPECT_EQ(slab.chains[k].values, expected.chains[k].values);
+    });
+    EXPECT_EQ(done, columns.size());
+    EXPECT_EQ(passes, 4);
   }
 }
 

@@ -1,0 +1,85 @@
+#include "inference/chain_head.hpp"
+
+#include <fmt/core.h>
+#include <gnu/libc-version.h>
+
+#include "inference/chain_files.hpp"
+#include "io/hash.hpp"
+
+namespace stanc {
+namespace {
+
+std::string hash_text(std::uint64_t hash) { return fmt::format("{}{:016x}", kHashPrefix, hash); }
+
+/// What decides the rounding. The processor chooses between our own code paths, and between those of libm.
+std::string describe_build() {
+#ifdef __x86_64__
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+  const bool has_avx2 = false;
+#endif
+  return fmt::format("mini-stanc {}; compiler {}; glibc {}{}", MINI_STANC_BUILD, __VERSION__,
+                     gnu_get_libc_version(), has_avx2 ? "; AVX2" : "");
+}
+
+std::string describe_init(const InitSettings& init) {
+  if (init.pathfinder) return "pathfinder";
+  if (init.values) return hash_text(hash_of(*init.values));
+  return init.radius ? fmt::format("{}", *init.radius) : "auto";
+}
+
+}  // namespace
+
+std::string_view stan_name(MetricKind metric) {
+  return metric == MetricKind::Dense ? "dense_e" : metric == MetricKind::Unit ? "unit_e" : "diag_e";
+}
+
+std::vector<HeadSetting> head_settings(const Model& model, const RunSettings& settings,
+                                       const ChainRun& chain) {
+  const SamplerSettings& sampler = settings.sampler;
+  const bool samples = shows_sampler(model, settings.algorithm);
+  std::vector<HeadSetting> head;
+  const auto add = [&](std::string key, const auto& value, std::string_view meaning = {}) {
+    head.push_back({std::move(key), fmt::format("{}", value), meaning});
+  };
+  for (const auto& [key, value] : settings.description) add(key, value);
+  add("method", "sample");
+  add("num_samples", sampler.draws, "--draws");
+  add("num_warmup", samples ? sampler.warmup : 0);
+  // Some readers take only 0 and 1 for a truth value.
+  add("save_warmup", int{settings.save_warmup}, "--save-warmup");
+  add("thin", settings.thin, "--thin");
+  add("algorithm", samples ? "hmc" : "fixed_param");
+  if (samples) {
+    add("engaged", int{sampler.adapt});
+    add("delta", sampler.adapt_delta.value_or(SamplerSettings::kDefaultAcceptance));
+    add("engine", "nuts");
+    add("max_depth", sampler.max_depth, "--max-treedepth");
+    add("metric", stan_name(sampler.metric));
+    add("stepsize", sampler.initial_step_size);
+    add("stepsize_jitter", sampler.step_size_jitter);
+  }
+  add("id", chain.id, "the chain's number");
+  add("seed", settings.seed, "--seed");
+  add("sig_figs", settings.digits, "--digits");
+  if (!settings.origin) return head;
+
+  add("program_hash", hash_text(settings.origin->program_hash), "the program");
+  add("data_hash", hash_text(settings.origin->data_hash), "the data");
+  add("build", describe_build(), "the build");
+  if (!samples) return head;
+  const auto chosen = [](bool is_given, const auto& value) {
+    return is_given ? fmt::format("{}", value) : "auto";
+  };
+  add("init", describe_init(chain.init), "--init");
+  add("chosen_warmup", chosen(!sampler.stop_when_settled, sampler.warmup), "--warmup");
+  add("chosen_delta", chosen(sampler.adapt_delta.has_value(), sampler.adapt_delta.value_or(0)),
+      "--adapt-delta");
+  add("chosen_metric", chosen(sampler.metric != MetricKind::Automatic, stan_name(sampler.metric)),
+      "--metric");
+  add("chosen_rank", chosen(sampler.max_rank != SIZE_MAX, sampler.max_rank), "--max-rank");
+  add("keep_centred", int{!sampler.non_centre}, "--keep-centred");
+  return head;
+}
+
+}  // namespace stanc
