@@ -78,7 +78,11 @@ fs::path OutputFolder::prepare(const IsResult& is_result) const {
     return path;
   }
   if (!create_folder(path_)) {
-    for (const fs::path& file : earlier_results(is_result)) fs::remove(file);
+    for (const fs::path& file : earlier_results(is_result)) {
+      std::error_code error;
+      fs::remove(file, error);
+      if (error) throw FileError(fmt::format("cannot replace {}: {}", file.string(), error.message()));
+    }
   }
   return path_;
 }

@@ -192,8 +192,10 @@ void read_checkpoint(const Model& model, const RunSettings& settings, ChainRun& 
 }
 
 void remove_checkpoint(const std::string& path) {
-  std::filesystem::remove(draft_of(path));
-  std::filesystem::remove(path);
+  // On a read-only disk, even removing what is not there fails.
+  for (const std::string& file : {draft_of(path), path}) {
+    if (std::filesystem::exists(file)) std::filesystem::remove(file);
+  }
 }
 
 }  // namespace stanc
