@@ -11,6 +11,7 @@ if(NOT sundials_config MATCHES "\n#define SUNDIALS_VERSION_MAJOR 6")
   list(APPEND sundials_parts core)
   # From version 7 on, a SUNDIALS that was built with MPI, as Debian's is, needs it even for serial use.
   if(sundials_config MATCHES "\n#define SUNDIALS_MPI_ENABLED 1")
+    set(MPI_CXX_SKIP_MPICXX ON)
     find_package(MPI REQUIRED COMPONENTS CXX)
     set(sundials_needs MPI::MPI_CXX)
   endif()
@@ -18,7 +19,7 @@ endif()
 
 # Static libraries come first, since each shared one adds to the start-up time.
 foreach(part IN LISTS sundials_parts)
-  find_library(SUNDIALS_${part} NAMES libsundials_${part}.a sundials_${part} REQUIRED)
+  find_library(SUNDIALS_${part} NAMES libsundials_${part}.a sundials_${part} NAMES_PER_DIR REQUIRED)
   target_link_libraries(stanc_stdlib PRIVATE ${SUNDIALS_${part}})
 endforeach()
 target_link_libraries(stanc_stdlib PRIVATE ${sundials_needs})

@@ -1,6 +1,7 @@
 // Hidden Markov models, by the forward-backward algorithm.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -32,48 +33,54 @@ struct Layout {
   std::size_t times;
 };
 
-/// The log of a product, in which an impossible factor stays a constant and so spoils no derivative.
-Real log_product(Real a, Real b) { return a.is(-kInfinity) || b.is(-kInfinity) ? -kInfinity : a + b; }
+bool is_impossible(Real log_probability) { return log_probability.is(-kInfinity); }
 
-/// log_sum_exp() of term(0), ..., term(count - 1), without the impossible ones.
-template <class Term>
-Real log_sum(std::size_t count, const Term& term) {
-  std::vector<Real> terms;
-  for (std::size_t k = 0; k < count; ++k) {
-    if (const Real x = term(k); !x.is(-kInfinity)) terms.push_back(x);
-  }
-  return log_sum_exp(terms);
+/// The log of a product, in which an impossible factor stays a constant and so spoils no derivative.
+template <class Scalar>
+Scalar log_product(Scalar a, Scalar b) {
+  return is_impossible(a) || is_impossible(b) ? Scalar(-kInfinity) : a + b;
+}
+
+double log_sum_exp(Doubles terms) {
+  if (terms.size() < 2) return terms.empty() ? -kInfinity : terms[0];
+  const double peak = std::ranges::max(terms);
+  double total = 0;
+  for (const double term : terms) total += std::exp(term - peak);
+  return peak + std::log(total);
 }
 
 /// On the log scale, where a state keeps its probability however strong the evidence against it.
+template <class Scalar>
 class LogFilter {
  public:
-  LogFilter(Layout layout, std::vector<Real> inputs)
+  LogFilter(Layout layout, std::span<const Scalar> inputs)
       : layout_(layout),
-        logs_(std::move(inputs)),
+        logs_(inputs.begin(), inputs.end()),
         filtered_(layout.states * layout.times),
         totals_(layout.times) {
+    using std::log;
     for (std::size_t k = 0; k < layout.likelihood(0, 0); ++k) logs_[k] = log(logs_[k]);
     for (std::size_t t = 0; t < layout.times; ++t) {
-      Real* row = &filtered_[layout.at(t, 0)];
+      Scalar* row = &filtered_[layout.at(t, 0)];
       for (std::size_t j = 0; j < layout.states; ++j)
         row[j] = log_product(predicted(t, j), logs_[layout.likelihood(t, j)]);
-      totals_[t] = log_sum(layout.states, [&](std::size_t j) { return row[j]; });
+      totals_[t] = log_sum([&](std::size_t j) { return row[j]; });
       for (std::size_t j = 0; j < layout.states; ++j) row[j] = log_product(row[j], -totals_[t]);
     }
   }
 
-  Real log_likelihood() const { return sum(totals_); }
+  Scalar log_likelihood() const { return std::accumulate(totals_.begin(), totals_.end(), Scalar(0.0)); }
 
   /// Of a state, given the observations up to its time.
-  Real filtered(std::size_t time, std::size_t state) const { return filtered_[layout_.at(time, state)]; }
+  Scalar filtered(std::size_t time, std::size_t state) const { return filtered_[layout_.at(time, state)]; }
 
-  Real transition(std::size_t from, std::size_t to) const { return logs_[layout_.transition(from, to)]; }
+  Scalar transition(std::size_t from, std::size_t to) const { return logs_[layout_.transition(from, to)]; }
 
   /// Of the log likelihood, times `weight`.
-  std::vector<Real> gradient(Real weight) const {
+  std::vector<Scalar> gradient(Scalar weight) {
+    using std::exp;
     const std::size_t states = layout_.states;
-    std::vector<Real> result(logs_.size()), future(states), evidence(states);
+    std::vector<Scalar> result(logs_.size()), future(states), evidence(states);
     for (std::size_t t = layout_.times; t-- > 0;) {
       for (std::size_t j = 0; j < states; ++j) {
         result[layout_.likelihood(t, j)] = exp(log_product(filtered(t, j), future[j]));
@@ -81,31 +88,40 @@ class LogFilter {
         if (t == 0) result[layout_.initial(j)] = exp(evidence[j]);
       }
       for (std::size_t i = 0; t > 0 && i < states; ++i) {
-        future[i] =
-            log_sum(states, [&](std::size_t j) { return log_product(transition(i, j), evidence[j]); });
+        future[i] = log_sum([&](std::size_t j) { return log_product(transition(i, j), evidence[j]); });
         for (std::size_t j = 0; j < states; ++j)
           result[layout_.transition(i, j)] += exp(log_product(filtered(t - 1, i), evidence[j]));
       }
     }
-    for (Real& element : result) element *= weight;
+    for (Scalar& element : result) element *= weight;
     return result;
   }
 
  private:
+  /// log_sum_exp() of a term for each state, without the impossible ones.
+  template <class Term>
+  Scalar log_sum(const Term& term) {
+    terms_.clear();
+    for (std::size_t state = 0; state < layout_.states; ++state) {
+      if (const Scalar x = term(state); !is_impossible(x)) terms_.push_back(x);
+    }
+    return log_sum_exp(terms_);
+  }
+
   /// Of a state, given the observations before its time.
-  Real predicted(std::size_t time, std::size_t state) const {
+  Scalar predicted(std::size_t time, std::size_t state) {
     if (time == 0) return logs_[layout_.initial(state)];
-    return log_sum(layout_.states, [&](std::size_t from) {
-      return log_product(filtered(time - 1, from), transition(from, state));
-    });
+    return log_sum(
+        [&](std::size_t from) { return log_product(filtered(time - 1, from), transition(from, state)); });
   }
 
   Layout layout_;
   /// The inputs, with the logs of those that are probabilities.
-  std::vector<Real> logs_;
-  std::vector<Real> filtered_;
+  std::vector<Scalar> logs_;
+  std::vector<Scalar> filtered_;
   /// The log density of each observation, given those before it.
-  std::vector<Real> totals_;
+  std::vector<Scalar> totals_;
+  std::vector<Scalar> terms_;
 };
 
 /// The same on probabilities that are scaled at each time, which is much faster.
@@ -195,32 +211,29 @@ class MarkovLikelihood final : public CopyableBlock<MarkovLikelihood> {
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     const std::optional<double> scaled_result = scaled_.run(inputs);
-    is_scaled_ = scaled_result.has_value();
-    outputs[0] = is_scaled_ ? *scaled_result : on_log_scale(inputs).log_likelihood().constant();
+    on_log_scale_.reset();
+    outputs[0] = scaled_result ? *scaled_result : on_log_scale_.emplace(layout_, inputs).log_likelihood();
   }
 
   void reverse(Doubles inputs, Doubles, Doubles adjoints, MutableDoubles result) override {
-    if (is_scaled_) {
+    if (!on_log_scale_) {
       scaled_.add_gradient(inputs, adjoints[0], result);
       // The evidence for a state that cannot be reached may overflow.
       if (std::ranges::all_of(result, [](double x) { return std::isfinite(x); })) return;
+      on_log_scale_.emplace(layout_, inputs);
     }
-    std::ranges::transform(on_log_scale(inputs).gradient(adjoints[0]), result.begin(), &Real::constant);
+    std::ranges::copy(on_log_scale_->gradient(adjoints[0]), result.begin());
   }
 
   std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
-    return on_log_scale(inputs).gradient(adjoints[0]);
+    return LogFilter<Real>(layout_, inputs).gradient(adjoints[0]);
   }
 
  private:
-  template <class Scalar>
-  LogFilter on_log_scale(std::span<const Scalar> inputs) const {
-    return {layout_, {inputs.begin(), inputs.end()}};
-  }
-
   Layout layout_;
   ScaledFilter scaled_;
-  bool is_scaled_ = false;
+  /// Set where the scaled filter does not serve the last inputs.
+  std::optional<LogFilter<double>> on_log_scale_;
 };
 
 /// The arguments (log likelihoods, transition matrix, initial distribution), checked.
@@ -250,8 +263,8 @@ Value marginal(const Call& call) {
 }
 
 /// The filter of observations that must be possible.
-LogFilter checked_filter(const MarkovModel& model) {
-  LogFilter filter(model.layout(), model.inputs);
+LogFilter<Real> checked_filter(const MarkovModel& model) {
+  LogFilter<Real> filter(model.layout(), model.inputs);
   check(filter.log_likelihood(), Domain::Finite, "the log likelihood of the observations");
   return filter;
 }
@@ -266,7 +279,7 @@ Value state_probabilities(const Call& call) {
 /// Filters forward, then samples backward.
 Value draw_states(const Call& call) {
   const MarkovModel model(call);
-  const LogFilter filter = checked_filter(model);
+  const LogFilter<Real> filter = checked_filter(model);
   std::vector<Real> path(model.times), log_weights(model.states), onward(model.states);
   for (int t = model.times - 1; t >= 0; --t) {
     for (int i = 0; i < model.states; ++i) {
