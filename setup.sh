@@ -15,7 +15,7 @@ packages="g++ cmake ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-d
 [ "$(uname -m)" != x86_64 ] || packages="$packages libxbyak-dev"
 case $action in
   example | build) ;;
-  test) packages="$packages make python3" ;;
+  test) packages="$packages make python3 libopenmpi-dev openmpi-bin" ;;
   # Vega holds these parts of D3, whose licence notices go into the packages.
   package) packages="$packages dpkg-dev file node-d3-dsv node-d3-scale node-d3-shape node-d3-timer" ;;
   *) echo "usage: $0 [example | test | build | package] [CMake options]" >&2; exit 1 ;;

@@ -14,6 +14,17 @@
 
 namespace stanc {
 
+/// A shell function that prints nothing if two folders, and their reports in FOLDER.out, differ only in
+/// times.
+inline constexpr const char* kCompareFits = R"sh(
+compare() {
+  for fit in "$1" "$2"; do
+    { ls "$fit"; cat "$fit"/* "$fit.out"; } | grep -v -e ' seconds (' -e '^Draws are in' >"$fit.all"
+  done
+  cmp "$1.all" "$2.all"
+}
+)sh";
+
 class ShellTest : public testing::Test {
  protected:
   ShellTest() {

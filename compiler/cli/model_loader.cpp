@@ -29,17 +29,18 @@ std::vector<Option> ModelLoader::options(std::vector<Option> others) {
   return others;
 }
 
-std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape) {
+std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messages messages) {
   const FrontEndResult checked = check_file(path_, {{include_paths_.begin(), include_paths_.end()}});
-  fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
+  if (messages == Messages::Shown) fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
   if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
   Hasher hasher;
   for (const SourceFile& file : checked.sources->files()) hasher.add_part(file.text);
   program_hash_ = hasher.value();
   const DataSet data = DataSet::load(data_paths_, assignments_);
   data_hash_ = hash_of(data);
-  return compile(checked.program, data,
-                 {.seed = seed(), .print = [this](std::string_view lines) { print(lines); }, .tape = tape});
+  CompileOptions options{.seed = seed(), .tape = tape};
+  if (messages == Messages::Shown) options.print = [this](std::string_view lines) { print(lines); };
+  return compile(checked.program, data, options);
 }
 
 std::vector<std::pair<std::string, std::string>> ModelLoader::description() const {

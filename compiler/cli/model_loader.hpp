@@ -17,11 +17,14 @@ namespace stanc {
 
 class ModelLoader {
  public:
+  /// Diagnostics, and what transformed data prints.
+  enum class Messages : std::uint8_t { Shown, Hidden };
+
   /// MODEL, --data, --set, --include-path, --seed and --print-limit, followed by `others`.
   std::vector<Option> options(std::vector<Option> others = {});
 
   /// Checks the program, shows its diagnostics, reads the data and compiles. Throws if any of that fails.
-  std::unique_ptr<CompiledModel> load(const TapeOptions& tape = {});
+  std::unique_ptr<CompiledModel> load(const TapeOptions& tape = {}, Messages messages = Messages::Shown);
 
   /// Checksums of the program with its includes, and of the data's values, as load() read them.
   std::uint64_t program_hash() const { return program_hash_; }

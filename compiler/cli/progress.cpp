@@ -29,11 +29,11 @@ Stage stage_of(const Progress& progress, const SamplerSettings& settings) {
 }  // namespace
 
 ProgressDisplay::ProgressDisplay(const SamplerSettings& settings, int first_chain_id, int chains,
-                                 std::optional<int> refresh)
+                                 std::optional<int> refresh, bool has_terminal_alone)
     : settings_(settings),
       first_chain_id_(first_chain_id),
       refresh_(refresh),
-      bars_(is_terminal(stderr) && chains <= kMostBars) {
+      bars_(has_terminal_alone && is_terminal(stderr) && chains <= kMostBars) {
   const Clock::time_point due = Clock::now() + (bars_ ? kBarInterval : kLineInterval);
   for (int chain = 0; chain < chains; ++chain) lines_.push_back({{first_chain_id + chain, 0, 0, true}, due});
 }

@@ -15,8 +15,8 @@ namespace stanc {
 class ProgressDisplay {
  public:
   /// It shows a chain every `refresh` iterations, or never if that is 0. Without it, the clock decides.
-  ProgressDisplay(const SamplerSettings& settings, int first_chain_id, int chains,
-                  std::optional<int> refresh);
+  ProgressDisplay(const SamplerSettings& settings, int first_chain_id, int chains, std::optional<int> refresh,
+                  bool has_terminal_alone);
   ~ProgressDisplay() { erase_bars(); }
 
   void update(const Progress& progress);

@@ -68,14 +68,18 @@ bool is_summarised(const ChainRun& chain, const RunSettings& settings) {
 
 }  // namespace
 
+std::string describe_no_start(std::span<const ChainRun> chains) {
+  return fmt::format("no chain could start: {}", chains.front().error);
+}
+
 bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail) {
   std::map<std::string, std::vector<int>> failures;
   for (const ChainRun& chain : chains) {
     if (!chain.error.empty()) failures[chain.error].push_back(chain.id);
   }
-  // Chains that all fail to start do so for one reason, with different numbers in it.
+
   if (std::ranges::none_of(chains, &ChainRun::has_started)) {
-    fail(fmt::format("no chain could start: {}", chains.front().error));
+    fail(describe_no_start(chains));
     return true;
   }
   for (const auto& [error, ids] : failures) {

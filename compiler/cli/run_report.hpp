@@ -13,6 +13,8 @@
 
 namespace stanc {
 
+/// Chains that all fail to start do so for one reason, with different numbers in it.
+std::string describe_no_start(std::span<const ChainRun> chains);
 /// On standard error: the chains' errors, each different one once. Returns whether there were any.
 bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail = print_error);
 /// On standard error: how many points were rejected, with one's reason.

@@ -13,6 +13,7 @@
 #include "cli/run_report.hpp"
 #include "cli/terminal.hpp"
 #include "graph/threads.hpp"
+#include "inference/chain_ranks.hpp"
 #include "inference/resumption.hpp"
 #include "inference/sampling.hpp"
 
@@ -94,49 +95,71 @@ class SampleCommand final : public Command {
   }
 
   int run() override {
-    const auto start = std::chrono::steady_clock::now();
-    complete_settings();
-    std::vector<ChainRun> chains = plan_chains();
-    const auto is_result = [this](const std::string& name) { return is_chain_file(name); };
-    std::optional<std::filesystem::path> folder = resume_ ? folder_.latest(is_result) : std::nullopt;
-    if (folder) {
-      take_up_folder(*folder, chains);
-    } else {
-      folder_.check(is_result);
+    chain_count_ = chain_count_.value_or(first_chain_id_ ? 1 : 4);
+    ChainRanks ranks(*chain_count_);
+    // Ranks already take the cores.
+    settings_.threads = threads_.value_or(ranks.are_several() ? 1 : available_threads());
+    try {
+      return sample(ranks);
+    } catch (const ChainRanks::FailedElsewhere&) {
+      // mpirun ends all ranks when one fails, which could cut off the first one's message.
+      return 0;
     }
-
-    const std::unique_ptr<CompiledModel> model = load_model(chains);
-    const FinalSummary summary(*model, variables_);
-    settings_.kept_columns =
-        summary.columns_to_keep(settings_.rows_for(settings_.sampler.draws) * chains.size());
-    if (folder) {
-      restore_chains(*model, settings_, chains);
-      if (!quiet_) report_resumption(*folder, chains);
-    }
-
-    {
-      ProgressDisplay display(settings_.sampler, chains.front().id, *chain_count_, quiet_ ? 0 : refresh_);
-      Console console(loader_, display);
-      start_chains(*model, settings_, chains, console);
-      if (std::ranges::none_of(chains, &ChainRun::has_started)) {
-        report_failures(chains);
-        return 1;
-      }
-      if (!folder) name_files(folder.emplace(folder_.prepare(is_result)), chains);
-      const Interruption interruption;
-      run_chains(*model, settings_, chains, console);
-    }
-    return report_run(*model, settings_, chains, summary, *folder, std::chrono::steady_clock::now() - start);
   }
 
  private:
+  using Chains = std::span<ChainRun>;
+
+  int sample(ChainRanks& ranks) {
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<ChainRun> chains = plan_chains();
+    const auto is_result = [this](const std::string& name) { return is_chain_file(name); };
+    std::filesystem::path folder =
+        ranks.from_first([&] { return (resume_ ? folder_.latest(is_result) : std::nullopt).value_or(""); });
+    ranks.together([&] {
+      complete_settings();
+      folder.empty() ? folder_.check(is_result) : take_up_folder(folder, chains);
+    });
+    loader_.set_default_seed(std::stoul(ranks.from_first([&] { return std::to_string(loader_.seed()); })));
+
+    std::unique_ptr<CompiledModel> model;
+    std::optional<FinalSummary> summary;
+    ranks.together([&] {
+      model = load_model(ranks, chains);
+      settings_.kept_columns =
+          summary.emplace(*model, variables_)
+              .columns_to_keep(settings_.rows_for(settings_.sampler.draws) * chains.size());
+    });
+    ranks.prepare(*model, settings_, chains);
+    if (!folder.empty()) {
+      ranks.divide(*model, chains, [&](Chains own) { restore_chains(*model, settings_, own); });
+      if (!quiet_ && ranks.is_first()) report_resumption(folder, chains);
+    }
+
+    {
+      ProgressDisplay display(settings_.sampler, chains.front().id, *chain_count_, quiet_ ? 0 : refresh_,
+                              !ranks.are_several());
+      Console console(loader_, display);
+      ranks.divide(*model, chains, [&](Chains own) { start_chains(*model, settings_, own, console); });
+      folder = ranks.from_first([&] {
+        if (std::ranges::none_of(chains, &ChainRun::has_started))
+          throw std::runtime_error(describe_no_start(chains));
+        return folder.empty() ? folder_.prepare(is_result) : folder;
+      });
+      name_files(folder, chains);
+      const Interruption interruption;
+      ranks.divide(*model, chains, [&](Chains own) { run_chains(*model, settings_, own, console); });
+    }
+    if (!ranks.is_first()) return 0;
+    return report_run(*model, settings_, chains, *summary, folder, std::chrono::steady_clock::now() - start);
+  }
+
   void complete_settings() {
     SamplerSettings& sampler = settings_.sampler;
     if (sampler.adapt_delta && !(*sampler.adapt_delta > 0 && *sampler.adapt_delta < 1)) {
       throw std::invalid_argument(
           fmt::format("--adapt-delta must be above 0 and below 1, but is {}", *sampler.adapt_delta));
     }
-    chain_count_ = chain_count_.value_or(first_chain_id_ ? 1 : 4);
     if (inits_.size() > 1 && std::ssize(inits_) != *chain_count_) {
       throw std::invalid_argument(
           fmt::format("--init is given {} times for {} chains. Give it once, or once for each chain",
@@ -152,7 +175,7 @@ class SampleCommand final : public Command {
     sampler.warmup = warmup_.value_or(sampler.warmup);
     sampler.stop_when_settled = automatic && !warmup_ && !settings_.save_warmup;
     sampler.non_centre = !keep_centred_;
-    settings_.threads = threads_.value_or(available_threads());
+
     settings_.description = loader_.description();
   }
 
@@ -163,7 +186,7 @@ class SampleCommand final : public Command {
   }
 
   /// The names are those that chain_of_file() knows.
-  static void name_files(const std::filesystem::path& folder, std::span<ChainRun> chains) {
+  static void name_files(const std::filesystem::path& folder, Chains chains) {
     for (ChainRun& chain : chains) {
       chain.draws_path = folder / fmt::format("chain-{}.csv", chain.id);
       chain.warmup_path = folder / fmt::format("warmup-{}.csv", chain.id);
@@ -172,7 +195,7 @@ class SampleCommand final : public Command {
   }
 
   /// It comes before compiling, since transformed data may draw from the seed.
-  void take_up_folder(const std::filesystem::path& folder, std::span<ChainRun> chains) {
+  void take_up_folder(const std::filesystem::path& folder, Chains chains) {
     const auto is_left_out = [&](const std::string& name) {
       return is_chain_file(name) && *chain_of_file(name) > chains.back().id;
     };
@@ -185,8 +208,10 @@ class SampleCommand final : public Command {
   }
 
   /// Also completes the settings and the chains with what depends on the model.
-  std::unique_ptr<CompiledModel> load_model(std::span<ChainRun> chains) {
-    std::unique_ptr<CompiledModel> model = loader_.load();
+  std::unique_ptr<CompiledModel> load_model(const ChainRanks& ranks, Chains chains) {
+    using enum ModelLoader::Messages;
+    std::unique_ptr<CompiledModel> model =
+        loader_.load({.ranks = ranks.team()}, ranks.is_first() ? Shown : Hidden);
     model->save_only(saved_);
     settings_.seed = loader_.seed();
     settings_.origin = ModelOrigin{loader_.program_hash(), loader_.data_hash()};

@@ -82,4 +82,12 @@ std::vector<HeadSetting> head_settings(const Model& model, const RunSettings& se
   return head;
 }
 
+std::uint64_t hash_of_run(const Model& model, const RunSettings& settings, const ChainRun& chain) {
+  Hasher hasher;
+  for (const HeadSetting& setting : head_settings(model, settings, chain)) {
+    if (!setting.meaning.empty()) hasher.add_part(setting.value);
+  }
+  return hasher.value();
+}
+
 }  // namespace stanc

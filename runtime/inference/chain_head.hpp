@@ -1,6 +1,7 @@
 // The settings at the head of a chain's file.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ struct HeadSetting {
 /// With RunSettings::origin, those that have a meaning decide the chain's draws.
 std::vector<HeadSetting> head_settings(const Model& model, const RunSettings& settings,
                                        const ChainRun& chain);
+
+/// Of those that have a meaning.
+std::uint64_t hash_of_run(const Model& model, const RunSettings& settings, const ChainRun& chain);
 
 /// Values that begin so are checksums, which tell a user nothing.
 constexpr std::string_view kHashPrefix = "xxh3:";

@@ -1,79 +1,18 @@
-// The only file that includes cereal. A change to what it archives needs a new kCheckpointVersion.
 #include "inference/checkpoint.hpp"
 
 #include <cstring>
 #include <filesystem>
 #include <sstream>
 
-#include <cereal/archives/binary.hpp>
-#include <cereal/types/array.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/variant.hpp>
-#include <cereal/types/vector.hpp>
 #include <fmt/core.h>
 
+#include "inference/chain_archive.hpp"
 #include "inference/chain_head.hpp"
 #include "io/hash.hpp"
 
 namespace stanc {
 
-// cereal finds these by argument-dependent lookup. A new member stops its structured binding from compiling.
-
-static void serialize(auto& archive, Rng& rng) { archive(rng.state()); }
-
-static void serialize(auto& archive, PaddedVector& vector) {
-  std::size_t size = vector.size();
-  archive(size);
-  if (size != vector.size()) vector = PaddedVector(size);
-  if (size > 0) archive(cereal::binary_data(vector.data(), size * sizeof(double)));
-}
-
-static void serialize(auto& archive, Walker& walker) {
-  auto& [point, centring, metric, step_size, acceptance_goal, rng] = walker;
-  auto& [position, gradient, log_density] = point;
-  auto& [members, precisions, pulls] = centring;
-  auto& [scales, directions, stretches] = metric;
-  archive(position, gradient, log_density, members, precisions, pulls, scales, directions, stretches,
-          step_size, acceptance_goal, rng);
-}
-
-static void serialize(auto& archive, AutomaticWarmup& warmup) {
-  auto& [iteration, end, next_fit, step, draws, leapfrogs, diverged, precise_fits] = warmup;
-  auto& [weight] = step;
-  auto& [dimension, positions, gradients, log_densities] = draws;
-  archive(iteration, end, next_fit, weight, dimension, positions, gradients, log_densities, leapfrogs,
-          diverged, precise_fits);
-}
-
-static void serialize(auto& archive, WindowedWarmup& warmup) {
-  auto& [iteration, window_begin, window_end, last_end, step, mean, scatter] = warmup;
-  auto& [centre, count, mean_shortfall, mean_log_step] = step;
-  archive(iteration, window_begin, window_end, last_end, centre, count, mean_shortfall, mean_log_step, mean,
-          scatter);
-}
-
-static void serialize(auto& archive, Rejections& rejections) {
-  auto& [count, example] = rejections;
-  archive(count, example);
-}
-
-static void serialize(auto& archive, ChainState& state) {
-  auto& [walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections] = state;
-  archive(walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections);
-}
-
-static void serialize(auto& archive, Bookmark& bookmark) {
-  auto& [output_rng, sizes] = bookmark;
-  auto& [draws, warmup] = sizes;
-  archive(output_rng, draws, warmup);
-}
-
 namespace {
-
-void archive_counts(auto& archive, auto& chain) {
-  archive(chain.discarded_starts, chain.rejected_outputs, chain.output_rejection, chain.warmup_seconds,
-          chain.sampling_seconds);
-}
 
 /// Passes bytes to a file, and keeps their checksum.
 class HashingBuffer final : public std::streambuf {
@@ -96,14 +35,6 @@ class HashingBuffer final : public std::streambuf {
 };
 
 std::string draft_of(const std::string& path) { return path + ".tmp"; }
-
-std::uint64_t hash_of_run(const Model& model, const RunSettings& settings, const ChainRun& chain) {
-  Hasher hasher;
-  for (const HeadSetting& setting : head_settings(model, settings, chain)) {
-    if (!setting.meaning.empty()) hasher.add_part(setting.value);
-  }
-  return hasher.value();
-}
 
 /// A gradient's last bits show what the build's name does not: other sources under one version number, or a
 /// processor whose caches make Eigen divide a product differently.

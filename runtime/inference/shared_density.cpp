@@ -76,6 +76,14 @@ void follow(Ranks& team, const Model& model) {
   }
 }
 
-void dismiss_followers(Ranks& team) { pass_on(team, {}); }
+void lead_team(Ranks& team, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (...) {
+    pass_on(team, {.kind = Order::Kind::Dismiss});
+    throw;
+  }
+  pass_on(team, {.kind = Order::Kind::Dismiss});
+}
 
 }  // namespace stanc

@@ -22,6 +22,20 @@ class Ranks {
   virtual void broadcast(std::span<std::byte> bytes, int from) = 0;
 };
 
+inline void send_text(Ranks& ranks, const std::string& text, int to) {
+  const std::uint64_t length = text.size();
+  ranks.send(std::as_bytes(std::span(&length, 1)), to);
+  ranks.send(std::as_bytes(std::span(text)), to);
+}
+
+inline std::string receive_text(Ranks& ranks, int from) {
+  std::uint64_t length = 0;
+  ranks.receive(std::as_writable_bytes(std::span(&length, 1)), from);
+  std::string text(length, '\0');
+  ranks.receive(std::as_writable_bytes(std::span(text)), from);
+  return text;
+}
+
 /// Gives every rank the text of one.
 inline void broadcast_text(Ranks& ranks, std::string& text, int from) {
   std::uint64_t length = text.size();

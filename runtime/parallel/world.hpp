@@ -12,8 +12,6 @@ class World : public Ranks {
  public:
   /// The ranks that give the same number, in their order here. It must not outlive this.
   virtual std::unique_ptr<Ranks> team(int number) = 0;
-  /// Returns when every rank has called it. Unlike the other calls, it leaves the core free meanwhile.
-  virtual void wait_for_all() = 0;
   /// Ends every rank's process with status 1.
   [[noreturn]] virtual void abort() = 0;
 };

@@ -11,12 +11,25 @@
 namespace stanc {
 namespace {
 
+/// MPI's own waiting keeps a core busy, however long it lasts.
+void wait_for(MPI_Request& request) {
+  using Clock = std::chrono::steady_clock;
+  constexpr Clock::duration kBusyWait = std::chrono::milliseconds(20);
+  const Clock::time_point start = Clock::now();
+  for (int is_done = 0; MPI_Test(&request, &is_done, MPI_STATUS_IGNORE), is_done == 0;) {
+    if (Clock::now() - start > kBusyWait) std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+}
+
 /// MPI counts in ints.
-template <class Byte, class Transfer>
-void in_pieces(std::span<Byte> bytes, Transfer transfer) {
+template <class Byte, class Begin>
+void transfer(std::span<Byte> bytes, Begin begin) {
   constexpr std::size_t kLongest = std::size_t{1} << 30;
-  for (std::size_t done = 0; done < bytes.size(); done += kLongest)
-    transfer(&bytes[done], static_cast<int>(std::min(kLongest, bytes.size() - done)));
+  for (std::size_t done = 0; done < bytes.size(); done += kLongest) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    begin(&bytes[done], static_cast<int>(std::min(kLongest, bytes.size() - done)), &request);
+    wait_for(request);
+  }
 }
 
 class MpiWorld final : public World {
@@ -33,29 +46,25 @@ class MpiWorld final : public World {
   int size() const override { return size_; }
 
   void send(std::span<const std::byte> bytes, int to) override {
-    in_pieces(bytes,
-              [&](const std::byte* piece, int count) { MPI_Send(piece, count, MPI_BYTE, to, 0, ranks_); });
+    transfer(bytes, [&](const std::byte* piece, int count, MPI_Request* request) {
+      MPI_Isend(piece, count, MPI_BYTE, to, 0, ranks_, request);
+    });
   }
   void receive(std::span<std::byte> bytes, int from) override {
-    in_pieces(bytes, [&](std::byte* piece, int count) {
-      MPI_Recv(piece, count, MPI_BYTE, from, 0, ranks_, MPI_STATUS_IGNORE);
+    transfer(bytes, [&](std::byte* piece, int count, MPI_Request* request) {
+      MPI_Irecv(piece, count, MPI_BYTE, from, 0, ranks_, request);
     });
   }
   void broadcast(std::span<std::byte> bytes, int from) override {
-    in_pieces(bytes, [&](std::byte* piece, int count) { MPI_Bcast(piece, count, MPI_BYTE, from, ranks_); });
+    transfer(bytes, [&](std::byte* piece, int count, MPI_Request* request) {
+      MPI_Ibcast(piece, count, MPI_BYTE, from, ranks_, request);
+    });
   }
 
   std::unique_ptr<Ranks> team(int number) override {
     MPI_Comm team = MPI_COMM_NULL;
     MPI_Comm_split(ranks_, number, rank_, &team);
     return std::make_unique<MpiWorld>(team);
-  }
-
-  void wait_for_all() override {
-    MPI_Request barrier = MPI_REQUEST_NULL;
-    MPI_Ibarrier(ranks_, &barrier);
-    for (int is_passed = 0; MPI_Test(&barrier, &is_passed, MPI_STATUS_IGNORE), is_passed == 0;)
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
   [[noreturn]] void abort() override {

@@ -16,13 +16,6 @@ signal_at() {
   grep -v '^chain' <&3 || true
   wait $! || echo "exit $?"
 }
-# Prints nothing if two folders and their reports differ only in times and names.
-compare() {
-  for fit in "$1" "$2"; do
-    { ls "$fit"; cat "$fit"/* "$fit.out"; } | grep -v -e ' seconds (' -e '^Draws are in' >"$fit.all"
-  done
-  cmp "$1.all" "$2.all"
-}
 # The limit is in blocks of 512 bytes. It does not apply to the pipe.
 limited() { (ulimit -f "$1"; shift; "$@" 2>&1 || echo "exit $?") | cat; }
 schools="models/eight_schools/model.stan --data models/eight_schools/data.json"
@@ -31,7 +24,7 @@ schools="models/eight_schools/model.stan --data models/eight_schools/data.json"
 class NothingLost : public ShellTest {
  protected:
   std::string run(const std::string& script, int expected_code = 0) {
-    return ShellTest::run(kHelpers + script, expected_code);
+    return ShellTest::run(kHelpers + (kCompareFits + script), expected_code);
   }
 };
 

@@ -1,0 +1,82 @@
+// A chain as bytes, for checkpoints and for other ranks. A change to what a checkpoint holds needs a new
+// kCheckpointVersion.
+#pragma once
+
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/array.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/variant.hpp>
+#include <cereal/types/vector.hpp>
+
+#include "inference/sampling.hpp"
+
+namespace stanc {
+
+// cereal finds these by argument-dependent lookup. A new member stops its structured binding from compiling.
+
+void serialize(auto& archive, Rng& rng) { archive(rng.state()); }
+
+void serialize(auto& archive, PaddedVector& vector) {
+  std::size_t size = vector.size();
+  archive(size);
+  if (size != vector.size()) vector = PaddedVector(size);
+  if (size > 0) archive(cereal::binary_data(vector.data(), size * sizeof(double)));
+}
+
+void serialize(auto& archive, Walker& walker) {
+  auto& [point, centring, metric, step_size, acceptance_goal, rng] = walker;
+  auto& [position, gradient, log_density] = point;
+  auto& [members, precisions, pulls] = centring;
+  auto& [scales, directions, stretches] = metric;
+  archive(position, gradient, log_density, members, precisions, pulls, scales, directions, stretches,
+          step_size, acceptance_goal, rng);
+}
+
+void serialize(auto& archive, AutomaticWarmup& warmup) {
+  auto& [iteration, end, next_fit, step, draws, leapfrogs, diverged, precise_fits] = warmup;
+  auto& [weight] = step;
+  auto& [dimension, positions, gradients, log_densities] = draws;
+  archive(iteration, end, next_fit, weight, dimension, positions, gradients, log_densities, leapfrogs,
+          diverged, precise_fits);
+}
+
+void serialize(auto& archive, WindowedWarmup& warmup) {
+  auto& [iteration, window_begin, window_end, last_end, step, mean, scatter] = warmup;
+  auto& [centre, count, mean_shortfall, mean_log_step] = step;
+  archive(iteration, window_begin, window_end, last_end, centre, count, mean_shortfall, mean_log_step, mean,
+          scatter);
+}
+
+void serialize(auto& archive, Rejections& rejections) {
+  auto& [count, example] = rejections;
+  archive(count, example);
+}
+
+void serialize(auto& archive, ChainState& state) {
+  auto& [walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections] = state;
+  archive(walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections);
+}
+
+void serialize(auto& archive, Bookmark& bookmark) {
+  auto& [output_rng, sizes] = bookmark;
+  auto& [draws, warmup] = sizes;
+  archive(output_rng, draws, warmup);
+}
+
+void serialize(auto& archive, ChainOutcome::Choices& choices) {
+  auto& [warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters] = choices;
+  archive(warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters);
+}
+
+void serialize(auto& archive, ChainOutcome& outcome) {
+  auto& [acceptance_goal, automatic, warmup_rejections, sampling_rejections] = outcome;
+  archive(acceptance_goal, automatic, warmup_rejections, sampling_rejections);
+}
+
+void archive_counts(auto& archive, auto& chain) {
+  archive(chain.discarded_starts, chain.rejected_outputs, chain.output_rejection, chain.warmup_seconds,
+          chain.sampling_seconds);
+}
+
+}  // namespace stanc
