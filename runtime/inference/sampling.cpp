@@ -50,18 +50,8 @@ bool starts_freely(const ChainRun& chain) {
   return !chain.init.radius && !has_values && !chain.init.pathfinder;
 }
 
-}  // namespace
-
-std::vector<std::string> file_columns(const Model& model) {
-  const std::span<const std::string> leading = sampler_columns(model, Algorithm::Automatic);
-  std::vector<std::string> columns(leading.begin(), leading.end());
-  columns.insert(columns.end(), model.columns().begin(), model.columns().end());
-  return columns;
-}
-
-void start_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
-                  RunObserver& observer) {
-  if (std::ranges::all_of(chains, &ChainRun::has_started)) return;
+void find_starts(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+                 RunObserver& observer) {
   const std::unique_ptr<LogDensity> density = model.dimension() > 0 ? model.log_density(true) : nullptr;
   // A mistake that every draw would meet shows here, once.
   model.output_writer();
@@ -80,6 +70,21 @@ void start_chains(const Model& model, const RunSettings& settings, std::span<Cha
     });
     printing.deliver();
   }
+}
+
+}  // namespace
+
+std::vector<std::string> file_columns(const Model& model) {
+  const std::span<const std::string> leading = sampler_columns(model, Algorithm::Automatic);
+  std::vector<std::string> columns(leading.begin(), leading.end());
+  columns.insert(columns.end(), model.columns().begin(), model.columns().end());
+  return columns;
+}
+
+void start_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+                  RunObserver& observer) {
+  if (std::ranges::all_of(chains, &ChainRun::has_started)) return;
+  with_threads(settings.threads, [&] { find_starts(model, settings, chains, observer); });
 }
 
 void run_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
