@@ -78,12 +78,7 @@ bool Workspace::Executor::reverse_block(std::size_t index, double* input_adjoint
   return true;
 }
 
-void Workspace::Executor::run(const Step& step, Effects& effects) {
-  if (step.split) return run_split(step);
-  if (step.kind == Step::Kind::Loop) {
-    const Loop& loop = program_.loops[step.index];
-    return run_tiles(loop, 0, loop.lanes, {memory_, memory_, scratch_, program_.constants.data()});
-  }
+void Workspace::Executor::run_whole(const Step& step, Effects& effects) {
   if (step.kind == Step::Kind::Block) return run_block(step.index, effects);
   if (step.kind == Step::Kind::BlockReverse) {
     if (reverse_block(step.index, adjoint_buffer_.data()))

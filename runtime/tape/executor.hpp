@@ -21,8 +21,16 @@ class Workspace::Executor {
   void reverse(Doubles output_adjoints, MutableDoubles input_adjoints);
   double gradient(Doubles inputs, MutableDoubles gradient, Effects& effects);
 
-  /// One step alone, on whatever the last evaluation left in memory; for timing.
-  void run(const Step& step, Effects& effects);
+  /// One step, on whatever is in memory.
+  void run(const Step& step, Effects& effects) {
+    const double* constants = program_.constants.data();
+    if (step.scalar_code != nullptr)
+      return step.scalar_code(memory_, memory_, scratch_, constants, nullptr, 1);
+    if (step.split) return run_split(step);
+    if (step.kind != Step::Kind::Loop) return run_whole(step, effects);
+    const Loop& loop = program_.loops[step.index];
+    run_tiles(loop, 0, loop.lanes, {memory_, memory_, scratch_, constants});
+  }
   const Tape& tape() const { return tape_; }
 
  private:
@@ -31,6 +39,8 @@ class Workspace::Executor {
   /// False if a block rejects the point.
   bool run_all(const std::vector<Step>& steps, Effects& effects);
   void run_split(const Step& step);
+  /// A matrix product or a block.
+  void run_whole(const Step& step, Effects& effects);
   void run_block(std::size_t index, Effects& effects);
   /// False if the block has no adjoints to pass on.
   bool reverse_block(std::size_t index, double* input_adjoints);

@@ -51,6 +51,8 @@ void scatter_runs(double* memory, const Slot* slots, const std::uint32_t* run_en
   }
 }
 
+}  // namespace
+
 void run_pass(const Loop& loop, const Pass& pass, const double* workspace, const Bases& bases,
               std::uint32_t first_lane, std::uint32_t lanes) {
   const auto argument = [&] { return at(bases, pass.arguments.front()); };
@@ -74,32 +76,6 @@ void run_pass(const Loop& loop, const Pass& pass, const double* workspace, const
       total = (first_lane == 0 ? 0 : total) + (pass.kind == Pass::Kind::SumLog
                                                    ? lanes::sum_of_logs(argument(), lanes)
                                                    : lanes::sum_of_log1ps(argument(), lanes));
-  }
-}
-
-}  // namespace
-
-void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t end_lane, const LoopMemory& memory) {
-  // The constant spaces are only ever read.
-  auto* constants = const_cast<double*>(memory.constants);
-  double* constant_columns = nullptr;
-  if (loop.constants_per_tile > 0) {
-    constant_columns = const_cast<double*>(loop.constant_columns->data());
-    if (first_lane > 0)
-      constant_columns += (first_lane - loop.first_kept_lane) / loop.tile * loop.constants_per_tile;
-  }
-  for (std::uint32_t first = first_lane; first < end_lane; first += loop.tile) {
-    const std::uint32_t lanes = std::min(loop.tile, end_lane - first);
-    double* columns = memory.workspace + first;
-    for (const Pass& pass : loop.passes) {
-      if (pass.native != nullptr) {
-        pass.native(memory.scalars, columns, memory.scratch, constants, constant_columns, lanes);
-      } else {
-        run_pass(loop, pass, memory.workspace,
-                 {memory.scalars, columns, memory.scratch, constants, constant_columns}, first, lanes);
-      }
-    }
-    constant_columns += loop.constants_per_tile;
   }
 }
 

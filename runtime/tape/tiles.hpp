@@ -1,6 +1,7 @@
 // Runs a loop's passes, a tile at a time.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -34,13 +35,40 @@ struct LoopMemory {
   const double* constants;
 };
 
-/// `first_lane` begins a tile.
-void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t end_lane, const LoopMemory& memory);
-
 /// Where each Space begins for the present tile.
 using Bases = std::array<double*, kSpaceCount>;
 
 /// Runs a pass of code without native code.
 void interpret(const Pass& pass, const Bases& bases, std::size_t lanes);
+
+/// Any pass that has no native code.
+void run_pass(const Loop& loop, const Pass& pass, const double* workspace, const Bases& bases,
+              std::uint32_t first_lane, std::uint32_t lanes);
+
+/// `first_lane` begins a tile. It is inline because a small model's loops take only a few nanoseconds.
+inline void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t end_lane,
+                      const LoopMemory& memory) {
+  // The constant spaces are only ever read.
+  auto* constants = const_cast<double*>(memory.constants);
+  double* constant_columns = nullptr;
+  if (loop.constants_per_tile > 0) {
+    constant_columns = const_cast<double*>(loop.constant_columns->data());
+    if (first_lane > 0)
+      constant_columns += (first_lane - loop.first_kept_lane) / loop.tile * loop.constants_per_tile;
+  }
+  for (std::uint32_t first = first_lane; first < end_lane; first += loop.tile) {
+    const std::uint32_t lanes = std::min(loop.tile, end_lane - first);
+    double* columns = memory.workspace + first;
+    for (const Pass& pass : loop.passes) {
+      if (pass.native != nullptr) {
+        pass.native(memory.scalars, columns, memory.scratch, constants, constant_columns, lanes);
+      } else {
+        run_pass(loop, pass, memory.workspace,
+                 {memory.scalars, columns, memory.scratch, constants, constant_columns}, first, lanes);
+      }
+    }
+    constant_columns += loop.constants_per_tile;
+  }
+}
 
 }  // namespace stanc

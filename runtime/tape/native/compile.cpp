@@ -80,8 +80,9 @@ std::vector<Prefetches> plan_prefetches(const Loop& loop) {
 }
 
 /// Four lanes at a time, then any that are left one at a time.
-std::uint32_t encode_vector_pass(Xbyak::CodeGenerator& out, const Selection& selection, std::uint32_t lanes, const Prefetches& prefetches, std::uint32_t first_spill) {
- std::vector<Slot> summed;
+std::uint32_t encode_vector_pass(Xbyak::CodeGenerator& out, const Selection& selection, std::uint32_t lanes,
+                                 const Prefetches& prefetches, std::uint32_t first_spill) {
+  std::vector<Slot> summed;
   for (const Operation& operation : selection.operations) {
     if (operation.code == Code::Accumulate && operation.address.is_uniform())
       summed.push_back(operation.address.offset);
@@ -106,8 +107,8 @@ std::uint32_t encode_vector_pass(Xbyak::CodeGenerator& out, const Selection& sel
   out.mov(r10, r9);
   out.and_(r10, -32);
   encode_loop(out, r10, 32, [&] {
- for (const std::size_t offset : prefetches) out.prefetcht1(ptr[r8 + rax * 2 + offset]);
-spill_end =
+    for (const std::size_t offset : prefetches) out.prefetcht1(ptr[r8 + rax * 2 + offset]);
+    spill_end =
         encode_body(out, selection, {true, bases, true, first_spill, sums, kRegisterCount - in_registers});
   });
   for (std::size_t k = 0; k < summed.size(); ++k) {
@@ -123,8 +124,7 @@ spill_end =
   out.vzeroupper();
   if (lanes % 4 != 0) {
     encode_loop(out, r9, 8, [&] {
-      spill_end =
-          std::max(spill_end, encode_body(out, selection, {false, bases, true, first_spill}));
+      spill_end = std::max(spill_end, encode_body(out, selection, {false, bases, true, first_spill}));
     });
   }
   out.ret();
@@ -140,7 +140,7 @@ void compile_native_code(Program& program) {
   std::size_t bytes = 0;
   for (const Loop& loop : program.loops) {
     for (const Pass& pass : loop.passes) bytes += 256 + 4 * native::kMostBytesPerOperation * pass.code.size();
- bytes += native::kPrefetchBytes * loop.constants_per_tile / loop.tile;
+    bytes += native::kPrefetchBytes * loop.constants_per_tile / loop.tile;
   }
   if (bytes == 0) return;
 
@@ -149,14 +149,15 @@ void compile_native_code(Program& program) {
   std::vector<std::pair<Pass*, NativeCode>> compiled;
   for (Loop& loop : program.loops) {
     const auto prefetches = native::plan_prefetches(loop);
- for (Pass& pass : loop.passes) {
- if (pass.kind != Pass::Kind::Code) continue;
+    for (Pass& pass : loop.passes) {
+      if (pass.kind != Pass::Kind::Code) continue;
       const native::Selection selection = native::select_operations(pass, program);
       out->align(16);
       compiled.emplace_back(&pass, out->getCurr<NativeCode>());
       const std::uint32_t spill_end =
           loop.lanes == 1 ? native::encode_scalar_pass(*out, selection, first_spill)
-                          : native::encode_vector_pass(*out, selection, loop.lanes, prefetches[&pass - loop.passes.data()], first_spill);
+                          : native::encode_vector_pass(*out, selection, loop.lanes,
+                                                       prefetches[&pass - loop.passes.data()], first_spill);
       program.scratch_size = std::max<std::size_t>(program.scratch_size, spill_end);
     }
   }
@@ -164,6 +165,12 @@ void compile_native_code(Program& program) {
   program.native_memory =
       std::shared_ptr<const void>(out.get(), [out](const void*) { out->setProtectModeRW(false); });
   for (const auto& [pass, code] : compiled) pass->native = code;
+  for (std::vector<Step>* steps : {&program.forward, &program.reverse}) {
+    for (Step& step : *steps) {
+      if (step.kind == Step::Kind::Loop && program.loops[step.index].lanes == 1)
+        step.scalar_code = program.loops[step.index].passes.front().native;
+    }
+  }
 }
 
 }  // namespace stanc
