@@ -26,6 +26,7 @@ class Approximation {
   std::size_t size() const { return theta_.size(); }
   /// Rough nanoseconds for fit() and add_gradient().
   double cost() const;
+  bool has_effects() const { return likelihood_.has_effects(); }
   /// Throws Rejection if no mode is found.
   void fit(Doubles inputs, Effects effects);
 

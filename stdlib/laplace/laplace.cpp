@@ -22,6 +22,7 @@ class Marginal : public CopyableBlock<Marginal> {
   explicit Marginal(Approximation approximation) : approximation_(std::move(approximation)) {}
 
   std::string name() const override { return fmt::format("Laplace marginal {}", approximation_.size()); }
+  bool has_effects() const override { return approximation_.has_effects(); }
   double cost() const override { return approximation_.cost(); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
@@ -44,6 +45,7 @@ class LatentDraw : public CopyableBlock<LatentDraw> {
 
   std::string name() const override { return fmt::format("Laplace draw {}", approximation_.size()); }
   bool differentiable() const override { return false; }
+  bool has_effects() const override { return approximation_.has_effects(); }
   double cost() const override { return approximation_.cost(); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {

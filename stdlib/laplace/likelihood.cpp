@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "algebra/real_matrix.hpp"
 #include "graph/errors.hpp"
@@ -76,7 +77,9 @@ Tape Likelihood::compile(Shared& shared, std::size_t size, std::size_t input_cou
     roll_back(mark);
     return record_dynamically(shared.formula, inputs, size, shared.entries);
   };
-  Tape tape(record(input_count, recorder), TapeMode::Pullback);
+  Recording recording = record(input_count, recorder);
+  shared.prints = solvers::prints(recording);
+  Tape tape(std::move(recording), TapeMode::Pullback);
   shared.cost = tape.cost();
   return tape;
 }

@@ -26,6 +26,7 @@ class Likelihood {
 
   /// Rough nanoseconds for evaluate().
   double cost() const { return shared_->cost; }
+  bool has_effects() const { return shared_->prints; }
 
   /// Sets the parameters from the end of a block's inputs, and where prints go.
   void begin(Doubles block_inputs, Effects effects);
@@ -48,6 +49,7 @@ class Likelihood {
   struct Shared {
     Formula formula;
     std::vector<Entry> entries;
+    bool prints = false;
     double cost = 0;
   };
 

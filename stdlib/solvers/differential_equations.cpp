@@ -58,6 +58,8 @@ class Trajectory : public Block {
     return fmt::format("{} {}", system_.is_implicit() ? "dae" : "ode", system_.states());
   }
 
+  bool has_effects() const override { return system_.has_effects(); }
+
   /// For a smooth solution and a method of order five.
   double cost() const override {
     const double evaluations = 12 * std::pow(setup_->tolerances.relative, -0.2) + setup_->time_count;

@@ -23,6 +23,7 @@ class Integral : public CopyableBlock<Integral> {
       : integrand_(std::move(integrand)), tolerance_(tolerance), limit_varies_{lower_varies, upper_varies} {}
 
   std::string name() const override { return "integral"; }
+  bool has_effects() const override { return integrand_.has_effects(); }
   double cost() const override {
     constexpr double kUsualPoints = 150;
     return kUsualPoints * (integrand_.cost() + 20.0 * (1 + integrand_.entries().size()));

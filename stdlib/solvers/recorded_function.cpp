@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "graph/checks.hpp"
+#include "graph/graph.hpp"
 #include "tape/dynamic_region.hpp"
 
 namespace stanc::solvers {
@@ -82,6 +83,12 @@ void repeat_checks(const Formula& formula, Doubles inputs) {
   formula(std::vector<Real>(inputs.begin(), inputs.end()));
 }
 
+bool prints(const Recording& recording) {
+  // Abandoned calls count too: the dynamic region that took their place will make them again.
+  return std::ranges::any_of(recording.graph->block_calls(),
+                             [](const BlockCall& call) { return call.block->has_effects(); });
+}
+
 double control(const Value& argument, std::string_view what) {
   const double value = decide(argument.scalar());
   check(value, Domain::PositiveFinite, what);
@@ -131,6 +138,7 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
     }
     return outputs;
   });
+  shared.prints = prints(recording);
   Tape tape(std::move(recording), shared.needs_sweeps ? TapeMode::Pullback : TapeMode::Values);
   shared.cost = tape.cost() * static_cast<double>(shared.needs_sweeps ? shared.output_count : 1);
   if (!shared.needs_sweeps) return tape;

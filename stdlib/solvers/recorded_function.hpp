@@ -22,6 +22,9 @@ Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Va
 /// A tape only knows that a check failed. This runs its formula on constants, where the check throws.
 void repeat_checks(const Formula& formula, Doubles inputs);
 
+/// Whether a recording of a user's function prints. A solver's block then has effects, and keeps its order.
+bool prints(const Recording& recording);
+
 /// A tolerance or a limit on steps, which must be known while recording.
 double control(const Value& argument, std::string_view what);
 
@@ -48,6 +51,7 @@ class RecordedFunction {
   MutableDoubles inputs() { return inputs_; }
   /// Rough nanoseconds for evaluate() with the Jacobian.
   double cost() const { return shared_->cost; }
+  bool has_effects() const { return shared_->prints; }
   /// Sets the parameters from the end of a block's inputs, and where prints go.
   void begin(Doubles block_inputs, Effects effects);
 
@@ -72,6 +76,7 @@ class RecordedFunction {
     std::vector<Entry> entries;
     /// The function holds a block with no derivative as a formula, so the tape's outputs lack the partials.
     bool needs_sweeps = false;
+    bool prints = false;
     double cost = 0;
   };
 

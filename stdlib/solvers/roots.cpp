@@ -35,6 +35,7 @@ class Root : public CopyableBlock<Root> {
         jacobian_(size, size) {}
 
   std::string name() const override { return fmt::format("root {}", point_.size()); }
+  bool has_effects() const override { return function_.has_effects(); }
   double cost() const override {
     constexpr double kUsualSteps = 8;
     const auto n = static_cast<double>(point_.size());

@@ -22,6 +22,7 @@ class SensitivitySystem {
   void begin(Doubles block_inputs, Effects effects, bool with_sensitivities, std::size_t initial_columns);
 
   bool is_implicit() const { return is_implicit_; }
+  bool has_effects() const { return function_.has_effects(); }
   std::size_t states() const { return states_; }
   std::size_t columns() const { return columns_; }
   std::size_t size() const { return states_ * columns_; }

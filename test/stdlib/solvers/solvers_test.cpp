@@ -271,6 +271,40 @@ TEST(Integrals, RefineSideBySideOnThreads) {
   EXPECT_EQ(results, Numbers(4, results[0]));
 }
 
+class Print final : public CopyableBlock<Print> {
+ public:
+  std::string name() const override { return "print"; }
+  bool has_effects() const override { return true; }
+  void forward(Doubles inputs, MutableDoubles, Effects& effects) override {
+    if (effects.printed != nullptr && !effects.printed->ends_with(to_string(inputs[0])))
+      *effects.printed += to_string(inputs[0]);
+  }
+};
+
+TEST(Solvers, KeepThePrintsOfTheirFunctionsInOrder) {
+  const auto printed = [](Real k) {
+    call(std::make_unique<Print>(), {&k, 1}, 0);
+    return k;
+  };
+  const Callback rate = [&](Arguments x) { return vector({printed(x[2].scalar())}); };
+  const Callback residual = [&](Arguments x) { return vector({x[0].reals()[0] - printed(x[1].scalar())}); };
+  const Formula formula = [&](Reals p) {
+    Results terms;
+    for (const Real k : p.first(2))
+      terms.push_back(run("ode_bdf", rate, {vector({1.0}), real(0), array({1.0}), k})[0]);
+    for (const Real k : p.subspan(2, 2))
+      terms.push_back(run("solve_newton", residual, {vector({0.0}), k})[0]);
+    for (const Real k : p.last(2))
+      terms.push_back(integral([&](Real, Real, Real height) { return printed(height); }, 0, 1, k)[0]);
+    return Results{sum(terms)};
+  };
+  Workspace workspace(Tape(record(6, formula), TapeMode::LogDensity, {.splitting = Splitting::Always}));
+  std::string text;
+  Numbers gradient(6);
+  EXPECT_NEAR(workspace.gradient(Numbers{1, 2, 3, 4, 5, 6}, gradient, {.printed = &text}), 23, 1e-8);
+  EXPECT_EQ(text, "123456");
+}
+
 TEST(Sums, CoverEachTermOnce) {
   const Callback partial = [](Arguments x) {
     return real(sum(x[0].reals()) * x[3].scalar() + x[2].scalar() - x[1].scalar() + 1.0);
