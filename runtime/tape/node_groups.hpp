@@ -7,7 +7,7 @@
 
 namespace stanc {
 
-/// A longer Linear node is a row of a dense product, not part of a kernel.
+/// A longer Linear node is a row of a matrix product, and is grouped only with that matrix's other rows.
 inline constexpr std::size_t kLongestInlineSum = 32;
 
 /// The live nodes, partitioned into sets that could run side by side. A group depends only on earlier groups.

@@ -16,6 +16,11 @@ constexpr std::size_t kFewestLanes = 7;
 /// Logs of one weight are worth a kernel of their own, which takes the log of their product.
 constexpr std::size_t kFewestLogs = 48;
 
+/// A dense step reads its matrix once forward and once in reverse. A kernel reads it only once, and so is
+/// faster if the matrix outgrows the last cache while a tile of its rows fits the second.
+constexpr std::size_t kMostCachedValues = 4'000'000;
+constexpr std::size_t kWidestStreamedRow = 128;
+
 /// Works from the results back to the inputs. A batch whose operands are mostly distinct nodes of one group
 /// claims them as a batch of their own, lane for lane, so that the two can share a kernel. Each batch then
 /// runs as late as it can.
@@ -86,7 +91,12 @@ class Scheduler {
 
   Batch::Kind kind_of(NodeId id) const {
     if (graph_[id].op == Op::Block) return Batch::Kind::Block;
-    return graph_.operands(id).size() > kLongestInlineSum ? Batch::Kind::Dense : Batch::Kind::Elementwise;
+    const std::size_t width = graph_.operands(id).size();
+    if (width <= kLongestInlineSum) return Batch::Kind::Elementwise;
+    const std::uint32_t group = groups_.group_of[id];
+    const std::size_t rows = groups_.starts[group + 1] - groups_.starts[group];
+    return width <= kWidestStreamedRow && rows * width > kMostCachedValues ? Batch::Kind::Elementwise
+                                                                           : Batch::Kind::Dense;
   }
 
   BatchId add_batch(std::span<const NodeId> nodes) {

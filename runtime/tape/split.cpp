@@ -17,9 +17,9 @@ constexpr double kTotalCost = 0.5;
 constexpr std::uint32_t kRowsTogether = 8;
 
 /// Numbers a set of slots in their order, so that neighbours stay neighbours.
-class Numbering {
+class SlotNumbers {
  public:
-  explicit Numbering(Slot memory_size) : numbers_(memory_size, kNone) {}
+  explicit SlotNumbers(Slot memory_size) : numbers_(memory_size, kNone) {}
 
   void add(Slot slot) {
     if (std::exchange(numbers_[slot], 0) == kNone) slots_.push_back(slot);
@@ -231,7 +231,7 @@ class Splitter {
 
   Program& program_;
   Splitting splitting_;
-  Numbering totals_;
+  SlotNumbers totals_;
 };
 
 }  // namespace

@@ -155,6 +155,30 @@ TEST(Split, RanksKeepOnlyTheirRowsAndSendNone) {
   }
 }
 
+TEST(Split, AWideMatrixBeyondTheCacheIsReadOnce) {
+  constexpr std::size_t kWidth = 40;
+  constexpr std::size_t kHeight = 100'003;
+  const std::vector<double> point(kWidth, 0.05);
+  std::vector<double> want(kWidth);
+  const Formula formula = [&](Reals slopes) -> std::vector<Real> {
+    Rng rng(3);
+    std::vector<double> row(kWidth);
+    std::vector<Real> terms;
+    while (terms.size() < kHeight) {
+      for (double& x : row) x = rng.uniform() - 0.4;
+      terms.push_back(exp(dot(std::vector<Real>(row.begin(), row.end()), slopes)));
+      const double term = std::exp(std::inner_product(row.begin(), row.end(), point.begin(), 0.0));
+      for (std::size_t k = 0; k < kWidth; ++k) want[k] += term * row[k];
+    }
+    return {sum(terms)};
+  };
+  const Tape tape(record(kWidth, formula), TapeMode::LogDensity);
+  EXPECT_TRUE(tape.program().dense_steps.empty());
+  std::vector<double> gradient(kWidth);
+  Workspace(tape).gradient(point, gradient);
+  for (std::size_t k = 0; k < kWidth; ++k) EXPECT_NEAR(gradient[k] / want[k], 1, 1e-12);
+}
+
 /// Rejects a negative input, and fails at one above 1.
 class Fussy : public CopyableBlock<Fussy> {
  public:
