@@ -11,8 +11,7 @@ target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 endif()
-set_source_files_properties(tape/interpreter.cpp tape/passes/collapse_squares.cpp
-                            PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(tape/interpreter.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 set_source_files_properties(inference/chain_head.cpp PROPERTIES
                             COMPILE_DEFINITIONS "MINI_STANC_BUILD=\"${PROJECT_VERSION} ${MINI_STANC_ARCH}\"")
 include(analysis/report/assets.cmake)

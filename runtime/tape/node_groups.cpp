@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <utility>
 
 #include "tape/numbering.hpp"
@@ -124,6 +125,16 @@ std::vector<std::uint32_t> number_components(const std::vector<std::vector<std::
     }
   }
   return component;
+}
+
+/// A stable counting sort by number(node), which is less than `count`.
+void sort_by_number(std::vector<NodeId>& nodes, std::size_t count, const auto& number) {
+  std::vector<std::uint32_t> next(count);
+  for (const NodeId id : nodes) ++next[number(id)];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
+  std::vector<NodeId> sorted(nodes.size());
+  for (const NodeId id : nodes) sorted[next[number(id)]++] = id;
+  nodes = std::move(sorted);
 }
 
 /// For each of `nodes`, the longest path to it within its component.

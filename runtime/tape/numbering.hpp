@@ -1,11 +1,9 @@
-// Sorting millions of nodes or rows into a few classes.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
-#include <utility>
 #include <vector>
 
 #include "graph/hash_index.hpp"
@@ -50,18 +48,5 @@ class Numbering {
   HashIndex index_;
   std::uint32_t last_ = 0;
 };
-
-/// A stable counting sort by number(item), which is less than `count`. Returns where each number's items end.
-template <class Number>
-std::vector<std::uint32_t> sort_by_number(std::vector<std::uint32_t>& items, std::size_t count,
-                                          Number number) {
-  std::vector<std::uint32_t> next(count);
-  for (const std::uint32_t item : items) ++next[number(item)];
-  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
-  std::vector<std::uint32_t> sorted(items.size());
-  for (const std::uint32_t item : items) sorted[next[number(item)]++] = item;
-  items = std::move(sorted);
-  return next;
-}
 
 }  // namespace stanc

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
 #include "tape/numbering.hpp"
 #include "tape/passes/linear.hpp"
+#include "tape/passes/ranges.hpp"
+#include "tape/passes/triangle.hpp"
 
 namespace stanc {
 namespace {
@@ -19,79 +22,14 @@ constexpr std::size_t kMostSparseAtoms = 7;
 
 using Atoms = std::vector<NodeId>;
 
-/// The R of a QR factorisation, which takes rows one block at a time.
-class Triangle {
- public:
-  explicit Triangle(std::size_t width) : width_(width) {}
-
-  /// A row of zeros for the caller to fill.
-  double* add_row() {
-    if (entries_.size() >= (width_ + kBlock) * width_) compress();
-    entries_.resize(entries_.size() + width_);
-    return &entries_[entries_.size() - width_];
-  }
-
-  /// Frees the room of the rows that compress() would remove.
-  void shrink() {
-    if (rows() <= width_) return;
-    compress();
-    entries_.shrink_to_fit();
-  }
-
-  std::size_t rows() const { return entries_.size() / width_; }
-  Doubles row(std::size_t index) const { return Doubles(entries_).subspan(index * width_, width_); }
-
-  /// Householder reflections, which skip the zeros below the diagonal of the rows already reduced.
-  void compress() {
-    const std::size_t count = rows();
-    std::vector<double> projection(width_);
-    for (std::size_t k = 0; k < std::min(count, width_); ++k) {
-      const std::size_t below = std::max(k + 1, reduced_);
-      double* pivot = &entries_[k * width_];
-      double tail = 0;
-      for (std::size_t i = below; i < count; ++i) tail += entries_[i * width_ + k] * entries_[i * width_ + k];
-      if (tail == 0) continue;
-      const double diagonal = -std::copysign(std::sqrt(pivot[k] * pivot[k] + tail), pivot[k]);
-      const double head = pivot[k] - diagonal;
-      std::fill(projection.begin(), projection.end(), 0);
-      add_multiple(projection.data(), head, pivot, k);
-      for (std::size_t i = below; i < count; ++i) {
-        add_multiple(projection.data(), entries_[i * width_ + k], &entries_[i * width_], k);
-      }
-      const double gain = 1 / (diagonal * head);
-      add_multiple(pivot, gain * head, projection.data(), k);
-      pivot[k] = diagonal;
-      for (std::size_t i = below; i < count; ++i) {
-        add_multiple(&entries_[i * width_], gain * std::exchange(entries_[i * width_ + k], 0),
-                     projection.data(), k);
-      }
-    }
-    reduced_ = std::min(count, width_);
-    entries_.resize(reduced_ * width_);
-  }
-
- private:
-  static constexpr std::size_t kBlock = 64;
-
-  /// On the columns after `column`.
-  void add_multiple(double* __restrict to, double factor, const double* __restrict from,
-                    std::size_t column) const {
-#pragma omp simd
-    for (std::size_t j = column + 1; j < width_; ++j) to[j] += factor * from[j];
-  }
-
-  std::size_t width_;
-  std::size_t reduced_ = 0;
-  std::vector<double> entries_;
-};
-
 /// Writes nodes out as linear forms.
 class Expander {
  public:
   /// Without `inlined` it goes through every linear node.
   Expander(const Graph& graph, const std::vector<bool>* inlined) : graph_(graph), inlined_(inlined) {}
 
-  /// Leaves the form in terms(), where an atom may repeat. False if it is too long or not finite.
+  /// Leaves the form in terms(): the constant, then atoms, which may repeat. False if it is too long or not
+  /// finite.
   bool expand(NodeId root) {
     terms_.assign(1, {kOne, 0});
     pending_.assign(1, {root, 1});
@@ -167,6 +105,12 @@ class Expander {
   std::optional<std::uint64_t> list_hash_;
 };
 
+/// An intercept that the rows measure from `origin`.
+struct Shift {
+  NodeId atom;
+  double origin;
+};
+
 /// A way of computing the sum, before any node is made for it.
 struct Plan {
   struct Row {
@@ -175,6 +119,7 @@ struct Plan {
   };
   std::vector<bool> replaced;
   std::vector<Row> rows;
+  std::optional<Shift> shift;
   double constant = 0;
   /// Roughly in nanoseconds: what the replaced rows cost, less what the new ones do.
   double saving = 0;
@@ -192,21 +137,24 @@ double dense_cost(std::size_t atoms) { return 0.25 * static_cast<double>(atoms);
 /// and the coefficients common to all groups end in one triangle.
 class Planner {
  public:
-  Planner(const std::vector<Term>& rows, Expander expander) : rows_(rows), expander_(std::move(expander)) {
+  Planner(const std::vector<Term>& rows, Expander expander)
+      : rows_(rows), expander_(std::move(expander)), pattern_of_(rows.size(), kNoPattern) {
     plan_.replaced.resize(rows.size());
   }
 
   Plan by_pattern() && {
     find_patterns([] { return true; });
     count_atoms();
-    for_each_pattern([&](Rows same) {
-      if (same.size() < 2) return;
-      expander_.expand(rows_[same.front()].node);
+    for (Pattern& pattern : patterns_) {
+      if (pattern.rows < 2) continue;
+      expander_.expand(rows_[pattern.first_row].node);
       Atoms atoms;
       for (const Term& term : expander_.terms()) atoms.push_back(term.node);
-      if (atoms.size() > kMostSparseAtoms && 2 * same.size() < atoms.size()) return;
-      take(same, sorted(std::move(atoms)));
-    });
+      if (atoms.size() > kMostSparseAtoms && 2 * std::size_t{pattern.rows} < atoms.size()) continue;
+      pattern.front = &front(sorted(atoms));
+      pattern.front->second.expect_rows(pattern.rows);
+    }
+    take_rows();
     while (!fronts_.empty()) reduce_widest_front();
     return std::move(plan_);
   }
@@ -220,75 +168,125 @@ class Planner {
       return width <= kMostAtoms && 2 * width <= rows_.size() &&
              static_cast<double>(rows_.size() * width * width) <= kMostWork;
     });
-    if (!is_narrow || order_.empty()) return std::move(plan_);
+    if (!is_narrow || patterns_.empty()) return std::move(plan_);
     count_atoms();
     Atoms atoms;
     for (const auto& entry : frequency_) atoms.push_back(entry.first);
-    take(order_, sorted(std::move(atoms)));
-    auto& [front_atoms, triangle] = *fronts_.begin();
+    Front& whole = front(sorted(atoms));
+    for (Pattern& pattern : patterns_) pattern.front = &whole;
+    take_rows();
+    auto& [front_atoms, triangle] = whole;
     triangle.compress();
     keep_rows(front_atoms, triangle, triangle.rows());
     return std::move(plan_);
   }
 
  private:
-  using Rows = std::span<const std::uint32_t>;
+  using Front = std::pair<const Atoms, Triangle>;
+  /// The rows that have the same atoms in the same order.
+  struct Pattern {
+    std::uint32_t first_row;
+    std::uint32_t rows = 0;
+    /// Null if the rows stay as they are.
+    Front* front = nullptr;
+  };
+  static constexpr std::uint32_t kNoPattern = ~std::uint32_t{0};
   struct Wider {
     bool operator()(const Atoms& a, const Atoms& b) const {
       return a.size() != b.size() ? a.size() > b.size() : a < b;
     }
   };
 
-  /// Sorts the rows by their atoms. Gives up unless `accepts` holds for the first expansion of each pattern.
+  /// Gives up unless `accepts` holds for the first expansion of each pattern.
   bool find_patterns(const auto& accepts) {
     Numbering<1> numbering;
-    std::vector<std::uint32_t> patterns(rows_.size());
+    Range constants{INFINITY, -INFINITY};
     for (std::uint32_t i = 0; i < rows_.size(); ++i) {
       if (!expander_.expand(rows_[i].node) || !(std::fabs(rows_[i].weight) < 1e100)) continue;
-      const std::size_t known = numbering.count();
-      patterns[i] = numbering({expander_.hash()});
-      if (patterns[i] == known && !accepts()) return false;
-      order_.push_back(i);
+      pattern_of_[i] = numbering({expander_.hash()});
+      if (pattern_of_[i] == patterns_.size()) {
+        if (!accepts()) return false;
+        patterns_.push_back({i});
+      }
+      ++patterns_[pattern_of_[i]].rows;
+      constants.low = std::min(constants.low, expander_.terms().front().weight);
+      constants.high = std::max(constants.high, expander_.terms().front().weight);
     }
-    pattern_ends_ = sort_by_number(order_, numbering.count(), [&](std::uint32_t i) { return patterns[i]; });
+    plan_.shift = find_shift(constants);
     return true;
   }
 
-  void for_each_pattern(const auto& visit) {
-    std::uint32_t start = 0;
-    for (const std::uint32_t end : pattern_ends_) {
-      visit(Rows(order_).subspan(start, end - start));
-      start = end;
+  /// QR's errors grow with the size of a column. So where the responses lie close together and far from zero,
+  /// their middle is taken from them and from an intercept, which is exact.
+  std::optional<Shift> find_shift(Range constants) {
+    constexpr double kFar = 1000;
+    const double middle = (constants.low + constants.high) / 2;
+    if (!(std::fabs(middle) > kFar * std::max(constants.high - constants.low, 1.0))) return std::nullopt;
+    expander_.expand(rows_[patterns_.front().first_row].node);
+    std::vector<Term> common(expander_.terms().begin() + 1, expander_.terms().end());
+    for (std::uint32_t i = 0; i < rows_.size() && !common.empty(); ++i) {
+      if (pattern_of_[i] == kNoPattern) continue;
+      expander_.expand(rows_[i].node);
+      std::erase_if(common, [&](Term term) {
+        const auto is_same = [&](Term other) {
+          return other.node == term.node && other.weight == term.weight;
+        };
+        return std::ranges::none_of(expander_.terms(), is_same);
+      });
     }
+    const auto intercept =
+        std::ranges::find_if(common, [](Term term) { return std::fabs(term.weight) > 1e-100; });
+    if (intercept == common.end()) return std::nullopt;
+    return Shift{intercept->node, -middle / intercept->weight};
   }
 
   void count_atoms() {
-    for_each_pattern([&](Rows same) {
+    for (const Pattern& pattern : patterns_) {
       const bool most_rows_have_their_own = frequency_.size() > rows_.size() / 2 + kMostAtoms;
-      if (most_rows_have_their_own) return;
-      expander_.expand(rows_[same.front()].node);
-      for (const Term& term : expander_.terms()) frequency_[term.node] += same.size();
-    });
+      if (most_rows_have_their_own) break;
+      expander_.expand(rows_[pattern.first_row].node);
+      for (const Term& term : expander_.terms()) frequency_[term.node] += pattern.rows;
+    }
     frequency_[kOne] = SIZE_MAX;
   }
 
-  Atoms sorted(Atoms atoms) {
-    std::ranges::sort(atoms, {}, [&](NodeId atom) { return std::pair(frequency_[atom], atom); });
-    atoms.erase(std::unique(atoms.begin(), atoms.end()), atoms.end());
-    return atoms;
+  /// Rarest first, and each once.
+  Atoms sorted(const Atoms& atoms) {
+    std::vector<std::pair<std::size_t, NodeId>> ranked;
+    for (const NodeId atom : atoms) ranked.emplace_back(frequency_[atom], atom);
+    std::ranges::sort(ranked);
+    Atoms result;
+    for (const auto& [frequency, atom] : ranked) {
+      if (result.empty() || result.back() != atom) result.push_back(atom);
+    }
+    return result;
   }
 
-  Triangle& front(const Atoms& atoms) { return fronts_.try_emplace(atoms, atoms.size()).first->second; }
+  Front& front(const Atoms& atoms) { return *fronts_.try_emplace(atoms, atoms.size()).first; }
 
-  void take(Rows rows, const Atoms& atoms) {
-    Triangle& triangle = front(atoms);
+  Front* front_of(std::size_t row) const {
+    return row < rows_.size() && pattern_of_[row] != kNoPattern ? patterns_[pattern_of_[row]].front : nullptr;
+  }
+
+  /// In the order of the rows, which is that of their nodes and coefficients in memory. The fronts then come
+  /// in no order, and are fetched ahead.
+  void take_rows() {
     std::vector<std::size_t> columns;  // Of the last row's terms, which the next row most likely repeats.
-    for (const std::uint32_t index : rows) {
-      const Term& row = rows_[index];
-      expander_.expand(row.node);
+    for (std::uint32_t i = 0; i < rows_.size(); ++i) {
+      if (const Front* later = front_of(i + 4)) {
+        __builtin_prefetch(&later->first);
+        __builtin_prefetch(&later->second + 1);
+      }
+      if (const Front* next = front_of(i + 2)) {
+        __builtin_prefetch(next->first.data());
+        next->second.prefetch_next_row();
+      }
+      if (front_of(i) == nullptr) continue;
+      auto& [atoms, triangle] = *front_of(i);
+      expander_.expand(rows_[i].node);
       const std::vector<Term>& terms = expander_.terms();
       columns.resize(terms.size());
-      bool fits = true;
+      bool fits = true;  // Unless two patterns have one hash.
       for (std::size_t k = 0; k < terms.size(); ++k) {
         if (columns[k] < atoms.size() && atoms[columns[k]] == terms[k].node) continue;
         columns[k] = std::ranges::find(atoms, terms[k].node) - atoms.begin();
@@ -296,12 +294,17 @@ class Planner {
       }
       if (!fits) continue;
       double* entries = triangle.add_row();
-      const double root = std::sqrt(std::fabs(row.weight));
-      for (std::size_t k = 0; k < terms.size(); ++k) entries[columns[k]] += root * terms[k].weight;
-      plan_.replaced[index] = true;
+      const double root = std::sqrt(std::fabs(rows_[i].weight));
+      double constant = terms.front().weight;
+      for (std::size_t k = 1; k < terms.size(); ++k) {
+        entries[columns[k]] += root * terms[k].weight;
+        if (plan_.shift && plan_.shift->atom == terms[k].node)
+          constant += terms[k].weight * plan_.shift->origin;
+      }
+      entries[columns.front()] = root * constant;
+      plan_.replaced[i] = true;
       plan_.saving += sparse_cost(terms.size());
     }
-    triangle.shrink();
   }
 
   void reduce_widest_front() {
@@ -313,7 +316,7 @@ class Planner {
     while (rarest < atoms.size() && frequency_[atoms[rarest]] == frequency_[atoms.front()]) ++rarest;
     keep_rows(atoms, triangle, std::min(rarest, triangle.rows()));
     if (rarest >= triangle.rows()) return;
-    Triangle& parent = front(Atoms(atoms.begin() + static_cast<std::ptrdiff_t>(rarest), atoms.end()));
+    Triangle& parent = front(Atoms(atoms.begin() + static_cast<std::ptrdiff_t>(rarest), atoms.end())).second;
     for (std::size_t i = rarest; i < triangle.rows(); ++i) {
       std::ranges::copy(triangle.row(i).subspan(rarest), parent.add_row());
     }
@@ -334,9 +337,8 @@ class Planner {
 
   const std::vector<Term>& rows_;
   Expander expander_;
-  /// The rows that can be expanded, pattern after pattern.
-  std::vector<std::uint32_t> order_;
-  std::vector<std::uint32_t> pattern_ends_;
+  std::vector<std::uint32_t> pattern_of_;
+  std::vector<Pattern> patterns_;
   std::unordered_map<NodeId, std::size_t> frequency_;
   std::map<Atoms, Triangle, Wider> fronts_;
   Plan plan_;
@@ -359,7 +361,10 @@ CollapsedSquares collapse_squares(const Graph& graph, const std::vector<bool>& i
   std::vector<Real> operands;
   for (const Plan::Row& row : plan.rows) {
     operands.clear();
-    for (const NodeId atom : row.atoms) operands.push_back(atom == kOne ? Real(1.0) : Real::of_node(atom));
+    for (const NodeId atom : row.atoms) {
+      operands.push_back(atom == kOne ? Real(1.0) : Real::of_node(atom));
+      if (plan.shift && plan.shift->atom == atom) operands.back() -= plan.shift->origin;
+    }
     result.sum.add(square(current_graph->add_linear(row.coefficients, operands)), sign);
   }
   return result;

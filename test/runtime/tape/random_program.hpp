@@ -84,8 +84,10 @@ class RandomProgram {
         return each([&](std::size_t i) { return inputs_[is_coarse ? i / 9 % kInputs : below(5)]; });
       default:
         Column coefficients(std::array{2, 5, 14, 40}[below(4)]);
-        for (std::size_t k = 0; k < coefficients.size(); ++k)
-          coefficients[k] = inputs_[(start + k) % kInputs];
+        for (std::size_t k = 0; k < coefficients.size(); ++k) {
+          const Real input = inputs_[(start + k) % kInputs];
+          coefficients[k] = start % 4 == 0 ? sin(input) : start % 4 == 1 ? input - 0.5 * inputs_[0] : input;
+        }
         return each([&](std::size_t) {
           Column row(coefficients.size());
           for (Real& x : row) x = datum(is_coarse) / 3;

@@ -70,8 +70,25 @@ TEST(Tape, AGaussianLikelihoodCollapsesAndKeepsItsDigits) {
   });
   EXPECT_EQ(widest_loop(tape), 1U);
   std::vector<double> gradient(3);
-  EXPECT_NEAR(Workspace(tape).gradient(std::array{1e9, 2.0, 2.0}, gradient), -125, 1e-4);
-  EXPECT_NEAR(gradient[2], 125, 1e-4);
+  EXPECT_NEAR(Workspace(tape).gradient(std::array{1e9, 2.0, 2.0}, gradient), -125, 1e-9);
+  EXPECT_NEAR(gradient[2], 125, 1e-9);
+}
+
+TEST(Tape, AGaussianLikelihoodCollapsesWhenItsPredictorsAreConstantWithinGroups) {
+  constexpr int kPredictors = 28;
+  constexpr int kGroups = 60;
+  const auto likelihood = [](Reals x) {
+    return sum_over(40 * kGroups, [&](int i) {
+      const int group = i % kGroups;
+      std::vector<Real> row;
+      for (int k = 1; k <= kPredictors; ++k) row.emplace_back(std::sin(k * (group + 1.5)));
+      return square(std::cos(i) - (dot(row, x.first(kPredictors)) + x[kPredictors + group]));
+    });
+  };
+  const std::vector<double> x(kPredictors + kGroups, 0.25);
+  std::vector<double> gradient(x.size());
+  EXPECT_NEAR(Workspace(log_density(x.size(), likelihood)).gradient(x, gradient),
+              likelihood(std::vector<Real>(x.begin(), x.end())).constant(), 1e-8);
 }
 
 TEST(Tape, KeepsACheckThatTheTargetDoesNotImply) {
