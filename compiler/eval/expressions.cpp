@@ -69,6 +69,7 @@ Real Interpreter::scalar(const Expression& expression) {
 }
 
 Real Interpreter::scalar_builtin(const BuiltinCall& call, Site site) {
+  if (const auto summands = long_sum(call, site); !summands.empty()) return scalar_sum(summands);
   std::array<Real, kMaxScalarArguments> arguments;
   const std::size_t count = call.arguments.size();
   for (std::size_t k = 0; k < count; ++k) arguments[k] = scalar(call.arguments[k]);
@@ -80,7 +81,7 @@ Real Interpreter::scalar_builtin(const BuiltinCall& call, Site site) {
   }
 }
 
-// The next two are kept apart from scalar() so that its stack frame, which recursion repeats, stays small.
+// The next three are kept apart from scalar() so that its stack frame, which recursion repeats, stays small.
 [[gnu::noinline]] Real Interpreter::scalar_element(const Indexing& indexing, const Expression& expression) {
   std::optional<Value> storage;
   const Value& container = borrow(*indexing.base, storage);
@@ -88,6 +89,10 @@ Real Interpreter::scalar_builtin(const BuiltinCall& call, Site site) {
   const std::size_t offset =
       locate_element(container, indexing.indices, indexing.base->span, expression.id, axes);
   return axes.empty() ? container.reals()[offset] : gather(container, axes).scalar();
+}
+
+[[gnu::noinline]] Real Interpreter::scalar_sum(std::span<const Summand> summands) {
+  return add_up(summands, Kind::Real).scalar();
 }
 
 [[gnu::noinline]] Real Interpreter::scalar_by_value(const Expression& expression) {
@@ -135,6 +140,8 @@ Value Interpreter::value_of(const Promotion& promotion, const Expression& expres
 template <>
 Value Interpreter::value_of(const BuiltinCall& call, const Expression& expression) {
   if (takes_scalars(call)) return scalar_value(expression.type.kind, scalar_builtin(call, expression.id));
+  if (const auto summands = long_sum(call, expression.id); !summands.empty())
+    return add_up(summands, expression.type.kind);
   const std::vector<Value> arguments = evaluate_all(call.arguments);
   Real log_jacobian = 0.0;
   current_site = expression.id;

@@ -48,7 +48,7 @@ struct Settings {
   std::function<void()> after_print = {};
   /// Receives the statement at which each dynamic region begins. May be null.
   std::vector<Site>* regions = nullptr;
-  /// Unless null, loops that add up products may be recorded as dot products. Receives their totals.
+  /// Unless null, long sums of products may be recorded as dot products. Receives their totals.
   std::vector<Real>* regrouped_sums = nullptr;
   /// Caps the values that varying indices choose among and that regions pass in and out, all told.
   std::size_t dynamic_budget = SIZE_MAX;
@@ -93,13 +93,22 @@ class Interpreter {
   /// The arms of a branch that can end without an error.
   enum class Survivors : std::uint8_t { Both, IfTrue, IfFalse };
   /// The body `place += left * right` of a loop that does not otherwise touch the place.
-  struct ProductSum {
+  struct SummingLoop {
     const checked::Statement* statement;
     const checked::Place* place;
     /// The addition or subtraction.
     const checked::Expression* total;
     /// For each factor: whether it is x[..., k] for the loop's variable k, with the other indices fixed.
     std::array<bool, 2> is_row;
+  };
+  /// One term of a + b * x - ...
+  struct Summand {
+    const checked::Expression* term;
+    /// Set if the term is a product, element by element.
+    const checked::BuiltinCall* product;
+    bool is_subtracted;
+    /// Of the addition.
+    Site site;
   };
   using Arm = std::function<void()>;
   using Work = std::function<Exits(Interpreter&)>;
@@ -109,6 +118,7 @@ class Interpreter {
   Real scalar(const checked::Expression& expression);
   Real scalar_builtin(const checked::BuiltinCall& call, Site site);
   Real scalar_element(const checked::Indexing& indexing, const checked::Expression& expression);
+  Real scalar_sum(std::span<const Summand> summands);
   Real scalar_by_value(const checked::Expression& expression);
   /// A variable or a field of one in place, and anything else in `storage`.
   const Value& borrow(const checked::Expression& expression, std::optional<Value>& storage);
@@ -150,9 +160,12 @@ class Interpreter {
   [[noreturn]] void rethrow_at(const checked::Statement& statement, const EvaluationError& error);
 
   // product_sums.cpp
-  /// Does the whole loop at once, if it is a ProductSum.
-  bool run_product_sum(const checked::For& loop, int first, int last);
-  std::optional<ProductSum> as_product_sum(const checked::For& loop) const;
+  /// The terms of a long sum of products, if the call is one and may be regrouped.
+  std::span<const Summand> long_sum(const checked::BuiltinCall& call, Site site);
+  Value add_up(std::span<const Summand> summands, Kind kind);
+  /// Does the whole loop at once, if it is a SummingLoop.
+  bool run_summing_loop(const checked::For& loop, int first, int last);
+  std::optional<SummingLoop> as_summing_loop(const checked::For& loop) const;
   /// The elements first to last in place, unless an index varies or is out of range.
   std::optional<Reals> row_of(const checked::Expression& element, int first, int last);
 
@@ -195,7 +208,8 @@ class Interpreter {
   std::vector<Real> range_errors_;
   std::vector<Result> results_;
   std::vector<ActiveCall> calls_;
-  std::unordered_map<const checked::For*, std::optional<ProductSum>> product_sums_;
+  std::unordered_map<const checked::For*, std::optional<SummingLoop>> summing_loops_;
+  std::unordered_map<const checked::BuiltinCall*, std::vector<Summand>> long_sums_;
   const checked::Statement* statement_ = nullptr;
   std::int64_t passes_ = 0;
   bool failure_is_located_ = false;

@@ -1,11 +1,13 @@
-// Loops such as `for (k in 1:K) mu[n] += x[n, k] * beta[k]`, recorded as one dot product instead of two nodes
-// for each pass. That adds the starting value last, not first. So the totals are reported, and where a
-// comparison depends on one, the program is recorded again without this short cut.
+// Long sums of products, recorded as one dot product instead of two nodes for each term: formulas such as
+// `a + b1 * x1 + b2 * x2 + ...`, and loops such as `for (k in 1:K) mu[n] += x[n, k] * beta[k]`. That changes
+// the order of the additions. So the totals are reported, and where a comparison depends on one, the program
+// is recorded again without this short cut.
 #include <algorithm>
 #include <functional>
 
 #include "eval/interpreter.hpp"
 #include "eval/usage.hpp"
+#include "math/elementwise.hpp"
 
 namespace stanc::eval {
 
@@ -13,16 +15,46 @@ using namespace checked;
 
 namespace {
 
-constexpr int kFewestPasses = 8;
+constexpr int kFewestProducts = 8;
 
-/// Null unless the expression is this operation on two reals.
-const BuiltinCall* as_operation(const Expression& expression, std::string_view name) {
-  const auto* call = std::get_if<BuiltinCall>(&expression.node);
-  const auto is_real = [](const Expression& x) { return is_scalar(x.type) && x.type.kind == Kind::Real; };
-  const bool fits = call != nullptr && call->name == name && call->arguments.size() == 2 &&
-                    std::ranges::all_of(call->arguments, is_real);
-  return fits ? call : nullptr;
+bool is_real_or_vector(const Expression& x) {
+  const Kind kind = x.type.kind;
+  return x.type.array_rank == 0 && (kind == Kind::Real || kind == Kind::Vector || kind == Kind::RowVector);
 }
+
+bool takes_reals_or_vectors(const BuiltinCall& call) {
+  return call.arguments.size() == 2 && std::ranges::all_of(call.arguments, is_real_or_vector);
+}
+
+bool is_addition(const BuiltinCall* call) {
+  return call != nullptr && (call->name == "add" || call->name == "subtract") &&
+         takes_reals_or_vectors(*call);
+}
+
+/// Null unless the expression multiplies element by element.
+const BuiltinCall* as_product(const Expression& expression) {
+  const auto* call = std::get_if<BuiltinCall>(&expression.node);
+  if (call == nullptr || !takes_reals_or_vectors(*call)) return nullptr;
+  const bool scales = is_scalar(call->arguments[0].type) || is_scalar(call->arguments[1].type);
+  return call->name == "elt_multiply" || (call->name == "multiply" && scales) ? call : nullptr;
+}
+
+/// Quick, since every call is asked.
+bool is_deep_on_the_left(const BuiltinCall* call) {
+  for (int depth = 1; depth < kFewestProducts; ++depth) {
+    if (call == nullptr || call->arguments.size() != 2) return false;
+    call = std::get_if<BuiltinCall>(&call->arguments.front().node);
+  }
+  return true;
+}
+
+/// A vector's elements, or a scalar that stands for each.
+struct Factor {
+  Real scalar;
+  const Real* elements = nullptr;
+
+  Real operator[](std::size_t index) const { return elements != nullptr ? elements[index] : scalar; }
+};
 
 const Statement& without_braces(const Statement& statement) {
   const auto* scope = std::get_if<Scope>(&statement.node);
@@ -42,14 +74,88 @@ bool is_row(const checked::Program& program, const Expression& factor, Slot vari
 
 }  // namespace
 
-std::optional<Interpreter::ProductSum> Interpreter::as_product_sum(const For& loop) const {
+std::span<const Interpreter::Summand> Interpreter::long_sum(const BuiltinCall& call, Site site) {
+  if (settings_.regrouped_sums == nullptr || !is_deep_on_the_left(&call)) return {};
+  const auto [entry, is_new] = long_sums_.try_emplace(&call);
+  std::vector<Summand>& summands = entry->second;
+  if (!is_new || !is_addition(&call)) return summands;
+  const Expression* first = nullptr;
+  for (const BuiltinCall* link = &call; is_addition(link); link = std::get_if<BuiltinCall>(&first->node)) {
+    const Expression& term = link->arguments[1];
+    summands.push_back({&term, as_product(term), link->name == "subtract", first ? first->id : site});
+    first = &link->arguments.front();
+  }
+  summands.push_back({first, as_product(*first), false, first->id});
+  std::ranges::reverse(summands);
+  if (std::ranges::count_if(summands, &Summand::product) < kFewestProducts) summands.clear();
+  return summands;
+}
+
+Value Interpreter::add_up(std::span<const Summand> summands, Kind kind) {
+  std::vector<Value> vectors;
+  const auto factor_of = [&](const Expression& expression) -> Factor {
+    if (is_scalar(expression.type)) return {scalar(expression)};
+    vectors.push_back(evaluate(expression));
+    check_same_shape(vectors.front().shape(), vectors.back().shape());
+    return {0.0, vectors.back().size() > 0 ? vectors.back().reals().data() : nullptr};
+  };
+  std::vector<std::array<Factor, 2>> factors(summands.size());
+  for (std::size_t k = 0; k < summands.size(); ++k) {
+    const BuiltinCall* product = summands[k].product;
+    factors[k][0] = factor_of(product ? product->arguments[0] : *summands[k].term);
+    if (product) factors[k][1] = factor_of(product->arguments[1]);
+  }
+
+  Value result(kind, vectors.empty() ? Shape() : vectors.front().shape());
+  const std::span<Real> totals = result.mutable_reals();
+  std::vector<Real> coefficients, operands;
+  coefficients.reserve(summands.size());
+  operands.reserve(summands.size());
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    std::optional<Real> total;
+    const auto add = [&](Real term, bool is_subtracted, Site site) {
+      current_site = site;
+      if (!total) {
+        total = is_subtracted ? -term : term;
+      } else {
+        total = is_subtracted ? *total - term : *total + term;
+      }
+    };
+    const Summand* regrouped = nullptr;
+    coefficients.clear();
+    operands.clear();
+    for (std::size_t k = 0; k < summands.size(); ++k) {
+      const Summand& summand = summands[k];
+      Real left = factors[k][0][i];
+      Real right = factors[k][1][i];
+      if (summand.product && left.is_constant() != right.is_constant()) {
+        if (right.is_constant()) std::swap(left, right);
+        coefficients.emplace_back(summand.is_subtracted ? -left.constant() : left.constant());
+        operands.push_back(right);
+        regrouped = &summand;
+      } else {
+        current_site = summand.term->id;
+        add(summand.product ? left * right : left, summand.is_subtracted, summand.site);
+      }
+    }
+    if (regrouped) {
+      current_site = regrouped->term->id;
+      add(dot(coefficients, operands), false, regrouped->site);
+      settings_.regrouped_sums->push_back(*total);
+    }
+    totals[i] = *total;
+  }
+  return result;
+}
+
+std::optional<Interpreter::SummingLoop> Interpreter::as_summing_loop(const For& loop) const {
   const Statement& statement = without_braces(*loop.body);
   const auto* assignment = std::get_if<Assignment>(&statement.node);
   if (!assignment) return std::nullopt;
   const Place& place = assignment->place;
-  const BuiltinCall* total = as_operation(assignment->value, "add");
-  if (!total) total = as_operation(assignment->value, "subtract");
-  const BuiltinCall* product = total ? as_operation(total->arguments[1], "multiply") : nullptr;
+  const auto* total = std::get_if<BuiltinCall>(&assignment->value.node);
+  const BuiltinCall* product =
+      is_scalar(place.type) && is_addition(total) ? as_product(total->arguments[1]) : nullptr;
   if (!product || frame_->variable(place.slot).type.kind == Kind::Tuple) return std::nullopt;
 
   const Expression& start = total->arguments[0];
@@ -59,11 +165,11 @@ std::optional<Interpreter::ProductSum> Interpreter::as_product_sum(const For& lo
       count_reads(usage_of(program_, start), loop.variable) != 0) {
     return std::nullopt;
   }
-  return ProductSum{&statement,
-                    &place,
-                    &assignment->value,
-                    {is_row(program_, product->arguments[0], loop.variable),
-                     is_row(program_, product->arguments[1], loop.variable)}};
+  return SummingLoop{&statement,
+                     &place,
+                     &assignment->value,
+                     {is_row(program_, product->arguments[0], loop.variable),
+                      is_row(program_, product->arguments[1], loop.variable)}};
 }
 
 std::optional<Reals> Interpreter::row_of(const Expression& element, int first, int last) {
@@ -78,12 +184,12 @@ std::optional<Reals> Interpreter::row_of(const Expression& element, int first, i
   return container.reals().subspan(row * length + first - 1, last - first + 1);
 }
 
-bool Interpreter::run_product_sum(const For& loop, int first, int last) {
-  if (settings_.regrouped_sums == nullptr || std::int64_t{last} - first + 1 < kFewestPasses) return false;
-  const auto [entry, is_new] = product_sums_.try_emplace(&loop);
-  if (is_new) entry->second = as_product_sum(loop);
+bool Interpreter::run_summing_loop(const For& loop, int first, int last) {
+  if (settings_.regrouped_sums == nullptr || std::int64_t{last} - first + 1 < kFewestProducts) return false;
+  const auto [entry, is_new] = summing_loops_.try_emplace(&loop);
+  if (is_new) entry->second = as_summing_loop(loop);
   if (!entry->second) return false;
-  const ProductSum& sum = *entry->second;
+  const SummingLoop& sum = *entry->second;
   const auto& addition = std::get<BuiltinCall>(sum.total->node);
   const Expression& product = addition.arguments[1];
   const bool subtracts = addition.name == "subtract";

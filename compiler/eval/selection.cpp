@@ -1,6 +1,7 @@
 #include "eval/selection.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace stanc::eval {
 namespace {
@@ -20,6 +21,23 @@ Kind selected_kind(const Value& container, Selection selection) {
 
 std::size_t offset_of(Real position) { return static_cast<std::size_t>(position.constant()); }
 
+/// Reals that lie in a row.
+struct Run {
+  std::size_t offset;
+  std::size_t length;
+};
+
+/// What single, constant indices choose among `count` Reals; nothing for any other selection.
+std::optional<Run> as_run(std::size_t count, const int* dims, Selection selection) {
+  Run run{0, count};
+  for (const Axis& axis : selection) {
+    if (!axis.is_single || !axis.start.is_constant()) return std::nullopt;
+    run.length /= *dims++;
+    run.offset += offset_of(axis.start) * run.length;
+  }
+  return run;
+}
+
 /// Appends the selected Reals of `source`, whose dimensions begin at `dims`.
 void gather_reals(Reals source, const int* dims, Selection selection, std::vector<Real>& out) {
   if (selection.empty()) {
@@ -32,6 +50,14 @@ void gather_reals(Reals source, const int* dims, Selection selection, std::vecto
   const auto gather_at = [&](std::size_t position, std::vector<Real>& into) {
     gather_reals(source.subspan(position * stride, stride), dims + 1, selection.subspan(1), into);
   };
+  const std::optional<Run> run = as_run(stride, dims + 1, selection.subspan(1));
+  if (run && run->length == 1 && axis.is_constant()) {
+    // A matrix's column, or a vector at many indices.
+    out.resize(out.size() + axis.length);
+    const std::span<Real> added = std::span(out).last(axis.length);
+    for (int k = 0; k < axis.length; ++k) added[k] = source[offset_of(axis[k]) * stride + run->offset];
+    return;
+  }
   std::vector<Real> candidates, choices;
   for (int k = 0; k < axis.length; ++k) {
     const Real position = axis[k];
@@ -65,6 +91,12 @@ struct Scatter {
     const Axis& axis = selection.front();
     const std::size_t stride = count / *dims;
     const std::size_t width = source.size() / axis.length;
+    const std::optional<Run> run = as_run(stride, dims + 1, selection.subspan(1));
+    if (run && width == 1 && axis.is_constant() && condition.is(1) && !frame.is_journaled(slot)) {
+      Real* const first = container.mutable_reals().data() + offset + run->offset;
+      for (int k = 0; k < axis.length; ++k) first[offset_of(axis[k]) * stride] = source[k];
+      return;
+    }
     for (int k = 0; k < axis.length; ++k) {
       const auto write_at = [&](std::size_t position, Real where) {
         write(offset + position * stride, stride, dims + 1, selection.subspan(1),

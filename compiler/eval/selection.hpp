@@ -18,6 +18,7 @@ struct Axis {
   Real start = 0.0;
   std::vector<Real> listed = {};
 
+  bool is_constant() const { return start.is_constant() && all_constant(listed); }
   Real operator[](int k) const {
     if (!listed.empty()) return listed[k];
     return k == 0 ? start : Real(start.constant() + k);

@@ -161,7 +161,7 @@ template <>
 Exits Interpreter::run(const For& loop, const Statement& statement) {
   const int first = decide_int(scalar(loop.first));
   const int last = decide_int(scalar(loop.last));
-  return run_product_sum(loop, first, last) ? Exits{} : run_range(loop, statement, first, last);
+  return run_summing_loop(loop, first, last) ? Exits{} : run_range(loop, statement, first, last);
 }
 
 template <>

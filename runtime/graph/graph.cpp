@@ -73,6 +73,8 @@ NodeId Graph::find_or_reserve(Reals operands, const auto& hash, const auto& matc
 
 NodeId Graph::append(const Node& node) {
   check_size();
+  // Copying a large graph is costly, and room that is never touched takes no memory.
+  if (nodes_.size() == nodes_.capacity()) nodes_.reserve(std::min(4 * nodes_.size() + 16, kMaxNodes));
   nodes_.push_back(node);
   nodes_.back().site = current_site;
   return static_cast<NodeId>(nodes_.size() - 1);

@@ -189,6 +189,23 @@ TEST(ProductSums, AgreeWithTheInterpreter) {
   }
 }
 
+TEST(ProductSums, WrittenOutAgreeWithTheInterpreter) {
+  const auto program = [](const std::string& first, const std::string& rows, const std::string& last) {
+    std::string sum = first;
+    for (int k = 2; k <= 9; ++k)
+      sum += fmt::format(fmt::runtime(k % 3 == 0 ? " - x[{1}, {0}] * b[{0}]" : " + b[{0}] * x[{1}, {0}]"), k,
+                         rows);
+    return with_inner_loop("target += sin(" + sum + last + ");");
+  };
+  for (const std::string rows : {"n", ":", "2:1"}) {
+    expect_tape_follows_every_path(program("b[1]", rows, ""), 2);
+    expect_tape_follows_every_path(program("2 * b[1]", rows, " - b[2] * b[3] + k - x[1] * b"), 2);
+  }
+  expect_tape_follows_every_path(program("b[1:3] .* x[:, 1]", ":", " - b[4:6] .* b[7:9]"), 2);
+  EXPECT_MENTIONS(error_of([&] { Compiled(program("b", ":", "")).lp(Numbers(12)); }), "the sizes must match");
+  EXPECT_LT(Compiled(program("b[1]", "n", "")).model->record(Computation::LogDensity).graph->size(), 50U);
+}
+
 TEST(ProductSums, TakeTwoNodesAndKeepTheirErrors) {
   const auto size = [](const char* body) {
     return Compiled(with_inner_loop(body)).model->record(Computation::LogDensity).graph->size();

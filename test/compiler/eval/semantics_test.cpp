@@ -33,6 +33,13 @@ TEST(Assignment, EvaluatesTheRightSideFirstAndCopies) {
             (Numbers{4, 5, 6, 4, 7, 6}));
 }
 
+TEST(Assignment, WritesColumns) {
+  EXPECT_EQ(generated("matrix[2, 3] m = [[1, 2, 3], [4, 5, 6]]; m[:, 1] = m[{2, 1}, 3];"),
+            (Numbers{6, 3, 2, 5, 3, 6}));
+  EXPECT_EQ(generated("array[2] complex_vector[2] z = {[1, 2i]', [3, 4i]'}; z[:, 1] = z[{2, 1}, 2];"),
+            (Numbers{0, 4, 0, 2, 0, 2, 0, 4}));
+}
+
 TEST(Assignment, ChecksSizesUnlessTheVariableIsEmpty) {
   EXPECT_MENTIONS(error_in("vector[3] v; v[1:2] = v;"),
                   "v[1:2] has size 2, but the value assigned to it has size 3");
