@@ -21,6 +21,8 @@ using RowHandler = std::function<void(const Cells& cells, std::size_t line)>;
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  const auto is_visible = [](unsigned char c) { return c > ' ' && c < 0x80; };
+  if (text.empty() || (is_visible(text.front()) && is_visible(text.back()))) return text;
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view space : {std::string_view(" "), std::string_view("\t"), kNoBreakSpace}) {
@@ -151,7 +153,7 @@ class Table {
     total_line_ = is_total ? std::optional(line) : std::nullopt;
   }
 
-  void add_cell(Column& column, const std::string& cell, std::size_t line) {
+  void add_cell(Column& column, std::string_view cell, std::size_t line) {
     const std::optional<double> value = column.problem.empty() ? parse_cell(column, cell, line) : 0.0;
     column.numbers.emplace_back(value.value_or(0));
     if (value) return;
@@ -163,15 +165,15 @@ class Table {
                                line, excerpt(cell));
   }
 
-  std::optional<double> parse_cell(Column& column, std::string cell, std::size_t line) {
+  std::optional<double> parse_cell(Column& column, std::string_view cell, std::size_t line) {
     if (cell == "TRUE" || cell == "True" || cell == "true") return 1;
     if (cell == "FALSE" || cell == "False" || cell == "false") return 0;
     const std::size_t at = cell.find_first_of(".,");
-    if (at == std::string::npos) return parse_number(cell);
+    if (at == std::string_view::npos) return parse_number(cell);
     const Mark mark = cell[at] == ',' ? kComma : kPoint;
     if (column.marked[mark].empty()) column.marked[mark] = fmt::format("line {} has {}", line, excerpt(cell));
-    cell[at] = '.';
-    const std::optional<double> value = parse_number(cell);
+    const std::optional<double> value =
+        mark == kPoint ? parse_number(cell) : parse_number(std::string(cell).replace(at, 1, "."));
     if (value && !may_group_thousands(cell, at)) is_decimal_[mark] = true;
     return value;
   }
