@@ -24,7 +24,7 @@ Workspace::Executor::Executor(Tape tape)
     longest = std::max(longest, step.inputs.size);
     blocks_.push_back(step.block->clone());
   }
-  adjoint_buffer_.resize(longest);
+  adjoint_buffer_ = adjoint_storage_.reserve(longest);
 }
 
 void add_runs(std::span<const SlotList::Run> runs, const double* values, double* memory) {
@@ -81,8 +81,8 @@ bool Workspace::Executor::reverse_block(std::size_t index, double* input_adjoint
 void Workspace::Executor::run_whole(const Step& step, Effects& effects) {
   if (step.kind == Step::Kind::Block) return run_block(step.index, effects);
   if (step.kind == Step::Kind::BlockReverse) {
-    if (reverse_block(step.index, adjoint_buffer_.data()))
-      add_adjoints(program_.block_steps[step.index].inputs, adjoint_buffer_.data());
+    if (reverse_block(step.index, adjoint_buffer_))
+      add_adjoints(program_.block_steps[step.index].inputs, adjoint_buffer_);
     return;
   }
 
@@ -90,7 +90,7 @@ void Workspace::Executor::run_whole(const Step& step, Effects& effects) {
   if (step.kind == Step::Kind::Dense) {
     return multiply_dense(matrix.data(), rows, inputs.size, assemble(inputs).data(), memory_ + outputs);
   }
-  double* adjoints = inputs.is_in_place ? memory_ + program_.adjoint(inputs.buffer) : adjoint_buffer_.data();
+  double* adjoints = inputs.is_in_place ? memory_ + program_.adjoint(inputs.buffer) : adjoint_buffer_;
   if (!inputs.is_in_place) std::fill_n(adjoints, inputs.size, 0);
   add_transposed_product(matrix.data(), rows, inputs.size, memory_ + program_.adjoint(outputs), adjoints);
   if (!inputs.is_in_place) add_adjoints(inputs, adjoints);

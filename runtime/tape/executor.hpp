@@ -54,7 +54,8 @@ class Workspace::Executor {
   double* memory_;
   double* scratch_;
   /// Room for the adjoints of the longest SlotList.
-  std::vector<double> adjoint_buffer_;
+  AlignedDoubles adjoint_storage_;
+  double* adjoint_buffer_;
   /// For split steps: each part's own memory, and what a rank publishes.
   AlignedDoubles part_storage_;
   std::vector<double> published_;

@@ -11,7 +11,8 @@
 
 namespace stanc {
 
-/// Doubles that start on a cache line.
+/// Doubles that start on a cache line. Eigen's rounding can depend on addresses, and so is the same in every
+/// run.
 class AlignedDoubles {
  public:
   static constexpr std::size_t kLine = 8;
