@@ -43,7 +43,7 @@ class OptimizeCommand final : public Command {
     fmt::print("The log density is {:.6f} after {} iterations.\n", mode.log_density, mode.iterations);
     run_.finish();
     if (converged) return 0;
-    std::fflush(stdout);
+    flush_standard_output();
     print_error("this is not a mode: " + describe_failure(mode.status, mode.iterations));
     return 1;
   }

@@ -77,7 +77,6 @@ bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail) {
   for (const ChainRun& chain : chains) {
     if (!chain.error.empty()) failures[chain.error].push_back(chain.id);
   }
-
   if (std::ranges::none_of(chains, &ChainRun::has_started)) {
     fail(describe_no_start(chains));
     return true;

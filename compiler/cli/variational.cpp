@@ -44,7 +44,7 @@ class VariationalCommand final : public Command {
     fmt::print("The ELBO is {:.2f} after {} iterations.\n", fit.elbo, fit.iterations);
     run_.finish(fit.quality);
     if (fit.status == OptimiserStatus::Converged) return 0;
-    std::fflush(stdout);
+    flush_standard_output();
     print_error("this is not the best approximation: " + describe_failure(fit.status, fit.iterations));
     return 1;
   }

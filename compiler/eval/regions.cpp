@@ -235,10 +235,11 @@ Exits Interpreter::run_region(const Statement& start, const Usage& usage, Work w
   spend(kRegionCost + inputs.size() + output_count);
   if (settings_.regions) settings_.regions->push_back(start.id);
 
+  const std::string name = program_.sources->describe(start.span);
+  const Formula formula = [region](Reals given) { return (*region)(given); };
   const std::vector<Real> results =
-      call(make_dynamic_region(
-               program_.sources->describe(start.span), [region](Reals given) { return (*region)(given); },
-               usage.effects.draws || usage.effects.prints),
+      call(usage.effects.draws ? make_drawing_region(name, formula)
+                               : make_dynamic_region(name, formula, usage.effects.prints),
            inputs, output_count);
 
   Reals outputs = results;

@@ -35,7 +35,8 @@ class Autocovariance {
     Eigen::VectorXd means(chains);
     for (std::size_t c = 0; c < chains; ++c) {
       auto chain = as_vector(draws.subspan(c * length_, length_));
-      means[c] = chain.mean();
+      // Eigen sums a plain map in an order that depends on its address, but not an expression.
+      means[c] = chain[0] + (chain.array() - chain[0]).mean();
       chain.array() -= means[c];
     }
     if (chains > 1) between_ = (means.array() - means.mean()).square().sum() / (chains - 1.0);

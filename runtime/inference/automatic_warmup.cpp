@@ -58,6 +58,8 @@ double raised(double goal) { return std::min(kHighestGoal, (1 + goal) / 2); }
 /// The draws in the target's present coordinates.
 Window changed_draws(const Window& draws, Target& target) {
   Window changed{draws.dimension};
+  changed.positions.reserve(draws.positions.size());
+  changed.gradients.reserve(draws.gradients.size());
   Point point(draws.dimension);
   for (std::size_t draw = 0; draw < draws.size(); ++draw) {
     target.set_from_image(draws, draw, point);

@@ -67,7 +67,7 @@ struct Factor {
   double divergence = std::numeric_limits<double>::infinity();
 };
 
-Factor best_factor_with(double precision, const std::vector<Observation>& observations) {
+Factor best_factor_with(double precision, std::span<const Observation> observations) {
   // Residuals are taken from the first, so that their squares do not cancel.
   const auto pull_at = [&](const Observation& at) { return at.rest_gradient + precision * at.value; };
   const double first = pull_at(observations.front());
@@ -84,7 +84,7 @@ Factor best_factor_with(double precision, const std::vector<Observation>& observ
   return {precision, first + residuals / weights, squares - residuals * residuals / weights};
 }
 
-Factor fit_factor(const std::vector<Observation>& observations) {
+Factor fit_factor(std::span<const Observation> observations) {
   // The best q for equal weights is the ratio of the two spreads; weights move it by a modest factor.
   Moments values;
   Moments gradients;
@@ -105,8 +105,8 @@ Factor fit_factor(const std::vector<Observation>& observations) {
 
 Centring fit_centring(const Hierarchy& hierarchy, const Window& draws) {
   const std::vector<Hierarchy::Member>& members = hierarchy.members();
-  std::vector<std::vector<Observation>> observations(members.size());
-  for (std::vector<Observation>& list : observations) list.reserve(draws.size());
+  // Member after member.
+  std::vector<Observation> observations(members.size() * draws.size());
   std::vector<Moments> log_scales(hierarchy.group_count());
   for (std::size_t draw = 0; draw < draws.size(); ++draw) {
     const Doubles position = draws.position(draw);
@@ -116,8 +116,8 @@ Centring fit_centring(const Hierarchy& hierarchy, const Window& draws) {
       const auto [coordinate, group] = members[index];
       const double value = position[coordinate];
       const double precision = 1 / (scale.constant() * scale.constant());
-      observations[index].push_back(
-          {value, precision, gradient[coordinate] + precision * (value - location.constant())});
+      observations[index * draws.size() + draw] = {
+          value, precision, gradient[coordinate] + precision * (value - location.constant())};
       if (log_scales[group].count() == draw) log_scales[group].add(std::log(scale.constant()));
       return value;
     });
@@ -126,7 +126,7 @@ Centring fit_centring(const Hierarchy& hierarchy, const Window& draws) {
   std::vector<Factor> factors;
   std::vector<double> tightness(hierarchy.group_count());
   for (std::size_t index = 0; index < members.size(); ++index) {
-    factors.push_back(fit_factor(observations[index]));
+    factors.push_back(fit_factor(std::span(observations).subspan(index * draws.size(), draws.size())));
     const Moments& log_scale = log_scales[members[index].group];
     const double small_scale =
         std::exp(log_scale.mean() - kSmallScaleDeviations * std::sqrt(log_scale.variance()));

@@ -47,7 +47,11 @@ Vector row_products(const Eigen::Ref<const Matrix>& left, const Eigen::Ref<const
 }
 
 Vector row_squares(const Matrix& matrix) { return row_products(matrix, matrix); }
-Matrix scale_rows(const Vector& factors, const Matrix& matrix) { return factors.asDiagonal() * matrix; }
+
+Matrix scale_rows(const Vector& factors, Matrix matrix) {
+  matrix.array().colwise() *= factors.array();
+  return matrix;
+}
 
 /// Centred draws, divided by a metric's scales, and their gradients.
 struct Scaled {

@@ -182,6 +182,11 @@ std::unique_ptr<Block> make_dynamic_region(std::string name, Formula formula, bo
                                          has_effects);
 }
 
+std::unique_ptr<Block> make_drawing_region(std::string name, Formula formula) {
+  return std::make_unique<DynamicRegion>(std::move(name), std::make_shared<const Formula>(std::move(formula)),
+                                         true);
+}
+
 std::size_t dynamic_regions_made() { return regions_made; }
 
 }  // namespace stanc

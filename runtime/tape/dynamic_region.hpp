@@ -14,8 +14,11 @@ namespace stanc {
 /// sequence of decisions. Several threads may call the formula at once, long after this call, so it must own
 /// or outlive what it captures. It always returns the same number of outputs.
 std::unique_ptr<Block> make_dynamic_region(std::string name, Formula formula, bool has_effects);
+/// The same for a formula that draws random numbers, and so is run afresh each time.
+std::unique_ptr<Block> make_drawing_region(std::string name, Formula formula);
 
-/// How many this thread has made. A recording that adds none has none, in its solvers' functions either.
+/// How many regions with a cache this thread has made. A recording that adds none has none, in its solvers'
+/// functions either.
 std::size_t dynamic_regions_made();
 
 }  // namespace stanc

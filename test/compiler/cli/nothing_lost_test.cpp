@@ -33,7 +33,10 @@ TEST_F(NothingLost, AKilledRunResumesToTheSameFilesAndSummary) {
     transformed data { real centre = normal_rng(0, 1); }
     parameters { real<lower=0> tau; vector[3] x; }
     model { tau ~ lognormal(0, 1); x ~ normal(centre, tau); }
-    generated quantities { real y = normal_rng(0, x[1] + 5); })");
+    generated quantities {
+      real y = normal_rng(0, x[1] + 5);
+      while (y < 0) y = normal_rng(0, 1);
+    })");
   const std::string printed = run(R"sh(
     options="model.stan --chains 2 --draws 20000 --thin 7 --digits 4 --checkpoint-every 1500 --resume"
     signal_at KILL 'chain 1: draw 2000 ' $options --threads 1

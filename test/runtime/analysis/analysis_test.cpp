@@ -159,6 +159,18 @@ TEST(Summary, FindsTheEffectiveSizeOfAnAutoregression) {
   EXPECT_NEAR(found.quantiles[2], 1.645, 0.05);
 }
 
+TEST(Summary, RoundsAlikeWhereverTheDrawsLieInMemory) {
+  Rng rng(6);
+  for (int trial = 0; trial < 20; ++trial) {
+    const Numbers draws = mapped({autoregression(200, 0.5, rng)}, [](double x) { return 1000 + x; })[0];
+    const auto ess_at = [&](std::size_t offset) {
+      Numbers buffer = pooled({Numbers(offset), draws});
+      return effective_sample_size(std::span(buffer).subspan(offset), 2);
+    };
+    for (const std::size_t offset : {1, 2, 3}) EXPECT_EQ(ess_at(offset), ess_at(0));
+  }
+}
+
 TEST(Summary, LeavesUndefinedWhatIs) {
   const VariableSummary constant = summary_of({Numbers(10, 0.1)});
   EXPECT_EQ(constant.mean, 0.1);

@@ -6,8 +6,8 @@
 #include <gtest/gtest.h>
 
 #include "expect_has.hpp"
-#include "formula_model.hpp"
 #include "inference/checkpoint.hpp"
+#include "runtime/inference/formula_model.hpp"
 #include "scratch_folder.hpp"
 
 namespace stanc {
