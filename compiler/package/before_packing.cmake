@@ -1,4 +1,5 @@
 # CPack runs this on each package's files: it adds the notices of third-party code, and trims what is not needed.
+cmake_minimum_required(VERSION 3.22)
 set(prefix ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
 set(notices ${prefix}/${CPACK_MINI_STANC_DOCS}/third-party)
 
@@ -29,6 +30,7 @@ endforeach()
 query(sources --show [[--showformat=${Package}: ${source:Package} ${source:Version}\n]] ${packages})
 file(WRITE ${notices}/README
      "mini-stanc holds unchanged code from these Debian packages. Each has its notice here.\n"
+     "Those of node-d3 stand for the parts of D3 that are inside Vega.\n"
      "`apt-get source NAME=VERSION` fetches the source package that follows the colon.\n\n${sources}")
 
 # apt installs the same libraries, and keeps them up to date.
