@@ -83,12 +83,10 @@ Real Interpreter::scalar_builtin(const BuiltinCall& call, Site site) {
 
 // The next three are kept apart from scalar() so that its stack frame, which recursion repeats, stays small.
 [[gnu::noinline]] Real Interpreter::scalar_element(const Indexing& indexing, const Expression& expression) {
+  if (const auto* read = std::get_if<Read>(&indexing.base->node))
+    return element_of((*frame_)[read->slot], indexing, expression.id);
   std::optional<Value> storage;
-  const Value& container = borrow(*indexing.base, storage);
-  std::vector<Axis> axes;
-  const std::size_t offset =
-      locate_element(container, indexing.indices, indexing.base->span, expression.id, axes);
-  return axes.empty() ? container.reals()[offset] : gather(container, axes).scalar();
+  return element_of(borrow(*indexing.base, storage), indexing, expression.id);
 }
 
 [[gnu::noinline]] Real Interpreter::scalar_sum(std::span<const Summand> summands) {

@@ -22,7 +22,9 @@ std::size_t Interpreter::locate_element(const Value& container, std::span<const 
   std::array<double, Shape::kMaxRank> given;
   std::size_t offset = 0;
   for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-    const Real index = scalar(*indices[axis].first);
+    const Expression& expression = *indices[axis].first;
+    const auto* read = std::get_if<Read>(&expression.node);
+    const Real index = read ? (*frame_)[read->slot].scalar() : scalar(expression);
     const int size = container.shape()[static_cast<int>(axis)];
     if (!in_range(index, size)) {
       for (std::size_t k = 0; k < axis; ++k) axes.push_back({true, 1, given[k]});
@@ -35,6 +37,14 @@ std::size_t Interpreter::locate_element(const Value& container, std::span<const 
     offset = offset * size + static_cast<int>(given[axis]);
   }
   return offset;
+}
+
+Real Interpreter::element_of(const Value& container, const Indexing& indexing, Site site) {
+  std::vector<Axis> axes;
+  const std::size_t offset = locate_element(container, indexing.indices, indexing.base->span, site, axes);
+  if (axes.empty()) [[likely]]
+    return container.reals()[offset];
+  return gather(container, axes).scalar();
 }
 
 void Interpreter::resolve(const Value& container, std::span<const Index> indices, Span source, Site site,

@@ -58,7 +58,10 @@ class Interpreter {
  public:
   /// Both must outlive the interpreter.
   Interpreter(const checked::Program& program, Frame& frame, Settings settings = {})
-      : program_(program), frame_(&frame), settings_(std::move(settings)) {}
+      : program_(program),
+        frame_(&frame),
+        settings_(std::move(settings)),
+        may_be_long_sum_(settings_.regrouped_sums ? program.sites.size() : 0, true) {}
 
   /// Failures name their statement.
   Exits execute(Statements statements);
@@ -131,6 +134,7 @@ class Interpreter {
   /// otherwise left empty, receives them instead, or an error is thrown.
   std::size_t locate_element(const Value& container, std::span<const checked::Index> indices, Span source,
                              Site site, std::vector<Axis>& axes);
+  Real element_of(const Value& container, const checked::Indexing& indexing, Site site);
   /// Appends to `axes`, which hold the container's earlier dimensions.
   void resolve(const Value& container, std::span<const checked::Index> indices, Span source, Site site,
                std::vector<Axis>& axes);
@@ -161,7 +165,11 @@ class Interpreter {
 
   // product_sums.cpp
   /// The terms of a long sum of products, if the call is one and may be regrouped.
-  std::span<const Summand> long_sum(const checked::BuiltinCall& call, Site site);
+  std::span<const Summand> long_sum(const checked::BuiltinCall& call, Site site) {
+    if (site >= may_be_long_sum_.size() || !may_be_long_sum_[site]) return {};
+    return find_summands(call, site);
+  }
+  std::span<const Summand> find_summands(const checked::BuiltinCall& call, Site site);
   Value add_up(std::span<const Summand> summands, Kind kind);
   /// Does the whole loop at once, if it is a SummingLoop.
   bool run_summing_loop(const checked::For& loop, int first, int last);
@@ -200,6 +208,8 @@ class Interpreter {
   const checked::Program& program_;
   Frame* frame_;
   Settings settings_;
+  /// For each site, until it proves not to be one.
+  std::vector<bool> may_be_long_sum_;
 
   /// The conditions of the open arms, joined.
   Real guard_ = 1.0;
@@ -209,7 +219,7 @@ class Interpreter {
   std::vector<Result> results_;
   std::vector<ActiveCall> calls_;
   std::unordered_map<const checked::For*, std::optional<SummingLoop>> summing_loops_;
-  std::unordered_map<const checked::BuiltinCall*, std::vector<Summand>> long_sums_;
+  std::unordered_map<Site, std::vector<Summand>> long_sums_;
   const checked::Statement* statement_ = nullptr;
   std::int64_t passes_ = 0;
   bool failure_is_located_ = false;

@@ -39,15 +39,6 @@ const BuiltinCall* as_product(const Expression& expression) {
   return call->name == "elt_multiply" || (call->name == "multiply" && scales) ? call : nullptr;
 }
 
-/// Quick, since every call is asked.
-bool is_deep_on_the_left(const BuiltinCall* call) {
-  for (int depth = 1; depth < kFewestProducts; ++depth) {
-    if (call == nullptr || call->arguments.size() != 2) return false;
-    call = std::get_if<BuiltinCall>(&call->arguments.front().node);
-  }
-  return true;
-}
-
 /// A vector's elements, or a scalar that stands for each.
 struct Factor {
   Real scalar;
@@ -74,21 +65,22 @@ bool is_row(const checked::Program& program, const Expression& factor, Slot vari
 
 }  // namespace
 
-std::span<const Interpreter::Summand> Interpreter::long_sum(const BuiltinCall& call, Site site) {
-  if (settings_.regrouped_sums == nullptr || !is_deep_on_the_left(&call)) return {};
-  const auto [entry, is_new] = long_sums_.try_emplace(&call);
-  std::vector<Summand>& summands = entry->second;
-  if (!is_new || !is_addition(&call)) return summands;
+std::span<const Interpreter::Summand> Interpreter::find_summands(const BuiltinCall& call, Site site) {
+  if (const auto known = long_sums_.find(site); known != long_sums_.end()) return known->second;
+  std::vector<Summand> summands;
   const Expression* first = nullptr;
   for (const BuiltinCall* link = &call; is_addition(link); link = std::get_if<BuiltinCall>(&first->node)) {
     const Expression& term = link->arguments[1];
     summands.push_back({&term, as_product(term), link->name == "subtract", first ? first->id : site});
     first = &link->arguments.front();
   }
-  summands.push_back({first, as_product(*first), false, first->id});
+  if (first) summands.push_back({first, as_product(*first), false, first->id});
+  if (std::ranges::count_if(summands, &Summand::product) < kFewestProducts) {
+    may_be_long_sum_[site] = false;
+    return {};
+  }
   std::ranges::reverse(summands);
-  if (std::ranges::count_if(summands, &Summand::product) < kFewestProducts) summands.clear();
-  return summands;
+  return long_sums_[site] = std::move(summands);
 }
 
 Value Interpreter::add_up(std::span<const Summand> summands, Kind kind) {
