@@ -69,6 +69,8 @@ Interpreter::Survivors Interpreter::branch(Real condition, const Arm& if_true, c
     if (target_terms_.size() > start.target_terms) {
       outcome.target = sum(Reals(target_terms_).subspan(start.target_terms));
       target_terms_.resize(start.target_terms);
+      while (!target_readings_.empty() && target_readings_.back().first > start.target_terms)
+        target_readings_.pop_back();
     }
     if (outcome.failure) results_.resize(start.results);
     if (outcome.is_fatal) {

@@ -221,7 +221,7 @@ Value Interpreter::value_of(const TupleLiteral& literal, const Expression&) {
 template <>
 Value Interpreter::value_of(const TargetValue&, const Expression& expression) {
   current_site = expression.id;
-  return target();
+  return read_target();
 }
 
 Value Interpreter::evaluate(const Expression& expression) {

@@ -81,7 +81,7 @@ class Interpreter {
   /// What an abandoned attempt must forget, variables aside.
   struct Checkpoint {
     RecordingMark recording;
-    std::size_t target_terms, range_errors, results, regions;
+    std::size_t target_terms, target_readings, range_errors, results, regions;
   };
   /// A return statement's value, and the condition under which it is reached.
   struct Result {
@@ -190,10 +190,14 @@ class Interpreter {
   Real short_circuit(Real left, const checked::ShortCircuit& logic, Site site);
   static Value merge_values(Real condition, const Value& if_true, const Value& if_false);
 
+  /// What the program sees. It adds only the terms since the last reading, so a loop of readings takes linear
+  /// time.
+  Real read_target();
+
   // regions.cpp
   Checkpoint checkpoint() const {
-    return {mark_recording(), target_terms_.size(), range_errors_.size(), results_.size(),
-            settings_.regions ? settings_.regions->size() : 0};
+    return {mark_recording(),     target_terms_.size(), target_readings_.size(),
+            range_errors_.size(), results_.size(),      settings_.regions ? settings_.regions->size() : 0};
   }
   void restore(const Checkpoint& checkpoint);
   /// Executes the first of `statements` after it needed a value, and leaves those that are still to do.
@@ -214,6 +218,8 @@ class Interpreter {
   /// The conditions of the open arms, joined.
   Real guard_ = 1.0;
   std::vector<Real> target_terms_;
+  /// For each time that the program has read the target: how many terms it had, and their sum.
+  std::vector<std::pair<std::size_t, Real>> target_readings_;
   /// Each is 1 where a varying index is out of range.
   std::vector<Real> range_errors_;
   std::vector<Result> results_;

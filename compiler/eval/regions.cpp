@@ -139,6 +139,7 @@ struct Interpreter::Region {
 void Interpreter::restore(const Checkpoint& checkpoint) {
   roll_back(checkpoint.recording);
   target_terms_.resize(checkpoint.target_terms);
+  target_readings_.resize(checkpoint.target_readings);
   range_errors_.resize(checkpoint.range_errors);
   results_.resize(checkpoint.results);
   if (settings_.regions) settings_.regions->resize(checkpoint.regions);
@@ -231,7 +232,7 @@ Exits Interpreter::run_region(const Statement& start, const Usage& usage, Work w
     }
   }
   current_site = start.id;
-  if (usage.effects.reads_target) inputs.push_back(target());
+  if (usage.effects.reads_target) inputs.push_back(read_target());
   spend(kRegionCost + inputs.size() + output_count);
   if (settings_.regions) settings_.regions->push_back(start.id);
 

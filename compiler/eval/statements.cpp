@@ -268,6 +268,14 @@ void Interpreter::add_to_target(Real term) {
 
 Real Interpreter::target() { return sum(target_terms_); }
 
+Real Interpreter::read_target() {
+  const auto [read, earlier] =
+      target_readings_.empty() ? std::pair<std::size_t, Real>(0, 0.0) : target_readings_.back();
+  if (read == target_terms_.size()) return earlier;
+  const Real later = sum(Reals(target_terms_).subspan(read));
+  return target_readings_.emplace_back(target_terms_.size(), read == 0 ? later : earlier + later).second;
+}
+
 void Interpreter::finish() {
   if (!range_errors_.empty()) fail_if(sum(range_errors_), "an index is out of range");
   range_errors_.clear();

@@ -313,7 +313,8 @@ std::vector<Finding> diagnose(FitFiles& files, const Summary& summary) {
   std::vector<Finding> findings;
   for (const std::string& warning : files.warnings()) {
     findings.push_back(
-        {true, warning + '.', "If the run is still going, wait for it. Otherwise run it again."});
+        {true, warning + '.',
+         "If the run is still going, wait for it. Otherwise run it again; sample --resume continues it."});
   }
   for (Finding& finding : diagnose(draws, summary)) findings.push_back(std::move(finding));
   return findings;

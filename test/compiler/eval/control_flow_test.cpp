@@ -263,6 +263,21 @@ TEST(ControlFlow, TheTapeDrawsWhatTheInterpreterDraws) {
   }
 }
 
+TEST(ControlFlow, ReadingTheTargetInALoopStaysLinear) {
+  const auto program = [](int passes) {
+    return fmt::format(
+        "parameters {{ real x; }} model {{ for (n in 1:{}) {{ target += cos(n * x);"
+        "if (x > 0.1 * n) {{ target += sin(target()); target += 0.1 * cos(target()); }} else target += 0.01 "
+        "* target(); }} }}",
+        passes);
+  };
+  expect_tape_follows_every_path(program(9));
+  const Recording recording = Compiled(program(2000)).model->record(Computation::LogDensity);
+  std::size_t operands = 0;
+  for (NodeId id = 0; id < recording.graph->size(); ++id) operands += recording.graph->operands(id).size();
+  EXPECT_LT(operands, 2000 * 60);
+}
+
 TEST(ControlFlow, ALargeBootstrapStaysLinear) {
   Compiled program(
       "transformed data { vector[20000] y = linspaced_vector(20000, 0, 1); } generated quantities { real m = "
