@@ -71,13 +71,14 @@ std::vector<HeadSetting> head_settings(const Model& model, const RunSettings& se
   const auto chosen = [](bool is_given, const auto& value) {
     return is_given ? fmt::format("{}", value) : "auto";
   };
+  // cmdstanpy takes any key that ends in "metric" for the metric.
   add("init", describe_init(chain.init), "--init");
-  add("chosen_warmup", chosen(!sampler.stop_when_settled, sampler.warmup), "--warmup");
-  add("chosen_delta", chosen(sampler.adapt_delta.has_value(), sampler.adapt_delta.value_or(0)),
+  add("warmup_choice", chosen(!sampler.stop_when_settled, sampler.warmup), "--warmup");
+  add("delta_choice", chosen(sampler.adapt_delta.has_value(), sampler.adapt_delta.value_or(0)),
       "--adapt-delta");
-  add("chosen_metric", chosen(sampler.metric != MetricKind::Automatic, stan_name(sampler.metric)),
+  add("metric_choice", chosen(sampler.metric != MetricKind::Automatic, stan_name(sampler.metric)),
       "--metric");
-  add("chosen_rank", chosen(sampler.max_rank != SIZE_MAX, sampler.max_rank), "--max-rank");
+  add("rank_choice", chosen(sampler.max_rank != SIZE_MAX, sampler.max_rank), "--max-rank");
   add("keep_centred", int{!sampler.non_centre}, "--keep-centred");
   return head;
 }

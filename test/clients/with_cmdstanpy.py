@@ -5,6 +5,7 @@ import io
 import math
 import os
 import shutil
+import subprocess
 import unittest
 from pathlib import Path
 
@@ -37,6 +38,14 @@ class Client(unittest.TestCase):
         self.assertEqual(tree.posterior["m"].shape, (4, 1000, 2, 3))
         self.assertEqual(int(tree.sample_stats["diverging"].sum()), 0)
         self.assertLess(float(arviz.rhat(tree)["theta"]), 1.01)
+
+    def test_reads_the_files_of_the_sample_command(self):
+        Path("own.stan").write_text("parameters { real x; } model { x ~ normal(3, 1); }")
+        command = [os.environ["MINI_STANC"], "sample", "own.stan", "--output", "own", "--seed", "1"]
+        subprocess.run(command, check=True, capture_output=True)
+        x = cmdstanpy.from_csv("own/chain-*.csv").stan_variable("x")
+        self.assertEqual(x.shape, (4000,))
+        assert_allclose(x.mean(), 3, atol=0.1)
 
     def test_tools(self):
         summary = self.fit.summary(percentiles=(10, 90))

@@ -55,18 +55,19 @@ TEST_F(NothingLost, AKilledRunResumesToTheSameFilesAndSummary) {
   EXPECT_HAS(printed, "\nfit/chain-1.csv fit/chain-2.csv fit/warmup-1.csv fit/warmup-2.csv\n");
 }
 
-/// Its loop is traced at first and replayed later, which rounds differently.
+/// Its loop is traced at first and replayed later, which rounds differently. The difference fades as a chain
+/// goes on, so every draw is compared.
 TEST_F(NothingLost, AModelWithDynamicControlFlowResumesToTheSameFiles) {
   folder_.write("model.stan", R"(
     parameters { vector[9] x; }
     model {
       real left = 2 + abs(x[1]);
-      while (left > 0) { target += -0.01 * sum(exp(x / (1 + left))); left -= 1; }
+      while (left > 0) { target += -sum(exp(x / (3 + left))); left -= 1; }
       x ~ std_normal();
     })");
   EXPECT_HAS(run(R"sh(
-    options="model.stan --chains 1 --draws 20000 --thin 50 --digits 17 --checkpoint-every 1 --seed 1 --resume"
-    signal_at KILL 'draw 12000 ' $options -o fit
+    options="model.stan --chains 1 --draws 20000 --save x.1 --digits 17 --checkpoint-every 1 --seed 1 --resume"
+    limited 3000 mini-stanc sample $options -o fit
     mini-stanc sample $options -o fit >fit.out
     mini-stanc sample $options -o whole >whole.out
     compare fit whole)sh"),
