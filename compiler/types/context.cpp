@@ -11,6 +11,13 @@ struct Failure {
   Diagnostic diagnostic;
 };
 
+/// One for the type, and one for each field at any depth.
+std::size_t part_count(const Type& type) {
+  std::size_t count = 1;
+  for (const Type& field : type.fields) count += part_count(field);
+  return count;
+}
+
 }  // namespace
 
 void fail(Span span, std::string message, std::string hint) {
@@ -28,6 +35,7 @@ Context::NameScope::~NameScope() {
 }
 
 Slot Context::declare(const ast::Identifier& name, Type type, Origin origin, bool data_only) {
+  count_growth(type, name.span);
   if (suffix_of(name.name) == Suffix::Unnormalised) {
     report({Severity::Error, name.span, fmt::format("a variable cannot be called '{}'", name.name),
             "that suffix is reserved for unnormalised densities"});
@@ -38,7 +46,7 @@ Slot Context::declare(const ast::Identifier& name, Type type, Origin origin, boo
   const auto [entry, is_new] = bindings_.try_emplace(name.name, Binding{slot, is_data});
   if (is_new) {
     declared_.push_back(name.name);
-  } else {
+  } else if (!gave_up()) {
     report(
         {Severity::Error, name.span,
          fmt::format("'{}' is already declared, on {}", name.name, line_of(frame()[entry->second.slot].span)),
@@ -66,7 +74,24 @@ SiteId Context::new_site(Span span) {
   return static_cast<SiteId>(program.sites.size() - 1);
 }
 
+// Each use of a tuple has a copy of its type, which loops over tuples of tuples can double again and again,
+// and each variable of a declaration has a copy of the sizes and bounds.
+void Context::count_growth(const Type& type, Span span) {
+  constexpr std::size_t kParts = 1'000'000;
+  constexpr std::size_t kPartsPerByte = 4;
+  const std::size_t limit = kParts + kPartsPerByte * program.sources->files().back().end();
+  growth_ += part_count(type);
+  if (growth_ <= limit) return;
+  report({Severity::Error, span,
+          fmt::format("written out in full, the program passes the limit of {} expressions and tuple fields",
+                      limit),
+          "use arrays in place of large tuples and of long lists of variables"});
+  error_count_ = kMaxErrors;
+  throw Failure{};
+}
+
 Expression Context::expression(decltype(Expression::node) node, Type type, Span span, bool is_data) {
+  count_growth(type, span);
   return {std::move(node), std::move(type), span, new_site(span), is_data};
 }
 
@@ -128,6 +153,9 @@ void Context::report(Diagnostic diagnostic) {
       return;
     }
     ++error_count_;
+  } else {
+    if (has_warned_enough()) return;
+    ++warning_count_;
   }
   diagnostics_.push_back(std::move(diagnostic));
 }
@@ -135,7 +163,8 @@ void Context::report(Diagnostic diagnostic) {
 std::string Context::quote(Span span, std::string_view otherwise) const {
   constexpr std::size_t kLongest = 40;
   const std::string_view text = program.sources->text(span);
-  if (text.empty() || text.size() > kLongest || text.find('\n') != std::string_view::npos)
+  const auto is_plain = [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); };
+  if (text.empty() || text.size() > kLongest || !std::ranges::all_of(text, is_plain))
     return std::string(otherwise);
   return fmt::format("'{}'", text);
 }

@@ -114,7 +114,9 @@ class Context {
   /// Says the same thing about the same place, or about the same unknown name, only once.
   void report(Diagnostic diagnostic);
   bool gave_up() const { return error_count_ >= kMaxErrors || repeat_count_ >= kMaxRepeats; }
-  /// An expression's source in quotes, or `otherwise` if that is long.
+  /// Further warnings are dropped.
+  bool has_warned_enough() const { return warning_count_ >= kMaxWarnings; }
+  /// An expression's source in quotes, or `otherwise` if that is long or is not one line of ASCII.
   std::string quote(Span span, std::string_view otherwise = "this") const;
   /// "line 12", with the file's name if it is an included one.
   std::string line_of(Span span) const;
@@ -123,12 +125,17 @@ class Context {
   static constexpr int kMaxErrors = 20;
   /// Each failure may search every name for a suggestion, so even those that are not shown are limited.
   static constexpr int kMaxRepeats = 100;
+  static constexpr int kMaxWarnings = 100;
 
   SiteId new_site(Span span);
+  /// Counts an expression or variable of this type, and gives up if they outgrow the program's text.
+  void count_growth(const Type& type, Span span);
 
   Diagnostics& diagnostics_;
   int error_count_ = 0;
   int repeat_count_ = 0;
+  int warning_count_ = 0;
+  std::size_t growth_ = 0;
   std::unordered_map<std::string_view, Binding> bindings_;
   std::vector<std::string_view> declared_;
 };

@@ -42,6 +42,8 @@ FrontEndResult check_parsed(ParseResult parsed, const Registry& registry) {
   }
   std::ranges::stable_sort(found, {}, [](const Diagnostic& diagnostic) { return diagnostic.span.begin; });
   if (context.gave_up()) found.push_back({Severity::Note, {}, "there may be more errors; fix these first"});
+  if (result.program && context.has_warned_enough())
+    found.push_back({Severity::Note, {}, "there may be more warnings"});
   result.diagnostics.insert(result.diagnostics.end(), found.begin(), found.end());
   return result;
 }

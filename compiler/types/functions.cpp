@@ -8,6 +8,9 @@
 namespace stanc::checker {
 namespace {
 
+/// Each definition and each call looks at them all.
+constexpr std::size_t kMaxOverloads = 1000;
+
 /// How control can leave a statement.
 struct Flow {
   enum class End : std::uint8_t {
@@ -70,7 +73,6 @@ UserFunction signature_of(const ast::Function& source) {
 
 void check_name_and_suffix(const UserFunction& function) {
   const auto& [name, span] = function.source->name;
-
   if (!may_be_overloaded(name))
     fail(span, fmt::format("the built-in '{}' cannot be overloaded", name), "choose another name");
   const Suffix suffix = suffix_of(name);
@@ -121,6 +123,8 @@ void introduce(Context& context, UserFunction function) {
       fail(span, fmt::format("'{}' differs from its declaration on {}", name, line), "that is " + declared);
     return;
   }
+  if (context.find_functions(name).size() == kMaxOverloads)
+    fail(span, fmt::format("'{}' has more than the limit of {} overloads", name, kMaxOverloads));
   context.functions_by_name[name].push_back(static_cast<FunctionIndex>(context.functions.size()));
   context.functions.push_back(std::move(function));
 }

@@ -94,7 +94,7 @@ void for_each_candidate(const Context& context, std::span<const std::string> nam
 /// "3 arguments", "2 or 4 arguments"
 std::string argument_counts(std::span<const Candidate> candidates, std::size_t hidden) {
   std::vector<std::size_t> counts;
-  for (const Candidate& candidate : candidates) counts.push_back(candidate.size() - hidden);
+  for (const Candidate& candidate : candidates) counts.push_back(std::max(candidate.size(), hidden) - hidden);
   std::ranges::sort(counts);
   counts.erase(std::unique(counts.begin(), counts.end()), counts.end());
   std::string text = std::to_string(counts[0]);
@@ -205,7 +205,9 @@ Expression call_builtin(Context& context, const std::string& name, Span span, Ex
   arguments.push_back(std::move(first));
   if (second) arguments.push_back(std::move(*second));
   const std::optional<Callee> callee = find_overload(context, {&name, 1}, Lookup::Builtins, arguments, span);
-  if (!callee) fail_to_match(context, {&name, 1}, arguments, span);
+  if (!callee)
+    fail(span,
+         fmt::format("this needs a built-in {}{}, and there is none", name, type_list(types_of(arguments))));
   return make_call(context, *callee, std::move(arguments), span);
 }
 

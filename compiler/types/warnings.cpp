@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <unordered_map>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -208,6 +208,7 @@ class ParameterRules {
   }
 
   void question_bounds(Slot slot, Span span, const std::string& problem, const std::string& bounds) {
+    if (context_.has_warned_enough()) return;
     const Variable& parameter = context_.program.globals[slot];
     parameters_.at(slot).bounds_settled = true;
     warn(context_, span, fmt::format("'{}' {}", parameter.name, problem),
@@ -273,7 +274,7 @@ class ParameterRules {
   }
 
   Context& context_;
-  std::unordered_map<Slot, Facts> parameters_;
+  std::map<Slot, Facts> parameters_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <set>
 #include <sstream>
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "compiler/golden.hpp"
@@ -103,6 +104,45 @@ TEST(Checker, GivesUpOnAProgramFullOfErrors) {
   const Diagnostics diagnostics = check_text(text + "}").diagnostics;
   ASSERT_EQ(diagnostics.size(), 21U);
   EXPECT_EQ(diagnostics.back().severity, Severity::Note);
+}
+
+/// `pattern` for each k from 1 to `count`, with k for {0} and k - 1 for {1}.
+std::string numbered(std::string_view pattern, int count) {
+  std::string text;
+  for (int k = 1; k <= count; ++k) text += fmt::format(fmt::runtime(pattern), k, k - 1);
+  return text;
+}
+
+TEST(Checker, RefusesWhatWouldOutgrowItsText) {
+  const std::string doubling = numbered("for (x{0} in {{(x{1}, x{1})}}) ", 60);
+  const std::string wide_tuple = "tuple(int" + numbered(", int", 2000) + ") ";
+  const std::string many_names = "x0" + numbered(", x{0}", 2000) + ";";
+  for (const std::string& program :
+       {"model { int x0; " + doubling + "; }", "data { " + wide_tuple + many_names + " }",
+        "model { " + wide_tuple + "t; " + numbered("print(t);", 2000) + " }",
+        "data { real<lower=sum({1" + numbered(", 1", 2000) + "})> " + many_names + " }"}) {
+    const FrontEndResult result = check_text(program);
+    ASSERT_FALSE(result.program) << program.substr(0, 50);
+    EXPECT_NE(result.diagnostics[0].message.find("the limit of"), std::string::npos) << messages(result);
+  }
+}
+
+TEST(Checker, LimitsTheOverloadsOfOneName) {
+  std::string text = "functions {";
+  for (int k = 0; k <= 1000; ++k) {
+    const auto commas = [](int count) { return std::string(count, ','); };
+    text += "void f(array[" + commas(k / 40) + "] int a, array[" + commas(k % 40) + "] int b) {}";
+  }
+  EXPECT_EQ(check_text(text + "}").diagnostics.at(0).message,
+            "'f' has more than the limit of 1000 overloads");
+}
+
+TEST(Checker, StopsWarningAfterAHundred) {
+  const FrontEndResult result = check_text("parameters {" + numbered("real x{0};", 500) + "}");
+  EXPECT_TRUE(result.program);
+  ASSERT_EQ(result.diagnostics.size(), 101U);
+  EXPECT_EQ(result.diagnostics[99].message, "the parameter 'x100' is never used");
+  EXPECT_EQ(result.diagnostics[100].severity, Severity::Note);
 }
 
 TEST(Checker, TakesTheLongestChainsThatParse) {
