@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include <fmt/core.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
 
+#include "io/text.hpp"
 #include "syntax/characters.hpp"
 
 namespace stanc {
@@ -15,14 +14,21 @@ const char* label(Severity severity) {
   return severity == Severity::Error ? "error" : severity == Severity::Warning ? "warning" : "note";
 }
 
-/// Characters [first, first + count) of a line, with blanks for the controls, which a terminal would obey.
+/// With blanks for the control characters of a program, which a terminal would obey.
+std::string harmless(std::string text) {
+  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7F; };
+  std::ranges::replace_if(text, is_control, ' ');
+  return text;
+}
+
+/// Characters [first, first + count) of a line.
 std::string visible_part(std::string_view line, int first, int count) {
   std::string part;
   int index = -1;
   for (const char c : line) {
     if (!syntax::continues_character(c)) ++index;
     if (index >= first + count) return part + "...";
-    if (index >= first) part += static_cast<unsigned char>(c) < ' ' || c == '\x7F' ? ' ' : c;
+    if (index >= first) part += c;
   }
   return part;
 }
@@ -57,13 +63,13 @@ std::string render(const Diagnostic& diagnostic, const Sources& sources) {
       text += fmt::format("  included from {}\n", sources.describe(from));
     }
   }
-  if (diagnostic.hint.empty()) return text;
+  if (diagnostic.hint.empty()) return harmless(text);
   text += "  hint: ";
   for (const char c : diagnostic.hint) {
     text += c;
     if (c == '\n') text += "        ";
   }
-  return text + '\n';
+  return harmless(text + '\n');
 }
 
 std::string render(std::span<const Diagnostic> diagnostics, const Sources& sources) {
@@ -73,33 +79,20 @@ std::string render(std::span<const Diagnostic> diagnostics, const Sources& sourc
 }
 
 std::string render_json(std::span<const Diagnostic> diagnostics, const Sources& sources) {
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer<rapidjson::StringBuffer> json(buffer);
-  const auto text = [&](const char* key, const std::string& value) {
-    json.Key(key);
-    json.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
+  const auto position = [](std::string_view prefix, const std::optional<Location>& at) {
+    return fmt::format(R"("{0}line":{1},"{0}column":{2})", prefix, at ? std::to_string(at->line) : "null",
+                       at ? std::to_string(at->column) : "null");
   };
-  const auto position = [&](const char* line, const char* column, const std::optional<Location>& at) {
-    json.Key(line);
-    at ? json.Int(at->line) : json.Null();
-    json.Key(column);
-    at ? json.Int(at->column) : json.Null();
-  };
-  json.StartArray();
+  std::string objects;
   for (const auto& [severity, span, message, hint] : diagnostics) {
     const auto begin = sources.locate(span.begin);
-    json.StartObject();
-    text("severity", label(severity));
-    text("file", begin ? begin->file->name : sources.describe(span));
-    position("line", "column", begin);
-    position("end_line", "end_column",
-             sources.locate(span.begin + static_cast<Offset>(sources.text(span).size())));
-    text("message", message);
-    text("hint", hint);
-    json.EndObject();
+    const auto end = sources.locate(span.begin + static_cast<Offset>(sources.text(span).size()));
+    objects += fmt::format(R"({}{{"severity":"{}","file":{},{},{},"message":{},"hint":{}}})",
+                           objects.empty() ? "" : ",", label(severity),
+                           json_text(begin ? begin->file->name : sources.describe(span)), position("", begin),
+                           position("end_", end), json_text(message), json_text(hint));
   }
-  json.EndArray();
-  return std::string(buffer.GetString(), buffer.GetSize()) + '\n';
+  return '[' + objects + "]\n";
 }
 
 }  // namespace stanc

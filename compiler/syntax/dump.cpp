@@ -9,9 +9,14 @@ namespace {
 
 using namespace ast;
 
+/// What a branch, a loop or a function runs.
+struct Body {
+  const StatementPtr& statement;
+};
+
 class Dumper {
  public:
-  explicit Dumper(bool ignore_lone_braces) : ignore_lone_braces_(ignore_lone_braces) {}
+  explicit Dumper(bool brace_bodies) : brace_bodies_(brace_bodies) {}
 
   std::string run(const Program& program) {
     add(program.blocks);
@@ -87,6 +92,12 @@ class Dumper {
   void add(const Statement& statement) {
     std::visit([this](const auto& node) { add_node(node); }, statement.node);
   }
+  void add(Body body) {
+    const StatementPtr& statement = body.statement;
+    if (!statement || !brace_bodies_ || std::holds_alternative<Compound>(statement->node))
+      return add(statement);
+    std::holds_alternative<Skip>(statement->node) ? list("{") : list("{", statement);
+  }
   void add(const Declarator& variable) {
     variable.value ? list("=", variable.name, variable.value) : add(variable.name);
   }
@@ -103,15 +114,13 @@ class Dumper {
   void add_node(const Return& node) { list("return", node.value); }
   void add_node(const Break&) { add("break"); }
   void add_node(const Continue&) { add("continue"); }
-  void add_node(const If& node) { list("if", node.condition, node.then_branch, node.else_branch); }
-  void add_node(const While& node) { list("while", node.condition, node.body); }
-  void add_node(const For& node) { list("for", node.variable, node.lower, node.upper, node.body); }
-  void add_node(const ForEach& node) { list("for", node.variable, node.container, node.body); }
-  void add_node(const Compound& node) {
-    const bool is_lone =
-        node.statements.size() == 1 && !std::holds_alternative<Declaration>(node.statements.front().node);
-    is_lone&& ignore_lone_braces_ ? add(node.statements.front()) : list("{", node.statements);
+  void add_node(const If& node) {
+    list("if", node.condition, Body{node.then_branch}, Body{node.else_branch});
   }
+  void add_node(const While& node) { list("while", node.condition, Body{node.body}); }
+  void add_node(const For& node) { list("for", node.variable, node.lower, node.upper, Body{node.body}); }
+  void add_node(const ForEach& node) { list("for", node.variable, node.container, Body{node.body}); }
+  void add_node(const Compound& node) { list("{", node.statements); }
   void add_node(const Profile& node) { list("profile", '"' + node.name + '"', node.statements); }
 
   void add_node(const Tilde& node) {
@@ -124,20 +133,18 @@ class Dumper {
   }
 
   void add(const Function& function) {
-    function.result ? list(*function.result, function.name, function.arguments, function.body)
-                    : list("void", function.name, function.arguments, function.body);
+    function.result ? list(*function.result, function.name, function.arguments, Body{function.body})
+                    : list("void", function.name, function.arguments, Body{function.body});
   }
 
   void add(const ProgramBlock& block) { list(spelling(block.kind), block.functions, block.statements); }
 
-  bool ignore_lone_braces_;
+  bool brace_bodies_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string dump(const ast::Program& program, bool ignore_lone_braces) {
-  return Dumper(ignore_lone_braces).run(program);
-}
+std::string dump(const ast::Program& program, bool brace_bodies) { return Dumper(brace_bodies).run(program); }
 
 }  // namespace stanc

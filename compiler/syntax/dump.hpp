@@ -8,8 +8,8 @@
 namespace stanc {
 
 /// Such as "(model (= x (+ 1 y)))". Two programs have the same dump if and only if they differ in nothing but
-/// layout, comments, needless parentheses and needless semicolons, and on request braces around a lone
-/// statement that declares nothing.
-std::string dump(const ast::Program& program, bool ignore_lone_braces = false);
+/// layout, comments, needless parentheses and needless semicolons, and with `brace_bodies` in the braces
+/// around the body of a branch, loop or function.
+std::string dump(const ast::Program& program, bool brace_bodies = false);
 
 }  // namespace stanc

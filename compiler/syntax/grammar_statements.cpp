@@ -96,11 +96,16 @@ bool step_over_arrow(Iterator& next, ParserState& state) {
   return true;
 }
 
-/// A statement that begins with '{' is a block, except in `{a, b} ~ ...` and `{a, b}[i] ~ ...`.
+bool may_follow_operand(const Token& token) {
+  return token.infix || token.is("~") || token.is("[") || token.is("'") || token.is("?") ||
+         token.text.starts_with('.');
+}
+
+/// A statement that begins with '{' is a block, except in such as `{a, b} ~ ...` and `{a, b}[i] ~ ...`.
 bool begins_block(Iterator at, ParserState&) {
   if (!at->is("{")) return false;
   Iterator last = at + at->to_partner;
-  if (last == at || !(last[1].is("~") || last[1].is("["))) return true;
+  if (last == at || !may_follow_operand(last[1])) return true;
   while (last->is("}")) --last;
   return last->is(";") || last->is("{");
 }

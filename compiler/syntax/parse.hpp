@@ -18,6 +18,7 @@ namespace stanc {
 inline constexpr int kMaxNesting = 200;  ///< Brackets, types and statements inside one another.
 inline constexpr int kMaxChain = 2000;   ///< Levels in one expression, as in a + b + ..., or `else if`s.
 inline constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;  ///< Included files count too.
+inline constexpr std::size_t kMaxIncludes = 1000;
 
 struct NamedText {
   std::string name;

@@ -255,6 +255,8 @@ class Printer {
 
   void print_node(const Projection& projection) {
     print_base(*projection.base);
+    // Without the space, 1 .2 would become a real.
+    if (std::holds_alternative<IntLiteral>(projection.base->node)) text(" ");
     text(fmt::format(".{}", projection.position));
   }
 
@@ -320,8 +322,9 @@ class Printer {
       text(" ");
       return print(body);
     }
+    const bool is_needless = style_.add_braces && std::holds_alternative<Skip>(body.node);
     const auto contents = [&] {
-      if (begin_item(body.span)) print(body);
+      if (!is_needless && begin_item(body.span)) print(body);
     };
     if (!style_.add_braces) return indented(contents);
     text(" ");

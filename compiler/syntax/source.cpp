@@ -5,13 +5,13 @@
 
 #include <fmt/core.h>
 
+#include "io/file.hpp"
 #include "syntax/characters.hpp"
 
 namespace stanc {
 
 const SourceFile& Sources::add(std::string name, std::string text, Span included_from) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  text.erase(0, text.size() - without_byte_order_mark(text).size());
   // The end of a file is a position too, hence the gap.
   const Offset start = files_.empty() ? 1 : files_.back().end() + 1;
   std::vector<Offset> line_starts{start};

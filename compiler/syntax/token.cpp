@@ -18,8 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = Token::Kind;
 
-constexpr std::size_t kMaxIncludes = 1000;
-
 [[noreturn]] void fail_too_long(Span span) {
   fail(span, fmt::format("the program is longer than the limit of {} MB", kMaxSourceBytes >> 20),
        "put large tables of numbers in a data file");

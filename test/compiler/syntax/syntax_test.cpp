@@ -1,19 +1,16 @@
-#include <cstdlib>
 #include <filesystem>
 #include <random>
 
 #include <gtest/gtest.h>
 
 #include "compiler/golden.hpp"
-#include "io/file.hpp"
+#include "scratch_folder.hpp"
 #include "syntax/dump.hpp"
 #include "syntax/format.hpp"
 #include "syntax/parse.hpp"
 
 namespace stanc {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::string messages(const ParseResult& parsed) { return render(parsed.diagnostics, parsed.sources); }
 std::string tree(const ParseResult& parsed) {
@@ -119,6 +116,7 @@ TEST(Diagnostics, ShowAShortExcerptWithoutControlCharacters) {
   const std::string text = tree(model(repeated("f(); ", 500) + "/* \x1B[2J */ @" + repeated(" ", 500)));
   EXPECT_LT(text.size(), 500U);
   EXPECT_FALSE(mentions(text, "\x1B"));
+  EXPECT_FALSE(mentions(tree("#include \x1B[2J"), "\x1B"));
 }
 
 TEST(OldPrograms, BecomeTheSameTreeAsTodays) {
@@ -200,6 +198,19 @@ TEST(Format, IsIdempotentWhereverCommentsAre) {
   }
 }
 
+TEST(Format, TakesOddProgramsInEveryStyle) {
+  for (const char* statements :
+       {"while (1) real b;", "if (a) ; else ;", "if (a) { ; f(); }", "x = 1 .2 + (3).4;", "({a})' ~ d();",
+        "if_else({a}, b, c) ~ d();", "{ f(); } -a ~ d();"}) {
+    for (const FormatStyle& style :
+         {FormatStyle{}, {.width = 30, .add_braces = true, .drop_parentheses = true}}) {
+      const FormatResult once = format_program(parse_text(model(statements)), {}, style);
+      ASSERT_TRUE(once.text) << statements;
+      EXPECT_EQ(format_program(parse_text(*once.text), {}, style).text, once.text);
+    }
+  }
+}
+
 TEST(Grammar, LocatesEveryErrorInADamagedProgram) {
   std::mt19937 random(2);
   for (const Golden& golden : golden_cases("test/compiler/syntax/layouts.txt")) {
@@ -216,17 +227,12 @@ TEST(Grammar, LocatesEveryErrorInADamagedProgram) {
 
 class Includes : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
-  void TearDown() override { fs::remove_all(folder_); }
-
   std::string write(const std::string& name, const std::string& text) const {
-    const fs::path path = fs::path(folder_) / name;
-    fs::create_directories(path.parent_path());
-    write_file(path.string(), text);
-    return path.string();
+    std::filesystem::create_directories(std::filesystem::path(folder_ / name).parent_path());
+    return folder_.write(name, text);
   }
 
-  std::string folder_ = (fs::temp_directory_path() / "syntax-XXXXXX").string();
+  ScratchFolder folder_;
 };
 
 TEST_F(Includes, SearchTheIncluderThenTheModelThenThePaths) {
@@ -237,7 +243,7 @@ TEST_F(Includes, SearchTheIncluderThenTheModelThenThePaths) {
   write("c.stan", "c();");
   write("library/d e.stan", "d();");
   const std::string main = write("model.stan", "model {\n#include parts/a.stan\n}");
-  const ParseResult parsed = parse_file(main, {{folder_ + "/library"}});
+  const ParseResult parsed = parse_file(main, {{folder_ / "library"}});
   EXPECT_EQ(tree(parsed), "(model (near) (c) (c) (d))");
   EXPECT_EQ(tree(expand_includes(parsed.sources)), tree(parsed));
   EXPECT_TRUE(
@@ -252,8 +258,8 @@ TEST_F(Includes, RefuseCyclesAndExplosions) {
   write("0", "");
   for (int i = 1; i < 40; ++i)
     write(std::to_string(i), repeated("#include " + std::to_string(i - 1) + "\n", 2));
-  EXPECT_TRUE(mentions(tree(parse_file(folder_ + "/39")), "the limit of"));
-  EXPECT_TRUE(mentions(tree(parse_file(folder_ + "/absent.stan")), "absent.stan: error"));
+  EXPECT_TRUE(mentions(tree(parse_file(folder_ / "39")), "the limit of"));
+  EXPECT_TRUE(mentions(tree(parse_file(folder_ / "absent.stan")), "absent.stan: error"));
 }
 
 TEST_F(Includes, StayWhenFormattedUnlessThatChangesTheProgram) {
