@@ -1,8 +1,8 @@
 // The assignments that R's dump() and rstan's stan_rdump() write.
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cmath>
-#include <cstdlib>
 #include <optional>
 #include <vector>
 
@@ -17,6 +17,11 @@ namespace stanc {
 namespace {
 
 constexpr int kMaxNesting = 100;
+
+/// A few bytes of a range or of integer(n) can ask for any number of elements, so a file has one allowance.
+double generated_allowance(std::size_t bytes) {
+  return std::min<double>(1e7 + 10 * static_cast<double>(bytes), Shape::kMaxCount);
+}
 
 struct RValue {
   /// With the first index fastest.
@@ -143,10 +148,10 @@ class Parser {
     if (word == "FALSE" || word == "F") return 0;
     if (word.ends_with('L')) word.remove_suffix(1);
     if (!word.starts_with("0x")) return parse_number(word);
-    const std::string hexadecimal(word);
-    char* end = nullptr;
-    const double value = std::strtod(hexadecimal.c_str(), &end);
-    return *end == '\0' ? std::optional(value) : std::nullopt;
+    double value = 0;
+    const char* end = word.data() + word.size();
+    const auto [stop, error] = std::from_chars(word.data() + 2, end, value, std::chars_format::hex);
+    return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
   }
 
   std::optional<double> signed_number() {
@@ -174,18 +179,32 @@ class Parser {
     const auto last = signed_number();
     if (!last) fail("a number after ':'");
     const double length = std::floor(std::abs(*last - first)) + 1;
-    if (!reserve_generated(length)) return unusable("its range is too long");
+    if (!reserve_generated(length)) return too_long("its range");
     RValue value;
     value.numbers.reserve(static_cast<std::size_t>(length));
     for (int k = 0; k < length; ++k) value.numbers.emplace_back(*last < first ? first - k : first + k);
     return value;
   }
 
-  /// A few bytes can ask for any number of elements, so the whole file has one allowance for them.
+  RValue zeros(const RValue& argument) {
+    const double length = argument.numbers.empty() ? 0 : argument.numbers[0].constant();
+    if (!argument.problem.empty() || argument.numbers.size() > 1 || !is_size(length))
+      return unusable("its length is not valid");
+    if (!reserve_generated(length)) return too_long("its vector of zeros");
+    return {std::vector<Real>(static_cast<std::size_t>(length))};
+  }
+
   bool reserve_generated(double count) {
-    if (!is_size(count) || !is_size(generated_ + count)) return false;
+    if (!is_size(count) || generated_ + count > generated_allowance(text_.size())) return false;
     generated_ += count;
     return true;
+  }
+
+  RValue too_long(std::string_view what) const {
+    return unusable(
+        fmt::format("{} is too long: in a file of this size, the limit is {:.0f} numbers that are not "
+                    "written out. Make them in the transformed data block",
+                    what, generated_allowance(text_.size())));
   }
 
   /// The name before '=' in an argument, if there is one.
@@ -199,37 +218,46 @@ class Parser {
 
   RValue call(std::string_view function, int depth) {
     RValue result;
+    RValue dims;
+    int subjects = 0;
     for (bool first = true; !accept(")"); first = false) {
       if (!first && !accept(",")) fail("',' or ')'");
       const std::string_view name = argument_name();
       RValue argument = expression(depth + 1);
       if (function == "c") {
-        append(result, argument);
-      } else if (first) {
-        result = std::move(argument);
+        append(result, std::move(argument));
       } else if (name == ".Dim" || name == "dim") {
-        if (!argument.problem.empty()) result.problem = "its dimensions are not numbers";
-        result.dims = std::move(argument.numbers);
+        dims = std::move(argument);
+      } else if (name.empty() || name == ".Data" || name == "length") {
+        result = std::move(argument);
+        ++subjects;
       }
     }
-    if (function == "c" || function == "structure") return result;
-    if (function == "integer" || function == "double" || function == "numeric" || function == "logical") {
-      const double length = result.numbers.empty() ? 0 : result.numbers[0].constant();
-      if (!result.problem.empty() || !reserve_generated(length)) return unusable("its length is not valid");
-      return {std::vector<Real>(static_cast<std::size_t>(length))};
+    if (function == "c") return result;
+    if (function == "structure" && subjects == 1) {
+      if (!dims.problem.empty()) return unusable("its dimensions are not numbers");
+      if (!dims.numbers.empty()) result.dims = std::move(dims.numbers);
+      return result;
     }
+    const bool makes_zeros =
+        function == "integer" || function == "double" || function == "numeric" || function == "logical";
+    if (makes_zeros && subjects <= 1) return zeros(result);
     return unusable(
         fmt::format("it is made by {}, but only numbers, vectors and arrays as dump() writes them "
                     "can be read",
                     excerpt(function)));
   }
 
-  static void append(RValue& whole, const RValue& part) {
+  static void append(RValue& whole, RValue part) {
     if (whole.problem.empty() && !part.problem.empty()) {
       whole.problem = part.problem;
       if (part.problem_at) whole.problem_at = whole.numbers.size() + *part.problem_at;
     }
-    whole.numbers.insert(whole.numbers.end(), part.numbers.begin(), part.numbers.end());
+    if (whole.numbers.empty()) {
+      whole.numbers = std::move(part.numbers);
+    } else {
+      whole.numbers.insert(whole.numbers.end(), part.numbers.begin(), part.numbers.end());
+    }
   }
 
   std::string_view text_;

@@ -132,6 +132,11 @@ TEST(Data, ReadsRDump) {
                       {"y <- structure(1:5, .Dim = 2:3)", kMatrix, "!has 5 elements"},
                       {"y <- rep(1, 2)", kTwo, "!'rep'"},
                       {"y <- 1:1e12", kTwo, "!too long"},
+                      {"y <- 1:2e8", kTwo, "!too long"},
+                      {"y <- integer(2e8)", kTwo, "!too long"},
+                      {"y <- structure(.Dim = 2:3, .Data = 1:6)", kMatrix, "1 3 5 2 4 6"},
+                      {"y <- structure(1:2, dim = NULL)", kTwo, "1 2"},
+                      {"y <- structure(1:6, 2:3)", kTwo, "!'structure'"},
                       {"n <- 2\ny <- 3 - 1", kInt, "!data.R:2: expected"},
                       {"y <- c(1,", kTwo, "!the end of the file"},
                   });
