@@ -4,7 +4,9 @@
 #   ./setup.sh test      then builds and runs the tests
 #   ./setup.sh build     and nothing more
 #   ./setup.sh package   builds a .deb and a .tar.gz in build/package instead
-# Further arguments go to CMake.
+#   ./setup.sh sanitize  runs the tests under a sanitizer instead; see docs/testing.md
+#   ./setup.sh fuzz      fuzzes the parsers instead; likewise
+# Further arguments go to CMake, or for these two to test/sanitize and test/fuzz/run.
 set -eu
 cd "$(dirname "$0")"
 action=${1:-example}
@@ -15,10 +17,11 @@ packages="g++ cmake ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-d
 [ "$(uname -m)" != x86_64 ] || packages="$packages libxbyak-dev"
 case $action in
   example | build) ;;
-  test) packages="$packages make python3 libopenmpi-dev openmpi-bin" ;;
+  test | sanitize) packages="$packages make python3 libopenmpi-dev openmpi-bin" ;;
+  fuzz) packages="$packages clang libclang-rt-dev llvm" ;;
   # Vega holds these parts of D3, whose licence notices go into the packages.
   package) packages="$packages dpkg-dev file node-d3-dsv node-d3-scale node-d3-shape node-d3-timer" ;;
-  *) echo "usage: $0 [example | test | build | package] [CMake options]" >&2; exit 1 ;;
+  *) echo "usage: $0 [example | test | build | package | sanitize | fuzz] [CMake options]" >&2; exit 1 ;;
 esac
 
 missing=
@@ -32,6 +35,9 @@ if [ -n "$missing" ]; then
   # shellcheck disable=SC2086
   $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $missing
 fi
+
+[ "$action" != sanitize ] || exec test/sanitize "$@"
+[ "$action" != fuzz ] || exec test/fuzz/run "$@"
 
 if [ "$action" = package ]; then
   build_for() {

@@ -12,6 +12,11 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 endif()
 set_source_files_properties(tape/interpreter.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  # The inline half of oneTBB would seem to race with the half in its library.
+  set_source_files_properties(graph/threads.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread
+                                                           COMPILE_DEFINITIONS MINI_STANC_THREAD_SANITIZER)
+endif()
 set_source_files_properties(inference/chain_head.cpp PROPERTIES
                             COMPILE_DEFINITIONS "MINI_STANC_BUILD=\"${PROJECT_VERSION} ${MINI_STANC_ARCH}\"")
 include(analysis/report/assets.cmake)

@@ -25,6 +25,15 @@ endforeach()
 target_link_libraries(test_compiler_api PRIVATE mini-stanc::mini-stanc ${CMAKE_DL_LIBS})
 add_dependencies(test_compiler_api mini-stanc)
 
+# Only compiled here, so that warnings and linters see them; fuzz/CMakeLists.txt makes programs of them.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzz_targets OBJECT ${fuzz_sources})
+target_link_libraries(fuzz_targets PRIVATE stanc_compiler)
+target_compile_options(fuzz_targets PRIVATE -O0)
+# What those programs need besides the parsers.
+add_library(fuzz_support SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:stanc_stdlib> $<TARGET_OBJECTS:stanc_runtime>)
+target_link_libraries(fuzz_support PRIVATE stanc_stdlib)
+
 set(consume ${CMAKE_CURRENT_SOURCE_DIR}/compiler/api/consumer/run.sh)
 add_test(NAME test_installation COMMAND ${consume} install ${PROJECT_BINARY_DIR})
 # It builds everything again, so it runs only with `ctest -C slow`.

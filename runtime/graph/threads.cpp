@@ -13,6 +13,9 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+#ifdef MINI_STANC_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
 
 namespace stanc {
 namespace {
@@ -22,6 +25,34 @@ constexpr std::size_t kStackBytes = std::size_t{8} << 20;
 
 /// Outside for_each_on_threads(), oneTBB would use every core unasked.
 constinit thread_local bool is_in_team = false;
+
+/// What comes before leave() happens before what follows arrive(). oneTBB sees to that, but ThreadSanitizer
+/// cannot look into it, and must be told.
+struct Handover {
+#ifdef MINI_STANC_THREAD_SANITIZER
+  void leave() { __tsan_release(this); }
+  void arrive() { __tsan_acquire(this); }
+#else
+  void leave() {}
+  void arrive() {}
+#endif
+};
+
+/// Runs `here` on this thread, and `elsewhere` `count` times on any. Neither may throw.
+void run_side_by_side(const auto& here, std::size_t count, const auto& elsewhere) {
+  Handover fork, join;
+  tbb::task_group others;
+  fork.leave();
+  for (std::size_t k = 0; k < count; ++k) {
+    others.run([&] {
+      fork.arrive();
+      elsewhere();
+      join.leave();
+    });
+  }
+  others.run_and_wait(here);
+  join.arrive();
+}
 
 std::exception_ptr run_in_team(const auto& work) {
   const bool was_in_team = std::exchange(is_in_team, true);
@@ -65,11 +96,8 @@ void for_each_on_threads(int threads, std::size_t count, const std::function<voi
       failures[index] = run_in_team([&] { job(index); });
   };
   const tbb::global_control stack(tbb::global_control::thread_stack_size, kStackBytes);
-  tbb::task_arena(threads).execute([&] {
-    tbb::task_group others;
-    for (std::size_t k = 1; k < std::min<std::size_t>(threads, count); ++k) others.run(take_jobs);
-    others.run_and_wait(take_jobs);
-  });
+  const std::size_t helpers = std::clamp<std::size_t>(count, 1, threads) - 1;
+  tbb::task_arena(threads).execute([&] { run_side_by_side(take_jobs, helpers, take_jobs); });
   throw_first(failures);
 }
 
@@ -81,9 +109,7 @@ void fork_join(const std::function<void()>& left, const std::function<void()>& r
   std::array<std::exception_ptr, 2> failures;
   // While it waits, this thread must not take on a whole other job.
   tbb::this_task_arena::isolate([&] {
-    tbb::task_group halves;
-    halves.run([&] { failures[1] = run_in_team(right); });
-    halves.run_and_wait([&] { failures[0] = run_in_team(left); });
+    run_side_by_side([&] { failures[0] = run_in_team(left); }, 1, [&] { failures[1] = run_in_team(right); });
   });
   throw_first(failures);
 }
