@@ -38,6 +38,7 @@ std::size_t File::read(char* buffer, std::size_t size) {
 }
 
 void File::write(std::string_view text) {
+  if (text.empty()) return;  // Its data may be null, which fwrite forbids.
   if (std::fwrite(text.data(), 1, text.size(), stream_.get()) != text.size()) fail("write");
 }
 
