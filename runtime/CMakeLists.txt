@@ -14,7 +14,7 @@ endif()
 set_source_files_properties(tape/interpreter.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The inline half of oneTBB would seem to race with the half in its library.
-  set_source_files_properties(graph/threads.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread
+  set_source_files_properties(parallel/threads.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread
                                                            COMPILE_DEFINITIONS MINI_STANC_THREAD_SANITIZER)
 endif()
 set_source_files_properties(inference/chain_head.cpp PROPERTIES

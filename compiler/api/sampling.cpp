@@ -8,8 +8,8 @@
 
 #include "analysis/diagnostics.hpp"
 #include "api/model_state.hpp"
-#include "graph/threads.hpp"
 #include "inference/nuts.hpp"
+#include "parallel/threads.hpp"
 
 namespace mini_stanc {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/terminal.hpp"
-#include "graph/threads.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 

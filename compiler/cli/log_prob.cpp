@@ -7,10 +7,10 @@
 #include "cli/model_loader.hpp"
 #include "cli/run_options.hpp"
 #include "graph/errors.hpp"
-#include "graph/threads.hpp"
 #include "io/data_set.hpp"
 #include "io/file.hpp"
 #include "io/text.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 namespace {

@@ -11,8 +11,8 @@
 
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
-#include "graph/threads.hpp"
 #include "inference/draw_file.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 

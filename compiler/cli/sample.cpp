@@ -12,10 +12,10 @@
 #include "cli/run_options.hpp"
 #include "cli/run_report.hpp"
 #include "cli/terminal.hpp"
-#include "graph/threads.hpp"
 #include "inference/chain_ranks.hpp"
 #include "inference/resumption.hpp"
 #include "inference/sampling.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 namespace {

@@ -227,9 +227,9 @@ class TapeModel : public CompiledModel {
     Tape tape;
   };
 
-  Recording record_for_tape(Computation computation, eval::Settings settings) const {
+  Recording record_for_tape(Computation computation, const eval::Settings& settings) const {
     const std::size_t regions = dynamic_regions_made();
-    Recording recording = bound_.record(computation, std::move(settings));
+    Recording recording = bound_.record(computation, settings);
     if (dynamic_regions_made() > regions) has_regions_ = true;
     return recording;
   }

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <vector>
 
-#include "graph/threads.hpp"
 #include "io/stan_csv.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 

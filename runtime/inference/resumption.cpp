@@ -5,10 +5,10 @@
 
 #include <fmt/format.h>
 
-#include "graph/threads.hpp"
 #include "inference/chain_files.hpp"
 #include "inference/checkpoint.hpp"
 #include "io/stan_csv_reader.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 namespace {

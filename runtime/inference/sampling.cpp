@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "graph/errors.hpp"
-#include "graph/threads.hpp"
 #include "inference/chain_files.hpp"
 #include "inference/chain_runner.hpp"
 #include "inference/peak.hpp"
 #include "inference/streams.hpp"
 #include "io/data_set.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 namespace {

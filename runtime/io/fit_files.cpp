@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "graph/threads.hpp"
 #include "io/column_store.hpp"
 #include "io/stan_csv.hpp"
 #include "io/stan_csv_reader.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 namespace {

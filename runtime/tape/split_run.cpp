@@ -4,8 +4,8 @@
 #include <string>
 
 #include "graph/errors.hpp"
-#include "graph/threads.hpp"
 #include "parallel/ranks.hpp"
+#include "parallel/threads.hpp"
 #include "tape/dense.hpp"
 #include "tape/executor.hpp"
 #include "tape/split.hpp"

@@ -10,11 +10,11 @@
 #include "cli/fitted_points.hpp"
 #include "cli/model_run.hpp"
 #include "cli/run_options.hpp"
-#include "graph/threads.hpp"
 #include "inference/streams.hpp"
 #include "io/data_set.hpp"
 #include "io/numbers.hpp"
 #include "io/text.hpp"
+#include "parallel/threads.hpp"
 #include "types/front_end.hpp"
 
 namespace stanc::cmdstan {

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "cli/cmdstan/job.hpp"
-#include "graph/threads.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc::cmdstan {
 

@@ -9,9 +9,9 @@
 #include "analysis/summary.hpp"
 #include "cli/cmdstan/tools.hpp"
 #include "cli/fit_loader.hpp"
-#include "graph/threads.hpp"
 #include "io/numbers.hpp"
 #include "io/text.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc::cmdstan {
 namespace {

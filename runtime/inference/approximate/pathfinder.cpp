@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "graph/errors.hpp"
-#include "graph/threads.hpp"
 #include "inference/approximate/gaussian.hpp"
+#include "parallel/threads.hpp"
 
 namespace stanc {
 namespace {

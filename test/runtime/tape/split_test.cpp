@@ -10,8 +10,8 @@
 #include <gtest/gtest.h>
 
 #include "graph/errors.hpp"
-#include "graph/threads.hpp"
 #include "parallel/ranks.hpp"
+#include "parallel/threads.hpp"
 #include "runtime/tape/random_program.hpp"
 
 namespace stanc {

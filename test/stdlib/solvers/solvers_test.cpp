@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "graph/checks.hpp"
-#include "graph/threads.hpp"
+#include "parallel/threads.hpp"
 #include "stdlib/built_in.hpp"
 #include "tape/tape.hpp"
 

@@ -1,5 +1,5 @@
 // No exception may reach oneTBB: it would cancel other jobs' work, which would then return unfinished.
-#include "graph/threads.hpp"
+#include "parallel/threads.hpp"
 
 #include <algorithm>
 #include <array>
