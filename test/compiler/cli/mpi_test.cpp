@@ -9,6 +9,8 @@ namespace {
 constexpr const char* kHelpers = R"sh(
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export OMPI_MCA_plm=isolated OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+# Only whole stacks show that a leak in one of Open MPI's unloaded plugins is its own.
+export ASAN_OPTIONS="$ASAN_OPTIONS:fast_unwind_on_malloc=0"
 on_ranks() { count=$1; shift; timeout 300 mpirun -n "$count" mini-stanc sample "$@" </dev/null; }
 seed_of() { sed -n 's/^# seed = //p' "$1/chain-1.csv"; }
 )sh";
