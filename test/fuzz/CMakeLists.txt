@@ -15,7 +15,7 @@ set(readers r_dump stan_csv_reader fit_files column_store data_set draws numbers
 list(TRANSFORM readers REPLACE .+ ${root}/runtime/io/\\0.cpp)
 add_library(readers OBJECT ${readers})
 
-link_libraries(${root}/build/test/libfuzz_support.so fmt)
+link_libraries(${root}/build/test/libfuzz_support.so fmt csv)
 add_executable(stan entry_point.cpp stan.cpp ${front_end})
 add_executable(r_dump entry_point.cpp r_dump.cpp $<TARGET_OBJECTS:readers>)
 add_executable(stan_csv entry_point.cpp stan_csv.cpp $<TARGET_OBJECTS:readers>)
