@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "io/column_store.hpp"
 #include "io/stan_csv.hpp"
@@ -57,12 +58,15 @@ FitFiles::FitFiles(std::span<const std::string> paths, int threads) : threads_(t
     for (std::string& file : fs::is_directory(path) ? files_in(path) : std::vector{path})
       files.push_back(std::move(file));
   }
-  std::set<fs::path> seen;
+  std::set<std::pair<dev_t, ino_t>> seen;
   for (const std::string& path : files) {
     if (fs::exists(path) && !fs::is_regular_file(path))
       throw FileError(path + " is not an ordinary file, and draws must be read more than once");
     const StanCsvReader reader(path);
-    if (!seen.insert(fs::canonical(path)).second) throw FileError(path + " is given twice");
+    // A file may have several names, or none but its descriptor's.
+    struct stat file {};
+    if (stat(path.c_str(), &file) == 0 && !seen.emplace(file.st_dev, file.st_ino).second)
+      throw FileError(path + " is given twice");
     if (reader.columns().empty()) {
       if (files.size() == 1)
         throw FileError(path + " has no line of column names; it is truncated, or not a Stan CSV file");

@@ -289,6 +289,19 @@ TEST(StanCsv, NamesWhatIsWrong) {
   EXPECT_HAS(read({folder.write("none.csv", "a,b\n")}), "no draws");
 }
 
+TEST(StanCsv, KnowsAFileByAnyNameOrNone) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("chain.csv", "a,b\n1,2\n");
+  std::filesystem::create_hard_link(path, folder / "link.csv");
+  EXPECT_THROW(FitFiles(Strings{path, folder / "link.csv"}), FileError);
+
+  std::FILE* unnamed = std::tmpfile();
+  const std::string descriptor = "/dev/fd/" + std::to_string(fileno(unnamed));
+  write_file(descriptor, "a,b\n1,2\n");
+  EXPECT_EQ(FitFiles(Strings{descriptor}).read_all().column(1), std::vector{2.0});
+  std::fclose(unnamed);
+}
+
 TEST(StanCsv, ResumesAndReportsAFullDisk) {
   const ScratchFolder folder;
   StanCsvWriter resumed = StanCsvWriter::resume(folder.write("a.csv", "a\n1\n2."), 4);
