@@ -2,6 +2,7 @@
 #include <thread>
 
 #include <gtest/gtest.h>
+#include <pthread.h>
 
 #include "compiler/eval/compiled.hpp"
 
@@ -142,13 +143,34 @@ TEST(Messages, DescribeTheDrawThatFailed) {
   EXPECT_EQ(program.printed, "-3\n");
 }
 
+const std::string kRecursion = "functions { int depth(int n) { return n == 0 ? 0 : 1 + depth(n - 1); } }";
+
+std::string error_of_endless_recursion() {
+  return error_of([] { Compiled(kRecursion + "transformed data { int n = depth(-1); }"); });
+}
+
 TEST(Limits, StopRecursionOnAnyThread) {
-  const std::string depth = "functions { int depth(int n) { return n == 0 ? 0 : 1 + depth(n - 1); } }";
-  std::jthread([&] {
-    EXPECT_EQ(Compiled(depth + "generated quantities { int n = depth(1000); }").outputs(), Numbers{1000});
-    EXPECT_MENTIONS(error_of([&] { Compiled(depth + "transformed data { int n = depth(-1); }"); }),
-                    "the recursion of depth is too deep");
+  std::jthread([] {
+    EXPECT_EQ(Compiled(kRecursion + "generated quantities { int n = depth(1000); }").outputs(),
+              Numbers{1000});
+#ifndef __SANITIZE_THREAD__  // It aborts past 65,536 frames, which this depth takes.
+    EXPECT_MENTIONS(error_of_endless_recursion(), "the recursion of depth is too deep");
+#endif
   }).join();
+}
+
+TEST(Limits, StopRecursionBeforeASmallStackIsFull) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 2 << 20);
+  const auto recurse = [](void*) -> void* {
+    EXPECT_MENTIONS(error_of_endless_recursion(), "too deep: the stack is full at");
+    return nullptr;
+  };
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, recurse, nullptr), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
 }
 
 TEST(Limits, StopEndlessLoopsAndAbsurdSizes) {
