@@ -162,7 +162,8 @@ TEST(Limits, StopRecursionOnAnyThread) {
 TEST(Limits, StopRecursionBeforeASmallStackIsFull) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 2 << 20);
+  // Under a quarter of the usual size, or glibc would reuse an earlier thread's stack.
+  pthread_attr_setstacksize(&attributes, 1500 << 10);
   const auto recurse = [](void*) -> void* {
     EXPECT_MENTIONS(error_of_endless_recursion(), "too deep: the stack is full at");
     return nullptr;
