@@ -54,14 +54,18 @@ void run_side_by_side(const auto& here, std::size_t count, const auto& elsewhere
   join.arrive();
 }
 
-std::exception_ptr run_in_team(const auto& work) {
-  const bool was_in_team = std::exchange(is_in_team, true);
-  std::exception_ptr failure;
+std::exception_ptr failure_of(const auto& work) {
   try {
     work();
   } catch (...) {
-    failure = std::current_exception();
+    return std::current_exception();
   }
+  return nullptr;
+}
+
+std::exception_ptr run_in_team(const auto& work) {
+  const bool was_in_team = std::exchange(is_in_team, true);
+  std::exception_ptr failure = failure_of(work);
   is_in_team = was_in_team;
   return failure;
 }
@@ -80,13 +84,7 @@ void for_each_on_threads(int threads, std::size_t count, const std::function<voi
   std::vector<std::exception_ptr> failures(count);
   if (threads > 1) threads = std::min(threads, available_threads());
   if (threads <= 1) {
-    for (std::size_t index = 0; index < count; ++index) {
-      try {
-        job(index);
-      } catch (...) {
-        failures[index] = std::current_exception();
-      }
-    }
+    for (std::size_t index = 0; index < count; ++index) failures[index] = failure_of([&] { job(index); });
     return throw_first(failures);
   }
 
