@@ -23,6 +23,9 @@ if(MINI_STANC_ARCH MATCHES "^x86-64(-v2)?$")
   # Vectors wider than these processors' registers never cross a library's boundary.
   add_compile_options(-Wno-psabi)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.[0-2]\\.")
+  include_directories(SYSTEM runtime/gcc12)
+endif()
 # A project that fetches this one may have no build type, and still wants fast gradients.
 add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")
 if(MINI_STANC_WERROR)
