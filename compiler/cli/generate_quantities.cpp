@@ -1,7 +1,7 @@
 // mini-stanc generate-quantities: runs a program over the parameters of an earlier fit.
 #include <fmt/core.h>
 
-#include "analysis/diagnostics.hpp"
+#include "analysis/approximation_check.hpp"
 #include "cli/fitted_points.hpp"
 #include "cli/model_run.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/diagnostics.hpp"
+#include "analysis/approximation_check.hpp"
 #include "cli/fitted_points.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"

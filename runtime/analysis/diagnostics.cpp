@@ -8,8 +8,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/approximation_check.hpp"
 #include "analysis/columns.hpp"
-#include "io/numbers.hpp"
 #include "io/stan_csv.hpp"
 #include "io/text.hpp"
 
@@ -21,10 +21,6 @@ constexpr double kHopelessRhat = 1.1;
 
 constexpr double kMinEbfmi = 0.3;
 constexpr std::size_t kMostNamed = 3;
-
-double setting(const Chain& chain, const std::string& key, double fallback) {
-  return chain.settings.contains(key) ? parse_number(chain.settings.at(key)).value_or(fallback) : fallback;
-}
 
 std::string share_of_draws(std::size_t count, std::size_t total) {
   return fmt::format("{} of {} draws ({:.3g}%)", count, total, std::round(1e4 * count / total) / 100);
@@ -97,7 +93,7 @@ Finding check_divergences(const Draws& draws, std::size_t column) {
   if (const auto suspects = locate_divergences(draws, divergent); !suspects.empty()) {
     observation += fmt::format(" They gather where {}.", name_worst(suspects));
   }
-  const double delta = setting(draws.chains[0], "acceptance_goal", setting(draws.chains[0], "delta", 0.8));
+  const double delta = draws.chains[0].number("acceptance_goal", draws.chains[0].number("delta", 0.8));
   const std::string steps =
       delta < 0.99
           ? fmt::format("Take smaller steps with --adapt-delta {}. If divergences remain, change the model",
@@ -111,7 +107,7 @@ Finding check_divergences(const Draws& draws, std::size_t column) {
 }
 
 Finding check_tree_depth(const Draws& draws, std::size_t column) {
-  const double limit = setting(draws.chains[0], "max_depth", 10);
+  const double limit = draws.chains[0].number("max_depth", 10);
   const std::vector<double> depths = draws.column(column);
   const std::size_t saturated = std::ranges::count_if(depths, [&](double depth) { return depth >= limit; });
   if (saturated == 0) return {false, fmt::format("No transition reached the tree depth limit of {}.", limit)};
@@ -234,30 +230,6 @@ std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column)
   return divergent;
 }
 
-std::optional<double> approximation_quality(const Chain& chain) {
-  const std::string method = chain.settings.contains("method") ? chain.settings.at("method") : "";
-  const bool approximate = method == "laplace" || method == "pathfinder" || method == "variational";
-  if (!approximate && !chain.settings.contains("pareto_k")) return std::nullopt;
-  return setting(chain, "pareto_k", std::nan(""));
-}
-
-Finding check_approximation(double pareto_k) {
-  constexpr double kMostReliableK = 0.7;
-  const char* advice = "It may be far too narrow, or in the wrong place. Use sample for results that matter.";
-  if (std::isnan(pareto_k))
-    return {true, "These draws are from an approximation of unknown quality.", advice};
-  if (pareto_k > kMostReliableK) {
-    return {
-        true,
-        fmt::format("The approximation is poor: its Pareto k is {:.2f}, above {}.", pareto_k, kMostReliableK),
-        advice};
-  }
-  return {false,
-          fmt::format("The approximation is close to the posterior where it has draws: its Pareto k is {}. "
-                      "It cannot see other modes.",
-                      pareto_k < 0 ? "below 0" : fmt::format("{:.2f}", pareto_k))};
-}
-
 std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns) {
   std::vector<std::size_t> positions;
   for (std::size_t k = 0; k < columns.size(); ++k) {
@@ -279,9 +251,9 @@ std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
   }
   // Shorter chains cannot be split into halves with autocorrelations.
   constexpr std::size_t kFewestDraws = 6;
-  if (const auto pareto_k = draws.chains.empty() ? std::nullopt : approximation_quality(draws.chains[0])) {
+  if (const auto verdict = draws.chains.empty() ? std::nullopt : check_approximation(draws.chains[0])) {
     // Independent draws pass the checks below, however wrong their distribution.
-    add(check_approximation(*pareto_k));
+    add(verdict);
   } else if (summary.draws_per_chain < kFewestDraws) {
     add(Finding{true,
                 fmt::format("With {} a chain, convergence cannot be judged.",

@@ -36,10 +36,6 @@ std::string count_and_worst(const std::vector<Suspect>& suspects, std::string_vi
 /// Positions among the draws of Draws::column(), given the column divergent__.
 std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column);
 
-/// If the chain holds draws of an approximation, the Pareto k that its file records, or NaN.
-std::optional<double> approximation_quality(const Chain& chain);
-Finding check_approximation(double pareto_k);
-
 /// The positions of those of the sampler's columns that diagnose() looks at.
 std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns);
 

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "io/numbers.hpp"
+
 namespace stanc {
 namespace {
 
@@ -40,6 +42,10 @@ bool is_part_of(std::string_view column, std::string_view name) {
 }
 
 }  // namespace
+
+double Chain::number(const std::string& key, double fallback) const {
+  return settings.contains(key) ? parse_number(settings.at(key)).value_or(fallback) : fallback;
+}
 
 std::size_t Draws::common_rows() const {
   std::size_t shortest = chains.empty() ? 0 : rows(chains[0]);

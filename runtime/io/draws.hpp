@@ -19,6 +19,9 @@ struct Chain {
   /// The "# key = value" comments of its file, and "sampling_seconds" from its times. Diagnostics use
   /// "max_depth" and "delta".
   std::map<std::string, std::string> settings = {};
+
+  /// A setting's value, or `fallback` if it has none that is a number.
+  double number(const std::string& key, double fallback) const;
 };
 
 struct Draws {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/diagnostics.hpp"
+#include "analysis/approximation_check.hpp"
 #include "cli/cmdstan/job.hpp"
 #include "cli/model_run.hpp"
 #include "cli/terminal.hpp"
