@@ -38,6 +38,13 @@ class Console final : public RunObserver {
   ProgressDisplay& display_;
 };
 
+void report_inherited(std::span<const int> ids) {
+  if (ids.empty()) return;
+  print_note(fmt::format(
+      "another build or processor began chain{} {}, so the new draws may differ from an unbroken run's",
+      ids.size() > 1 ? "s" : "", fmt::join(ids, ", ")));
+}
+
 class SampleCommand final : public Command {
  public:
   std::vector<Option> options() override {
@@ -131,15 +138,17 @@ class SampleCommand final : public Command {
               .columns_to_keep(settings_.rows_for(settings_.sampler.draws) * chains.size());
     });
     ranks.prepare(*model, settings_, chains);
-    if (!folder.empty()) {
-      ranks.divide(*model, chains, [&](Chains own) { restore_chains(*model, settings_, own); });
-      if (!quiet_ && ranks.is_first()) report_resumption(folder, chains);
-    }
-
     {
       ProgressDisplay display(settings_.sampler, chains.front().id, *chain_count_, quiet_ ? 0 : refresh_,
                               !ranks.are_several());
       Console console(loader_, display);
+      if (!folder.empty()) {
+        ranks.divide(*model, chains, [&](Chains own) {
+          const std::vector<int> inherited = restore_chains(*model, settings_, own, console);
+          display.interject([&] { report_inherited(inherited); });
+        });
+        if (!quiet_ && ranks.is_first()) report_resumption(folder, chains);
+      }
       ranks.divide(*model, chains, [&](Chains own) { start_chains(*model, settings_, own, console); });
       folder = ranks.from_first([&] {
         if (std::ranges::none_of(chains, &ChainRun::has_started))

@@ -11,8 +11,16 @@ namespace {
 
 std::string hash_text(std::uint64_t hash) { return fmt::format("{}{:016x}", kHashPrefix, hash); }
 
-/// What decides the rounding. The processor chooses between our own code paths, and between those of libm.
+std::string describe_init(const InitSettings& init) {
+  if (init.pathfinder) return "pathfinder";
+  if (init.values) return hash_text(hash_of(*init.values));
+  return init.radius ? fmt::format("{}", *init.radius) : "auto";
+}
+
+}  // namespace
+
 std::string describe_build() {
+  // The processor chooses between our own code paths, and between those of libm.
 #ifdef __x86_64__
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 #else
@@ -21,14 +29,6 @@ std::string describe_build() {
   return fmt::format("mini-stanc {}; compiler {}; glibc {}{}", MINI_STANC_BUILD, __VERSION__,
                      gnu_get_libc_version(), has_avx2 ? "; AVX2" : "");
 }
-
-std::string describe_init(const InitSettings& init) {
-  if (init.pathfinder) return "pathfinder";
-  if (init.values) return hash_text(hash_of(*init.values));
-  return init.radius ? fmt::format("{}", *init.radius) : "auto";
-}
-
-}  // namespace
 
 std::string_view stan_name(MetricKind metric) {
   return metric == MetricKind::Dense ? "dense_e" : metric == MetricKind::Unit ? "unit_e" : "diag_e";
@@ -66,7 +66,7 @@ std::vector<HeadSetting> head_settings(const Model& model, const RunSettings& se
 
   add("program_hash", hash_text(settings.origin->program_hash), "the program");
   add("data_hash", hash_text(settings.origin->data_hash), "the data");
-  add("build", describe_build(), "the build");
+  add("build", describe_build());
   if (!samples) return head;
   const auto chosen = [](bool is_given, const auto& value) {
     return is_given ? fmt::format("{}", value) : "auto";
@@ -85,6 +85,7 @@ std::vector<HeadSetting> head_settings(const Model& model, const RunSettings& se
 
 std::uint64_t hash_of_run(const Model& model, const RunSettings& settings, const ChainRun& chain) {
   Hasher hasher;
+  hasher.add_part(describe_build());
   for (const HeadSetting& setting : head_settings(model, settings, chain)) {
     if (!setting.meaning.empty()) hasher.add_part(setting.value);
   }

@@ -17,11 +17,15 @@ struct HeadSetting {
   std::string_view meaning = {};
 };
 
-/// With RunSettings::origin, those that have a meaning decide the chain's draws.
+/// With RunSettings::origin, those that have a meaning decide the chain's draws, along with the build. Stored
+/// fits are held against them, so their keys and the wording of their values must stay.
 std::vector<HeadSetting> head_settings(const Model& model, const RunSettings& settings,
                                        const ChainRun& chain);
 
-/// Of those that have a meaning.
+/// What decides the rounding.
+std::string describe_build();
+
+/// Of the build, and the settings that have a meaning.
 std::uint64_t hash_of_run(const Model& model, const RunSettings& settings, const ChainRun& chain);
 
 /// Values that begin so are checksums, which tell a user nothing.

@@ -174,7 +174,7 @@ class ChainRunner {
 
   void checkpoint() {
     const Clock::time_point start = Clock::now();
-    write_checkpoint(model_, settings_, chain_, state(), {output_rng_, files_.save()},
+    write_checkpoint(model_, chain_, state(), {output_rng_, files_.save()},
                      markov_ ? markov_->draw().position : Doubles());
     const Clock::time_point end = Clock::now();
     checkpoint_due_ =

@@ -8,9 +8,26 @@
 
 #include "inference/chain_archive.hpp"
 #include "inference/chain_head.hpp"
+#include "inference/checkpoint_format_1.hpp"
+#include "inference/handover.hpp"
 #include "io/hash.hpp"
+#include "io/stan_csv_reader.hpp"
 
 namespace stanc {
+
+// Stored checkpoints depend on the order of these.
+
+void serialize(auto& archive, PortableState::Tuning& tuning) {
+  archive(tuning.position, tuning.log_density, tuning.members, tuning.precisions, tuning.pulls, tuning.scales,
+          tuning.directions, tuning.stretches, tuning.step_size, tuning.acceptance_goal);
+}
+
+void serialize(auto& archive, PortableState& state) {
+  archive(state.position, state.tuning, state.warmup_done, state.draws_done, state.rng, state.output_rng,
+          state.draws_bytes, state.warmup_bytes, state.warmup_rejections.count,
+          state.warmup_rejections.example, state.sampling_rejections.count, state.sampling_rejections.example,
+          state.rejected_outputs, state.output_rejection, state.warmup_seconds, state.sampling_seconds);
+}
 
 namespace {
 
@@ -36,15 +53,29 @@ class HashingBuffer final : public std::streambuf {
 
 std::string draft_of(const std::string& path) { return path + ".tmp"; }
 
-/// A gradient's last bits show what the build's name does not: other sources under one version number, or a
-/// processor whose caches make Eigen divide a product differently.
-std::uint64_t hash_of_arithmetic(const Model& model, Doubles point) {
-  if (point.empty()) return 0;
+/// Ties a checkpoint to the file that it continues. It is of the head as written, since another build might
+/// word its own differently.
+std::uint64_t hash_of_head(const ChainRun& chain) {
+  const StanCsvReader head(chain.draws_path);
+  Hasher hasher;
+  for (const auto& [key, value] : head.settings()) {
+    if (key != "build") hasher.add_part(value);
+  }
+  return hasher.value();
+}
+
+/// The same for two processes that would make the same draws. A gradient's last bits show what the build's
+/// name does not: other sources under one version number, or a processor whose caches make Eigen divide a
+/// product differently.
+std::uint64_t hash_of_build(const Model& model, Doubles point) {
+  Hasher hasher;
+  hasher.add_part(describe_build());
+  if (point.empty() || point.size() != model.dimension()) return hasher.value();
   std::vector<double> results(point.size() + 1);
   results.back() =
       model.log_density(true)->gradient(point, MutableDoubles(results).first(point.size()), nullptr);
-  Hasher hasher;
   hasher.add_part(Doubles(results));
+  if (const Hierarchy* hierarchy = model.hierarchy()) hasher.add_part(std::span(hierarchy->members()));
   return hasher.value();
 }
 
@@ -55,45 +86,63 @@ Number number_at(std::string_view bytes, std::size_t offset) {
   return number;
 }
 
-[[noreturn]] void refuse(const std::string& path, std::string_view problem) {
-  throw FileError(fmt::format("cannot resume from {}: {}. Remove that file to run its chain from the start",
-                              path, problem));
-}
+struct Contents {
+  std::uint32_t version;
+  std::istringstream stream;
+};
 
-/// The contents, once the version and the checksum are known to be right.
-std::string read_contents(const std::string& path) {
+/// Checks the version and the checksum.
+Contents read_contents(const std::string& path) {
   constexpr std::size_t kContentsAt = kCheckpointMagic.size() + sizeof kCheckpointVersion;
   std::string bytes = read_file(path);
   if (bytes.size() < kContentsAt + sizeof(std::uint64_t) || !bytes.starts_with(kCheckpointMagic))
-    refuse(path, "it is damaged, or is not a checkpoint");
-  if (const auto version = number_at<std::uint32_t>(bytes, kCheckpointMagic.size());
-      version != kCheckpointVersion) {
-    refuse(path, fmt::format("its format has version {}, and this mini-stanc reads only version {}", version,
-                             kCheckpointVersion));
+    refuse_checkpoint(path, "it is damaged, or is not a checkpoint");
+  const auto version = number_at<std::uint32_t>(bytes, kCheckpointMagic.size());
+  if (version > kCheckpointVersion) {
+    refuse_checkpoint(path, fmt::format("its format has version {}, and this mini-stanc reads only up to {}",
+                                        version, kCheckpointVersion));
   }
   const std::size_t checksum_at = bytes.size() - sizeof(std::uint64_t);
   Hasher hasher;
   hasher.add(std::string_view(bytes).substr(0, checksum_at));
   if (hasher.value() != number_at<std::uint64_t>(bytes, checksum_at))
-    refuse(path, "it is damaged, as its checksum shows");
+    refuse_checkpoint(path, "it is damaged, as its checksum shows");
   bytes.resize(checksum_at);
   bytes.erase(0, kContentsAt);
-  return bytes;
+  return {version, std::istringstream(std::move(bytes))};
+}
+
+/// Nothing if it was written for another file.
+std::optional<PortableState> read_state(const Model& model, Contents contents, ChainRun& chain) {
+  if (contents.version == 1)
+    return read_format_1(contents.stream, StanCsvReader(chain.draws_path).settings());
+  cereal::BinaryInputArchive archive(contents.stream);
+  std::uint64_t head = 0;
+  PortableState portable;
+  std::uint64_t build = 0;
+  archive(head, portable, build);
+  if (head != hash_of_head(chain)) return std::nullopt;
+  if (contents.version == kCheckpointVersion && build == hash_of_build(model, portable.position)) {
+    archive(chain.state.emplace(), chain.bookmark.emplace());
+    archive_counts(archive, chain);
+  }
+  return portable;
 }
 
 }  // namespace
 
-void write_checkpoint(const Model& model, const RunSettings& settings, const ChainRun& chain,
-                      const ChainState& state, const Bookmark& bookmark, Doubles position) {
-  const std::vector<double> probe(position.begin(), position.end());
-  const std::uint64_t arithmetic = hash_of_arithmetic(model, probe);
+void write_checkpoint(const Model& model, const ChainRun& chain, const ChainState& state,
+                      const Bookmark& bookmark, Doubles position) {
+  const PortableState portable = portable_state(chain, state, bookmark, position);
+  const std::uint64_t head = hash_of_head(chain);
+  const std::uint64_t build = hash_of_build(model, portable.position);
   File draft(draft_of(chain.checkpoint_path), "wb");
   try {
     HashingBuffer buffer(draft);
     std::ostream stream(&buffer);
     cereal::BinaryOutputArchive archive(stream);
-    archive(cereal::binary_data(kCheckpointMagic.data(), kCheckpointMagic.size()), kCheckpointVersion,
-            hash_of_run(model, settings, chain), probe, arithmetic, state, bookmark);
+    archive(cereal::binary_data(kCheckpointMagic.data(), kCheckpointMagic.size()), kCheckpointVersion, head,
+            portable, build, state, bookmark);
     archive_counts(archive, chain);
     archive(buffer.checksum());
     draft.sync();
@@ -106,20 +155,15 @@ void write_checkpoint(const Model& model, const RunSettings& settings, const Cha
   std::filesystem::rename(draft.path(), chain.checkpoint_path);
 }
 
-void read_checkpoint(const Model& model, const RunSettings& settings, ChainRun& chain) {
-  const std::string& path = chain.checkpoint_path;
-  std::istringstream stream(read_contents(path));
-  cereal::BinaryInputArchive archive(stream);
-  std::uint64_t run = 0;
-  archive(run);
-  if (run != hash_of_run(model, settings, chain)) refuse(path, "it belongs to another run or chain");
-  std::vector<double> probe;
-  std::uint64_t arithmetic = 0;
-  archive(probe, arithmetic);
-  if (arithmetic != hash_of_arithmetic(model, probe))
-    refuse(path, "this build or processor rounds the gradient differently from the one that wrote it");
-  archive(chain.state.emplace(), chain.bookmark.emplace());
-  archive_counts(archive, chain);
+PortableState read_checkpoint(const Model& model, ChainRun& chain) {
+  std::optional<PortableState> portable = read_state(model, read_contents(chain.checkpoint_path), chain);
+  if (!portable) refuse_checkpoint(chain.checkpoint_path, "it belongs to another run or chain");
+  return std::move(*portable);
+}
+
+void refuse_checkpoint(const std::string& path, std::string_view problem) {
+  throw FileError(fmt::format("cannot resume from {}: {}. Remove that file to run its chain from the start",
+                              path, problem));
 }
 
 void remove_checkpoint(const std::string& path) {

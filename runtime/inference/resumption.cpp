@@ -7,6 +7,7 @@
 
 #include "inference/chain_files.hpp"
 #include "inference/checkpoint.hpp"
+#include "inference/handover.hpp"
 #include "io/stan_csv_reader.hpp"
 #include "parallel/threads.hpp"
 
@@ -70,21 +71,28 @@ void check_length(const std::string& path, std::uint64_t bytes, const ChainRun& 
                            chain.checkpoint_path));
 }
 
-void restore(const Model& model, const RunSettings& settings, ChainRun& chain) {
+/// What another build or processor left of an unfinished chain.
+struct Inheritance {
+  std::optional<PortableState> checkpoint = {};
+};
+
+std::optional<Inheritance> restore(const Model& model, const RunSettings& settings, ChainRun& chain) {
   const std::optional<StanCsvReader> head = read_head(chain);
-  if (!head) return;
+  if (!head) return std::nullopt;
   check_same_run(model, settings, chain, *head);
   if (is_finished_file(chain.draws_path)) {
     read_outcome(read_kept(settings, chain, settings.sampler.draws, UINT64_MAX), chain);
-    return;
+    return std::nullopt;
   }
   if (!File(chain.draws_path, "r+b").lock()) refuse(chain.draws_path, "another process is still writing it");
-  if (!fs::exists(chain.checkpoint_path)) return;
-  read_checkpoint(model, settings, chain);
-  const FileSizes sizes = chain.bookmark->sizes;
-  check_length(chain.draws_path, sizes.draws, chain);
-  check_length(chain.warmup_path, sizes.warmup, chain);
-  read_kept(settings, chain, chain.state->draws_done, sizes.draws);
+  if (fs::exists(chain.checkpoint_path)) {
+    PortableState stored = read_checkpoint(model, chain);
+    check_length(chain.draws_path, stored.draws_bytes, chain);
+    check_length(chain.warmup_path, stored.warmup_bytes, chain);
+    read_kept(settings, chain, stored.draws_done, stored.draws_bytes);
+    if (!chain.state) return Inheritance{std::move(stored)};
+  }
+  return head->settings().at("build") == describe_build() ? std::nullopt : std::optional(Inheritance{});
 }
 
 }  // namespace
@@ -100,9 +108,21 @@ std::optional<std::uint32_t> recorded_seed(std::span<const ChainRun> chains) {
   return std::nullopt;
 }
 
-void restore_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains) {
+std::vector<int> restore_chains(const Model& model, const RunSettings& settings, std::span<ChainRun> chains,
+                                RunObserver& observer) {
+  std::vector<std::optional<Inheritance>> inherited(chains.size());
   for_each_on_threads(settings.threads, chains.size(),
-                      [&](std::size_t index) { restore(model, settings, chains[index]); });
+                      [&](std::size_t index) { inherited[index] = restore(model, settings, chains[index]); });
+  // This may be slow, so every file is checked first.
+  for_each_on_threads(settings.threads, chains.size(), [&](std::size_t index) {
+    if (inherited[index] && inherited[index]->checkpoint)
+      take_over(model, settings, *inherited[index]->checkpoint, chains[index], observer);
+  });
+  std::vector<int> ids;
+  for (std::size_t index = 0; index < chains.size(); ++index) {
+    if (inherited[index]) ids.push_back(chains[index].id);
+  }
+  return ids;
 }
 
 }  // namespace stanc

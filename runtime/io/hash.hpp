@@ -1,4 +1,5 @@
-// Checksums that tell whether something has changed by accident.
+// Checksums that tell whether something has changed by accident. Stored fits hold them, so what they cover
+// must stay the same.
 #pragma once
 
 #include <cstdint>

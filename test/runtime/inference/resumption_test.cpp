@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "expect_has.hpp"
@@ -17,6 +18,16 @@ namespace fs = std::filesystem;
 
 Real funnel(Reals x) {
   return normal_term(x[0], 0, 3) + normal_term(x[1], 0, exp(x[0])) + normal_term(x[2], x[1], 0.1);
+}
+
+/// A file's lines but for its comments.
+std::string rows(const std::string& path) {
+  std::istringstream lines(read_file(path));
+  std::string text;
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with('#')) text += line + '\n';
+  }
+  return text;
 }
 
 /// Calls `hook` with the number of iterations so far, and stops if that returns true.
@@ -36,14 +47,17 @@ class Hook final : public RunObserver {
 
 class Resumption : public testing::Test {
  protected:
-  ChainRun resume(const std::string& name, Hook hook = Hook()) const { return resume(name, model_, hook); }
+  ChainRun resume(const std::string& name, Hook hook = Hook()) {
+    return resume(name, model_, std::move(hook));
+  }
 
-  ChainRun resume(const std::string& name, const Model& model, Hook& hook) const {
+  ChainRun resume(const std::string& name, const Model& model, Hook hook = Hook()) {
     fs::create_directory(folder_ / name);
     ChainRun chain{.draws_path = folder_ / (name + "/draws"),
                    .warmup_path = folder_ / (name + "/warmup"),
                    .checkpoint_path = folder_ / (name + "/checkpoint")};
-    restore_chains(model, settings_, {&chain, 1});
+    RunObserver unseen;
+    was_inherited_ = !restore_chains(model, settings_, {&chain, 1}, unseen).empty();
     start_chains(model, settings_, {&chain, 1}, hook);
     run_chains(model, settings_, {&chain, 1}, hook);
     EXPECT_EQ(chain.error, "");
@@ -66,11 +80,10 @@ class Resumption : public testing::Test {
   }
 
   /// Why the folder cannot be resumed. Finding that out must leave it as it is.
-  std::string refusal(const std::string& name, const Model& model) const {
+  std::string refusal(const std::string& name, const Model& model) {
     const std::string before = contents(name);
     try {
-      Hook hook;
-      resume(name, model, hook);
+      resume(name, model);
     } catch (const FileError& error) {
       EXPECT_EQ(contents(name), before);
       return error.what();
@@ -79,6 +92,7 @@ class Resumption : public testing::Test {
   }
 
   ScratchFolder folder_;
+  bool was_inherited_ = false;
   FormulaModel model_{3, funnel};
   RunSettings settings_{.sampler = {.warmup = 90, .draws = 30, .stop_when_settled = false},
                         .seed = 3,
@@ -98,6 +112,7 @@ TEST_F(Resumption, GoesOnAfterStopsAnywhere) {
     int stops = 0;
     for (; !chain.finished; ++stops) chain = resume(broken, Hook([](int done) { return done % 9 == 0; }));
     EXPECT_EQ(stops, 14);
+    EXPECT_FALSE(was_inherited_);
     EXPECT_EQ(contents(broken), contents(whole));
     EXPECT_EQ(chain.kept, unbroken.kept);
   }
@@ -160,11 +175,10 @@ TEST_F(Resumption, RefusesWhatItCannotTrust) {
   EXPECT_HAS(refusal_with(chain.warmup_path, [](std::string& text) { text.pop_back(); }), "has been lost");
   EXPECT_HAS(refusal_with(chain.draws_path, [](std::string& text) { text.insert(0, "# a note\n"); }),
              "has been changed");
-  EXPECT_HAS(
-      refusal_with(chain.draws_path, [](std::string& text) { text[text.find("mini-stanc ") + 11] = '9'; }),
-      "the build (mini-stanc 9");
-  EXPECT_HAS(refusal("fit", FormulaModel(3, [](Reals x) { return funnel(x) * (1 + 1e-14); })),
-             "rounds the gradient differently");
+  EXPECT_HAS(refusal("fit", FormulaModel(3, [](Reals x) { return funnel(x) + 1; })),
+             "different distributions");
+  EXPECT_HAS(refusal("fit", FormulaModel(3, [](Reals x) { return funnel(x) + log(-exp(x[0])); })),
+             "no log density");
 
   ++settings_.seed;
   const ChainRun other = resume("other", Hook([](int) { return true; }));
@@ -172,6 +186,67 @@ TEST_F(Resumption, RefusesWhatItCannotTrust) {
   EXPECT_HAS(refusal_with(checkpoint, [&](std::string& bytes) { bytes = read_file(other.checkpoint_path); }),
              "belongs to another run");
   EXPECT_TRUE(resume("fit").finished);
+}
+
+TEST_F(Resumption, AnotherBuildKeepsTheRowsAndFinishes) {
+  const FormulaModel rounds_differently(3, [](Reals x) { return funnel(x) * (1 + 1e-14); });
+  for (const MetricKind metric : {MetricKind::Automatic, MetricKind::Dense}) {
+    settings_.sampler.metric = metric;
+    for (const int stop : {1, 45, 89, 90, 91, 119}) {
+      const std::string name = fmt::format("{}-{}", static_cast<int>(metric), stop);
+      SCOPED_TRACE(name);
+      const ChainRun stopped = resume(name, Hook([&](int done) { return done == stop; }));
+      const std::string draws = rows(stopped.draws_path);
+      const std::string warmup = rows(stopped.warmup_path);
+      EXPECT_TRUE(resume(name, rounds_differently).finished);
+      EXPECT_TRUE(was_inherited_);
+      EXPECT_TRUE(rows(stopped.draws_path).starts_with(draws));
+      EXPECT_TRUE(rows(stopped.warmup_path).starts_with(warmup));
+      EXPECT_EQ(std::ranges::count(rows(stopped.draws_path), '\n'),
+                1 + settings_.rows_for(90) + settings_.rows_for(30));
+      EXPECT_EQ(std::ranges::count(rows(stopped.warmup_path), '\n'), 1 + 90);
+    }
+  }
+}
+
+TEST_F(Resumption, SaysWhenAnotherBuildBeganAChain) {
+  const ChainRun chain = resume("fit", Hook([](int done) { return done == 100; }));
+  std::string text = read_file(chain.draws_path);
+  text[text.find("mini-stanc ") + 11] = '9';
+  write_file(chain.draws_path, text);
+  EXPECT_TRUE(resume("fit").finished);
+  EXPECT_TRUE(was_inherited_);
+}
+
+/// One density, whose two members other builds find in another order, in part or not at all. Their stored
+/// tuning differs, so it would not do for the wrong one.
+TEST_F(Resumption, AnotherBuildMayFindAnotherHierarchy) {
+  const auto model_with = [](const std::vector<int>& members) {
+    return FormulaModel(3, [&](Reals x) {
+      for (const int k : members) note_location_scale(x[k], 0, exp(x[0]));
+      return -0.5 * (square(x[0] / 0.7) + (square(x[1]) + square(x[2])) * exp(-2 * x[0])) - 2 * x[0] -
+             0.5 * square(x[2] / 2);
+    });
+  };
+  settings_ = {
+      .sampler = {.warmup = 300, .draws = 2000}, .seed = 3, .kept_columns = {7}, .origin = ModelOrigin{1, 2}};
+  const auto stop_at_a_draw = [](int done) { return done == 301; };
+  const ChainRun stopped = resume("stopped", model_with({1, 2}), Hook(stop_at_a_draw));
+  ASSERT_EQ(stopped.state->walker.centring.members.size(), 2U);
+  for (const std::vector<int>& members : {std::vector{2, 1}, {2}, {}}) {
+    fs::remove_all(folder_ / "fit");
+    fs::copy(folder_ / "stopped", folder_ / "fit");
+    const ChainRun chain = resume("fit", model_with(members));
+    EXPECT_TRUE(was_inherited_);
+    EXPECT_NE(chain.state->walker.step_size, stopped.state->walker.step_size);
+    EXPECT_EQ(chain.outcome->automatic->warmup_iterations, stopped.state->warmup_done);
+    ASSERT_EQ(chain.kept.size(), 2000U);
+    EXPECT_TRUE(std::ranges::equal(stopped.kept, Doubles(chain.kept).first(stopped.kept.size())));
+    Moments log_scale;
+    for (const double value : chain.kept) log_scale.add(value);
+    // By quadrature.
+    EXPECT_NEAR(log_scale.mean(), -0.111, 0.2);
+  }
 }
 
 TEST_F(Resumption, LeavesARunningChainAlone) {

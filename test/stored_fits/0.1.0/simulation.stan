@@ -1,0 +1,1 @@
+generated quantities { real u = uniform_rng(0, 1); }
