@@ -17,7 +17,7 @@ class OptimizeCommand final : public Command {
          count_option("--iterations", &settings_.iterations, "The most steps to take"),
          {.names = "--tolerance",
           .target = &settings_.tolerance,
-          .help = "Stop when the log density gains less than this",
+          .help = "Check for a mode once a step gains less log density than this",
           .minimum = 0},
          run_.init_option()});
   }

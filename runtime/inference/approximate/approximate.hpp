@@ -28,7 +28,8 @@ struct OptimiserSettings {
   int iterations = 10'000;
   /// How many steps L-BFGS remembers.
   int history = 10;
-  /// It has converged when the last step gained less than this, and the next promises no more.
+  /// Once a step gains less than this and the next promises no more, it measures the curvature. It has
+  /// converged if a Newton step then promises less than the square root of this, or than 1e-6.
   double tolerance = 1e-12;
 };
 

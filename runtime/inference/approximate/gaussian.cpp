@@ -52,19 +52,18 @@ std::optional<Gaussian> Gaussian::from_precision(const VectorXd& mean, MatrixXd 
   const VectorXd scale = precision.diagonal().array().rsqrt();
   precision = scale.asDiagonal() * precision * scale.asDiagonal();
   const std::optional<MatrixXd> lower = cholesky(precision);
-  // A smaller pivot is within the error of a differenced Hessian.
-  if (!lower || lower->diagonal().minCoeff() < 1e-5) return std::nullopt;
+  if (!lower) return std::nullopt;
   return Gaussian{mean, scale, solve_lower(*lower, MatrixXd::Identity(mean.size(), mean.size())).transpose()};
 }
 
 std::optional<Gaussian> Gaussian::from_optimiser(const Lbfgs& optimiser) {
-  const Lbfgs::Evaluation& here = optimiser.current();
+  const Evaluation& here = optimiser.current();
   Gaussian gaussian{here.point + optimiser.times_inverse_hessian(here.gradient),
                     optimiser.diagonal().cwiseSqrt()};
   const VectorXd& scale = gaussian.scale;
   // In units of `scale`, the inverse Hessian differs from the identity only within the span of the secants.
   std::vector<VectorXd> basis;
-  for (const Lbfgs::Secant& secant : optimiser.history()) {
+  for (const Secant& secant : optimiser.history()) {
     extend_basis(basis, secant.step.cwiseQuotient(scale));
     extend_basis(basis, secant.change.cwiseProduct(scale));
   }

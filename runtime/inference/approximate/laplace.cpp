@@ -4,38 +4,85 @@
 #include <fmt/core.h>
 
 #include "graph/errors.hpp"
+#include "inference/approximate/curvature.hpp"
 #include "inference/approximate/gaussian.hpp"
 
 namespace stanc {
 namespace {
 
+using Eigen::Index;
+using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 /// Each dense matrix then takes 200 MB.
 constexpr std::size_t kMostDimensions = 5000;
 
-/// A column of the negative Hessian, by central differences of the gradient. The step settles at about a
-/// thousandth of the coordinate's conditional sd, whatever its units. Nothing if the density does not curve
-/// down.
-std::optional<VectorXd> curvature_along(const Objective& objective, VectorXd point, Eigen::Index coordinate) {
-  constexpr int kMostTries = 12;
-  const double centre = point[coordinate];
-  double step = 1e-4 * std::max(1.0, std::abs(centre));
-  VectorXd above;
-  VectorXd below;
-  for (int tries = 0; tries < kMostTries; ++tries) {
-    const double high = point[coordinate] = centre + step;
-    const double value_above = objective(point, above);
-    const double low = point[coordinate] = centre - step;
-    if (!std::isfinite(value_above + objective(point, below))) {
-      step /= 100;
-      continue;
+MatrixXd symmetrised(const MatrixXd& matrix) { return (matrix + matrix.transpose()) / 2; }
+
+/// The negative Hessian, a coordinate at a time.
+MatrixXd precision_along_axes(const Model& model, const Objective& objective, const Evaluation& mode,
+                              const Listener& listener) {
+  CurvatureGauge gauge(objective, mode);
+  const Index dimension = mode.point.size();
+  MatrixXd precision(dimension, dimension);
+  // Neighbours tend to have like scales.
+  double sd = 1;
+  for (Index j = 0; j < dimension; ++j) {
+    const auto reading = mode.usable() ? gauge.along(sd * VectorXd::Unit(dimension, j)) : std::nullopt;
+    if (!reading || !reading->curves_down()) {
+      throw EvaluationError(
+          fmt::format("the density has no smooth peak in {}, so no normal approximates it; give that "
+                      "parameter a proper prior, or use sample",
+                      model.parameter_at(j)));
     }
-    VectorXd column = (below - above) / (high - low);
-    if (!(column[coordinate] > 0)) break;
-    const double wanted = 1e-3 / std::sqrt(column[coordinate]);
-    if (step < 10 * wanted && step > wanted / 100) return column;
-    step = std::clamp(wanted, step / 1000, step * 1000);
+    precision.col(j) = reading->secant.change / reading->secant.step[j];
+    sd = 1 / std::sqrt(precision(j, j));
+    if (listener.progress) listener.progress("Hessian column", static_cast<int>(j + 1));
+  }
+  return symmetrised(precision);
+}
+
+/// The negative Hessian in the coordinates in which `gaussian` is standard normal.
+std::optional<MatrixXd> precision_within(const Gaussian& gaussian, CurvatureGauge gauge) {
+  MatrixXd changes(gaussian.factor.rows(), gaussian.factor.cols());
+  for (Index j = 0; j < changes.cols(); ++j) {
+    const auto reading = gauge.along(gaussian.scale.cwiseProduct(gaussian.factor.col(j)));
+    if (!reading || !reading->curves_down() || !gauge.is_quadratic(*reading)) return std::nullopt;
+    changes.col(j) = gaussian.scale.cwiseProduct(reading->secant.change) / reading->length;
+  }
+  return symmetrised(multiply(gaussian.factor.transpose(), changes));
+}
+
+/// How many times its conditional sd the normal reaches along any column of its factor.
+double elongation(const Gaussian& gaussian) { return gaussian.factor.diagonal().maxCoeff(); }
+
+/// The errors of differences may have made a long normal's precision indefinite. This one is shorter, but
+/// lies the same way.
+std::optional<Gaussian> roughly_from_precision(const VectorXd& mean, const MatrixXd& precision) {
+  for (const double damping : {0.0, 1e-9, 1e-6, 1e-4}) {
+    MatrixXd damped = precision;
+    damped.diagonal() *= 1 + damping;
+    if (auto gaussian = Gaussian::from_precision(mean, std::move(damped))) return gaussian;
+  }
+  return std::nullopt;
+}
+
+/// Steps along the axes say little about the length of a long, thin normal. So it is measured again along its
+/// own directions, until it looks round in them.
+std::optional<Gaussian> normal_at(const Model& model, const Objective& objective, const Evaluation& mode,
+                                  const Listener& listener) {
+  constexpr double kRound = 30;
+  /// Anything longer cannot be told from a ridge in double precision.
+  constexpr double kLongest = 1e11;
+  auto gaussian = roughly_from_precision(mode.point, precision_along_axes(model, objective, mode, listener));
+  if (!gaussian || elongation(*gaussian) < kRound) return gaussian;
+  constexpr int kMostPasses = 6;
+  for (int pass = 0; pass < kMostPasses && elongation(*gaussian) < kLongest; ++pass) {
+    const std::optional<MatrixXd> precision = precision_within(*gaussian, {objective, mode});
+    const auto within = precision ? roughly_from_precision(mode.point, *precision) : std::nullopt;
+    if (!within) break;
+    gaussian->factor = multiply(gaussian->factor, within->scale.asDiagonal() * within->factor);
+    if (elongation(*within) < kRound && elongation(*gaussian) < kLongest) return gaussian;
   }
   return std::nullopt;
 }
@@ -50,22 +97,8 @@ Quality laplace(const Model& model, bool jacobian, Doubles mode, int draws, Rng&
         kMostDimensions, mode.size()));
   }
   const Objective objective = objective_of(model, jacobian, listener);
-  const VectorXd mean = to_vector(mode);
-  Eigen::MatrixXd precision(mean.size(), mean.size());
-  for (Eigen::Index j = 0; j < mean.size(); ++j) {
-    const std::optional<VectorXd> column = curvature_along(objective, mean, j);
-    if (!column) {
-      throw EvaluationError(
-          fmt::format("the density has no smooth peak in {}, so no normal approximates it; give that "
-                      "parameter a proper prior, or use sample",
-                      model.parameter_at(j)));
-    }
-    precision.col(j) = *column;
-    for (Eigen::Index i = 0; i < j; ++i)
-      precision(i, j) = precision(j, i) = (precision(i, j) + precision(j, i)) / 2;
-    if (listener.progress) listener.progress("Hessian column", static_cast<int>(j + 1));
-  }
-  const std::optional<Gaussian> gaussian = Gaussian::from_precision(mean, std::move(precision));
+  const std::optional<Gaussian> gaussian =
+      normal_at(model, objective, Evaluation::of(objective, to_vector(mode)), listener);
   if (!gaussian) {
     throw EvaluationError(
         "the density has a ridge or a saddle where its peak should be, so no normal approximates it; "

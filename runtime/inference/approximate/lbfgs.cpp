@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <string>
-#include <vector>
+
+#include "inference/approximate/curvature.hpp"
 
 namespace stanc {
 namespace {
 
 using Eigen::VectorXd;
-
-constexpr double kUnusable = -std::numeric_limits<double>::infinity();
 
 /// The objective along a line.
 struct Probe {
@@ -28,95 +26,127 @@ double interpolate(const Probe& best, const Probe& other) {
   return best.length + width * (share > 0.1 ? std::min(share, 0.9) : 0.1);
 }
 
-/// Deep in a funnel the optimiser's steps shrink to nothing, while the density still rises along the log of
-/// the scale. So each coordinate with a slope is also tried alone.
-bool rises_along_an_axis(const Objective& objective, const Lbfgs::Evaluation& top) {
-  constexpr double kGain = 1e-3;
-  constexpr std::size_t kMostTried = 1000;
-  std::vector<std::pair<double, Eigen::Index>> slopes;
-  for (Eigen::Index i = 0; i < top.point.size(); ++i) {
-    if (std::abs(top.gradient[i]) > 10 * kGain) slopes.emplace_back(std::abs(top.gradient[i]), i);
-  }
-  // The steepest slopes are those of the funnel's walls.
-  std::ranges::sort(slopes);
-  slopes.resize(std::min(slopes.size(), kMostTried));
-  VectorXd gradient;
-  return std::ranges::any_of(slopes, [&](const auto& slope) {
-    VectorXd point = top.point;
-    point[slope.second] += kGain / top.gradient[slope.second];
-    return objective(point, gradient) > top.value + kGain / 2;
-  });
+/// Gains below this are lost in the rounding of the value. The cap is for a value that is running away.
+double noise_of(double value) {
+  return std::min(4 * std::numeric_limits<double>::epsilon() * std::abs(value), 1e-5);
 }
 
 }  // namespace
 
-Objective objective_of(const Model& model, bool jacobian, const Listener& listener) {
-  return [density = std::shared_ptr(model.log_density(jacobian)), print = listener.print](
-             const VectorXd& point, VectorXd& gradient) mutable {
-    gradient.resize(point.size());
-    if (!point.allFinite()) return kUnusable;
-    std::string printed;
-    const double value =
-        density->gradient(view(point), {gradient.data(), view(gradient).size()}, print ? &printed : nullptr);
-    if (!printed.empty() && !print(printed)) print = nullptr;
-    return std::isfinite(value) && gradient.allFinite() ? value : kUnusable;
-  };
-}
-
 Lbfgs::Lbfgs(const Objective& objective, const VectorXd& start, const OptimiserSettings& settings)
     : objective_(objective),
       settings_(settings),
-      current_{start, {}, 0},
-      diagonal_(VectorXd::Ones(start.size())) {
-  current_.value = objective_(current_.point, current_.gradient);
-  direction_ = current_.gradient;
-  if (current_.value == kUnusable) {
-    status_ = OptimiserStatus::Stalled;
-  } else if (direction_.squaredNorm() == 0) {
-    status_ = OptimiserStatus::Converged;
-  }
+      current_(Evaluation::of(objective, start)),
+      inverse_hessian_{VectorXd::Ones(start.size())},
+      direction_(current_.gradient) {
+  if (!current_.usable()) status_ = OptimiserStatus::Stalled;
 }
 
 void Lbfgs::step() {
-  // Gains below this are lost in the rounding of the value. The cap is for a value that is running away.
-  const double noise = std::min(4 * std::numeric_limits<double>::epsilon() * std::abs(current_.value), 1e-5);
-  const auto promised_gain = [&] { return direction_.dot(current_.gradient) / 2; };
+  if (!exhausted_)
+    quasi_newton_step();
+  else
+    measured_step();
+}
+
+void Lbfgs::step_to_top() {
+  if (iterations_ >= next_measurement_)
+    measured_step();
+  else
+    step();
+}
+
+void Lbfgs::quasi_newton_step() {
   std::optional<Evaluation> next =
-      search(direction_, history_.empty() ? 1 / std::max(1.0, direction_.stableNorm()) : 1);
+      search(direction_, iterations_ == 0 ? 1 / std::max(1.0, direction_.stableNorm()) : 1);
   if (!next) {
-    if (promised_gain() < std::max(1e-6, 1000 * noise)) {
-      status_ = OptimiserStatus::Converged;
-    } else if (history_.empty()) {
-      status_ = OptimiserStatus::Stalled;
-    } else {
-      history_.clear();
-      direction_ = times_inverse_hessian(current_.gradient);
-    }
+    exhausted_ = true;
     return;
   }
   const double gain = next->value - current_.value;
-  learn({next->point - current_.point, current_.gradient - next->gradient, 0});
+  inverse_hessian_.learn({next->point - current_.point, current_.gradient - next->gradient});
   current_ = std::move(*next);
-  direction_ = times_inverse_hessian(current_.gradient);
-  ++iterations_;
-  if (std::max(gain, promised_gain()) < settings_.tolerance + noise) {
-    status_ = OptimiserStatus::Converged;
-  } else if (iterations_ >= settings_.iterations) {
-    status_ = OptimiserStatus::OutOfIterations;
+  count_iteration();
+  const double promised_gain = direction_.dot(current_.gradient) / 2;
+  exhausted_ = std::max(gain, promised_gain) < settings_.tolerance + noise_of(current_.value);
+}
+
+void Lbfgs::measured_step() {
+  // A Newton step leaves about the square of what it gains.
+  const double small_gain = std::max({settings_.tolerance, std::sqrt(settings_.tolerance), 1e-6});
+  // A ridge this much flatter than the axes, in curvature, can hide no more than small_gain.
+  constexpr double kFlattestRidge = 1e-18;
+  const int most_directions =
+      10 + 2 * static_cast<int>(std::min<Eigen::Index>(direction_.size(), 25)) + iterations_ / 2;
+  CurvatureGauge gauge(objective_, current_);
+  NewtonStep newton = gauge.newton_step(diagonal(), most_directions, kFlattestRidge * small_gain);
+  const bool arrived = newton.gain < small_gain;
+
+  std::optional<Evaluation> next = step_by_slope(newton.step);
+  exhausted_ = next.has_value();
+  const auto consider = [&](std::optional<Evaluation> other) {
+    const bool better = other && other->value > (next ? next->value : current_.value);
+    if (better) next = std::move(other);
+    return better;
+  };
+  if (!next && !arrived) {
+    consider(search(newton.step, 1));
+    // Zero is the one point that needs no units. Large predictors saturate a link function almost anywhere
+    // else.
+    exhausted_ = consider(Evaluation::of(objective_, VectorXd::Zero(direction_.size())));
   }
+  if (gauge.escape()) {
+    consider(gauge.escape());
+    consider(search(gauge.escape()->point - current_.point, 1));
+  }
+  const double before = current_.value;
+  if (next) current_ = std::move(*next);
+  inverse_hessian_ = std::move(newton.inverse_hessian);
+
+  constexpr int kMostBrokenPromises = 4;
+  const bool kept = current_.value - last_measured_value_ > 1e-3 * std::min(1.0, newton.gain);
+  broken_promises_ = kept ? 0 : broken_promises_ + 1;
+  if (arrived && !gauge.escape()) {
+    status_ = OptimiserStatus::Converged;
+  } else if (broken_promises_ == kMostBrokenPromises) {
+    // On a very thin ridge, the gradient's rounding alone can promise a step of a hundredth of an sd.
+    status_ = newton.gain < 1e-4 && !gauge.escape() ? OptimiserStatus::Converged : OptimiserStatus::Stalled;
+  }
+  // Measuring goes on soon only while it gains more than the steps between.
+  const bool paid = current_.value - before > before - last_measured_value_;
+  next_measurement_ = iterations_ + (paid ? 20 : std::max(20, iterations_ / 2));
+  last_measured_value_ = current_.value;
+  count_iteration();
+}
+
+void Lbfgs::count_iteration() {
+  inverse_hessian_.keep_latest(settings_.history);
+  direction_ = times_inverse_hessian(current_.gradient);
+  if (++iterations_ >= settings_.iterations && status_ == OptimiserStatus::Running)
+    status_ = OptimiserStatus::OutOfIterations;
+}
+
+/// Near the top, rounding can hide a gain from the value. A short step is good if it ends on the level.
+std::optional<Evaluation> Lbfgs::step_by_slope(const VectorXd& step) const {
+  constexpr double kShort = 1e-3;
+  const double slope = current_.gradient.dot(step);
+  if (!(slope > 0 && slope < kShort)) return std::nullopt;
+  Evaluation end = Evaluation::of(objective_, current_.point + step);
+  if (end.value > current_.value - kShort && std::abs(end.gradient.dot(step)) < slope / 10) return end;
+  return std::nullopt;
 }
 
 void Lbfgs::finish(const Listener& listener, const DrawSink& each_step) {
   while (status_ == OptimiserStatus::Running) {
     if (each_step) each_step({&current_.value, 1}, view(current_.point));
-    step();
+    step_to_top();
     if (listener.progress) listener.progress("iteration", iterations_);
   }
 }
 
 /// Brackets a point that meets the strong Wolfe conditions, and narrows in on it. Failing that it returns the
 /// best point that it saw, if any is better than the current one.
-std::optional<Lbfgs::Evaluation> Lbfgs::search(const VectorXd& direction, double length) const {
+std::optional<Evaluation> Lbfgs::search(const VectorXd& direction, double length) const {
   constexpr int kMostProbes = 50;
   constexpr double kEnoughGain = 1e-4;
   constexpr double kEnoughFlattening = 0.9;
@@ -142,39 +172,8 @@ std::optional<Lbfgs::Evaluation> Lbfgs::search(const VectorXd& direction, double
   return found;
 }
 
-void Lbfgs::learn(Secant secant) {
-  secant.curvature = secant.step.dot(secant.change);
-  // Gilbert and Lemaréchal (1989): rescale the diagonal to this secant, and keep the diagonal of its BFGS
-  // update. With it, parameters may differ in scale by many orders of magnitude.
-  const auto step = secant.step.array();
-  const auto change = secant.change.array();
-  const auto old = diagonal_.array();
-  const double change_size = (change.square() * old).sum();
-  const double step_size = (step.square() / old).sum();
-  if (!(secant.curvature > 1e-12 * std::sqrt(change_size * step_size))) return;
-  const VectorXd updated =
-      secant.curvature /
-      (change_size * (1 - step.square() / (old * step_size)).max(0) / old + change.square());
-  if (updated.allFinite() && updated.minCoeff() > 0) diagonal_ = updated;
-  history_.push_back(std::move(secant));
-  if (std::ssize(history_) > settings_.history) history_.pop_front();
-}
-
-VectorXd Lbfgs::times_inverse_hessian(VectorXd vector) const {
-  std::vector<double> weights(history_.size());
-  for (std::size_t k = history_.size(); k-- > 0;) {
-    weights[k] = history_[k].step.dot(vector) / history_[k].curvature;
-    vector -= weights[k] * history_[k].change;
-  }
-  vector.array() *= diagonal_.array();
-  for (std::size_t k = 0; k < history_.size(); ++k) {
-    vector += (weights[k] - history_[k].change.dot(vector) / history_[k].curvature) * history_[k].step;
-  }
-  return vector;
-}
-
-Lbfgs::Evaluation climb(Lbfgs& optimiser, double slack, int patience) {
-  std::deque<Lbfgs::Evaluation> path = {optimiser.current()};
+Evaluation climb(Lbfgs& optimiser, double slack, int patience) {
+  std::deque<Evaluation> path = {optimiser.current()};
   while (optimiser.status() == OptimiserStatus::Running && std::ssize(path) <= patience) {
     optimiser.step();
     path.push_back(optimiser.current());
@@ -188,11 +187,9 @@ Mode find_mode(const Model& model, bool jacobian, Doubles start, const Optimiser
   const Objective objective = objective_of(model, jacobian, listener);
   Lbfgs optimiser(objective, to_vector(start), settings);
   optimiser.finish(listener, each_step);
-  OptimiserStatus status = optimiser.status();
-  if (status == OptimiserStatus::Converged && rises_along_an_axis(objective, optimiser.current()))
-    status = OptimiserStatus::Stalled;
   const Doubles point = view(optimiser.current().point);
-  return {{point.begin(), point.end()}, optimiser.current().value, optimiser.iterations(), status};
+  return {
+      {point.begin(), point.end()}, optimiser.current().value, optimiser.iterations(), optimiser.status()};
 }
 
 }  // namespace stanc

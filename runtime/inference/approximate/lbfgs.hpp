@@ -1,52 +1,30 @@
 // Limited-memory BFGS, climbing a function one step at a time.
+//
+// Its estimate of the curvature knows only the directions that it has moved in, so small gains do not show
+// that it has arrived. Wherever it would stop, it measures the curvature and takes a Newton step. Only a
+// measurement that promises next to nothing counts as convergence.
 #pragma once
 
 #include <deque>
-#include <functional>
-#include <memory>
 #include <optional>
 
-#include <Eigen/Core>
-
-#include "inference/approximate/approximate.hpp"
+#include "inference/approximate/inverse_hessian.hpp"
+#include "inference/approximate/objective.hpp"
 
 namespace stanc {
 
-/// Returns the value and fills in the gradient. Minus infinity marks a point that cannot be used.
-using Objective = std::function<double(const Eigen::VectorXd& point, Eigen::VectorXd& gradient)>;
-
-/// The model's log density, for one thread.
-Objective objective_of(const Model& model, bool jacobian, const Listener& listener);
-
-inline Eigen::VectorXd to_vector(Doubles values) {
-  return Eigen::Map<const Eigen::VectorXd>(values.data(), static_cast<Eigen::Index>(values.size()));
-}
-inline Doubles view(const Eigen::VectorXd& vector) {
-  return {vector.data(), static_cast<std::size_t>(vector.size())};
-}
-
 class Lbfgs {
  public:
-  struct Evaluation {
-    Eigen::VectorXd point;
-    Eigen::VectorXd gradient;
-    double value;
-  };
-
-  /// A step, and the fall in the gradient along it.
-  struct Secant {
-    Eigen::VectorXd step;
-    Eigen::VectorXd change;
-    /// Their dot product, which is positive.
-    double curvature;
-  };
+  using Evaluation = stanc::Evaluation;
 
   /// Keeps a reference to `objective`, which must be usable at `start`.
   Lbfgs(const Objective& objective, const Eigen::VectorXd& start, const OptimiserSettings& settings);
 
-  /// Call it while status() is Running.
+  /// Call it while status() is Running. It measures only where the climb would otherwise end.
   void step();
-  /// Steps until it is not.
+  /// The same for a climb that must reach the top: it also measures now and then, in case it is crawling.
+  void step_to_top();
+  /// Steps until status() is not Running.
   void finish(const Listener& listener, const DrawSink& each_step = {});
 
   OptimiserStatus status() const { return status_; }
@@ -54,27 +32,39 @@ class Lbfgs {
   const Evaluation& current() const { return current_; }
 
   /// The estimate of the negative Hessian's inverse is diagonal(), updated by each of history().
-  const Eigen::VectorXd& diagonal() const { return diagonal_; }
-  const std::deque<Secant>& history() const { return history_; }
-  Eigen::VectorXd times_inverse_hessian(Eigen::VectorXd vector) const;
+  const Eigen::VectorXd& diagonal() const { return inverse_hessian_.diagonal; }
+  const std::deque<Secant>& history() const { return inverse_hessian_.history; }
+  Eigen::VectorXd times_inverse_hessian(Eigen::VectorXd vector) const {
+    return inverse_hessian_.times(std::move(vector));
+  }
 
  private:
+  void quasi_newton_step();
+  void measured_step();
+  void count_iteration();
   std::optional<Evaluation> search(const Eigen::VectorXd& direction, double length) const;
-  void learn(Secant secant);
+  std::optional<Evaluation> step_by_slope(const Eigen::VectorXd& step) const;
 
   const Objective& objective_;
   OptimiserSettings settings_;
   Evaluation current_;
-  Eigen::VectorXd diagonal_;
-  std::deque<Secant> history_;
+  InverseHessian inverse_hessian_;
   /// The step to the top of the quadratic model.
   Eigen::VectorXd direction_;
   int iterations_ = 0;
   OptimiserStatus status_ = OptimiserStatus::Running;
+
+  /// Whether the estimate has no more to offer, so that the next step must measure.
+  bool exhausted_ = false;
+  /// The iteration from which step_to_top() measures in any case.
+  int next_measurement_ = 100;
+  double last_measured_value_ = kUnusable;
+  /// How many measurements in a row promised what no step could gain.
+  int broken_promises_ = 0;
 };
 
 /// Steps until the optimiser stops, or until `patience` steps together gain less than `slack`. Returns the
 /// first point on the way that is within `slack` of the last.
-Lbfgs::Evaluation climb(Lbfgs& optimiser, double slack, int patience);
+Evaluation climb(Lbfgs& optimiser, double slack, int patience);
 
 }  // namespace stanc

@@ -65,7 +65,7 @@ std::optional<Gaussian> best_on_path(const Objective& objective, Doubles start,
   std::pair<int, double> best_merit = {1, -std::numeric_limits<double>::infinity()};
   int next_judged = 0;
   do {
-    if (optimiser.status() == OptimiserStatus::Running) optimiser.step();
+    if (optimiser.status() == OptimiserStatus::Running) optimiser.step_to_top();
     if (listener.progress) listener.progress("iteration", optimiser.iterations());
     if (optimiser.status() == OptimiserStatus::Running && optimiser.iterations() < next_judged) continue;
     // Late iterations differ little, and judging one costs many times as much as making it.

@@ -18,32 +18,23 @@ using Eigen::VectorXd;
 constexpr Index kMostFullRankDimensions = 1000;
 
 /// The evidence lower bound, estimated from fixed pairs of draws that mirror each other. Its arguments are
-/// the mean and the logs of the scales, both relative to an origin, and for full rank the factor below its
-/// diagonal.
+/// the mean, the logs of the scales, and for full rank the factor below its diagonal, all in the coordinates
+/// in which an origin is standard normal.
 class Elbo {
  public:
-  Elbo(const Objective& density, Gaussian origin, bool full_rank, Index pairs, Rng& rng)
+  /// It has full rank if `origin` has a factor, which is lower triangular.
+  Elbo(const Objective& density, Gaussian origin, Index pairs, Rng& rng)
       : density_(density),
         origin_(std::move(origin)),
         dimension_(origin_.mean.size()),
-        full_rank_(full_rank),
+        full_rank_(origin_.factor.size() > 0),
         normals_(matched_normals(dimension_, pairs, rng)) {}
+
+  const Gaussian& origin() const { return origin_; }
+  void move_origin(const VectorXd& arguments) { origin_ = gaussian(arguments); }
 
   Index argument_count() const {
     return 2 * dimension_ + (full_rank_ ? dimension_ * (dimension_ - 1) / 2 : 0);
-  }
-
-  Gaussian gaussian(const VectorXd& arguments) const {
-    Gaussian gaussian{origin_.mean + origin_.scale.cwiseProduct(arguments.head(dimension_)), origin_.scale};
-    const VectorXd stretch = arguments.segment(dimension_, dimension_).array().exp();
-    if (!full_rank_) {
-      gaussian.scale.array() *= stretch.array();
-      return gaussian;
-    }
-    gaussian.factor = stretch.asDiagonal();
-    for_each_below_diagonal(
-        [&](Index row, Index column, Index at) { gaussian.factor(row, column) = arguments[at]; });
-    return gaussian;
   }
 
   double operator()(const VectorXd& arguments, VectorXd& gradient) const {
@@ -62,20 +53,34 @@ class Elbo {
       if (!std::isfinite(value)) return -std::numeric_limits<double>::infinity();
       gradient.head(dimension_) += share * origin_.scale.cwiseProduct(ahead + behind);
       offsets.col(pair) = share * q.scale.cwiseProduct(ahead - behind);
-      gradient.segment(dimension_, dimension_) += offsets.col(pair).cwiseProduct(normals_.col(pair));
     }
     auto of_log_scales = gradient.segment(dimension_, dimension_).array();
     if (full_rank_) {
-      of_log_scales *= q.factor.diagonal().array();
-      const MatrixXd of_factor = multiply(offsets, normals_.transpose());
+      const MatrixXd to_origin = origin_.factor.transpose();
+      gradient.head(dimension_) = multiply(to_origin, gradient.head(dimension_));
+      const MatrixXd of_factor = multiply(to_origin, multiply(offsets, normals_.transpose()));
+      of_log_scales = of_factor.diagonal().array() * arguments.segment(dimension_, dimension_).array().exp();
       for_each_below_diagonal(
           [&](Index row, Index column, Index at) { gradient[at] = of_factor(row, column); });
+    } else {
+      of_log_scales = offsets.cwiseProduct(normals_).rowwise().sum();
     }
     of_log_scales += 1;
     return value;
   }
 
  private:
+  Gaussian gaussian(const VectorXd& arguments) const {
+    const VectorXd shift = arguments.head(dimension_);
+    const VectorXd stretch = arguments.segment(dimension_, dimension_).array().exp();
+    if (!full_rank_)
+      return {origin_.mean + origin_.scale.cwiseProduct(shift), origin_.scale.cwiseProduct(stretch)};
+    MatrixXd factor = stretch.asDiagonal();
+    for_each_below_diagonal([&](Index row, Index column, Index at) { factor(row, column) = arguments[at]; });
+    return {origin_.mean + origin_.scale.cwiseProduct(multiply(origin_.factor, shift)), origin_.scale,
+            multiply(origin_.factor, factor)};
+  }
+
   void for_each_below_diagonal(const auto& visit) const {
     Index at = 2 * dimension_;
     for (Index column = 0; column < dimension_; ++column) {
@@ -104,6 +109,26 @@ VectorXd usable_start(const Elbo& elbo, Index dimension) {
       "the model allows, or use sample");
 }
 
+/// Moves the origin to the top. The further a full-rank normal is from its origin, the worse its arguments
+/// are conditioned, so the origin follows it at ever longer intervals.
+void maximise(Elbo& elbo, const VariationalSettings& settings, VariationalFit& fit,
+              const Listener& listener) {
+  const Objective objective = std::cref(elbo);
+  elbo.move_origin(usable_start(elbo, elbo.origin().mean.size()));
+  int left = settings.optimiser.iterations;
+  OptimiserSettings stretch = settings.optimiser;
+  stretch.iterations = elbo.origin().factor.size() > 0 ? 20 : left;
+  do {
+    stretch.iterations = std::min(stretch.iterations, left);
+    Lbfgs optimiser(objective, VectorXd::Zero(elbo.argument_count()), stretch);
+    optimiser.finish(listener);
+    elbo.move_origin(optimiser.current().point);
+    fit = {optimiser.current().value, fit.iterations + optimiser.iterations(), optimiser.status(), {}};
+    left -= optimiser.iterations();
+    stretch.iterations += std::min(stretch.iterations, left) / 4;
+  } while (fit.status == OptimiserStatus::OutOfIterations && left > 0);
+}
+
 }  // namespace
 
 VariationalFit variational(const Model& model, Doubles start, const VariationalSettings& settings, Rng& rng,
@@ -123,12 +148,11 @@ VariationalFit variational(const Model& model, Doubles start, const VariationalS
   for (const bool full_rank : {false, true}) {
     if (full_rank && !settings.full_rank) break;
     const Index pairs = std::max<Index>((settings.elbo_draws + 1) / 2, full_rank ? 2 * dimension : 1);
-    const Elbo elbo(density, {gaussian.mean, gaussian.scale}, full_rank, pairs, rng);
-    const Objective objective = std::cref(elbo);
-    Lbfgs optimiser(objective, usable_start(elbo, dimension), settings.optimiser);
-    optimiser.finish(listener);
-    gaussian = elbo.gaussian(optimiser.current().point);
-    fit = {optimiser.current().value, fit.iterations + optimiser.iterations(), optimiser.status(), {}};
+    Gaussian origin{gaussian.mean, gaussian.scale};
+    if (full_rank) origin.factor.setIdentity(dimension, dimension);
+    Elbo elbo(density, std::move(origin), pairs, rng);
+    maximise(elbo, settings, fit, listener);
+    gaussian = elbo.origin();
   }
   sink(std::array{0.0, 0.0, 0.0}, view(gaussian.mean));
   const auto with_lp = [&](Doubles logs, Doubles point) { sink(std::array{0.0, logs[0], logs[1]}, point); };
