@@ -8,6 +8,7 @@
 
 #include "analysis/diagnostics.hpp"
 #include "api/model_state.hpp"
+#include "inference/chain_files.hpp"
 #include "inference/nuts.hpp"
 #include "parallel/threads.hpp"
 
@@ -59,9 +60,8 @@ Fit collect(const stanc::Model& model, const stanc::RunSettings& settings,
   Fit fit{.columns = file_columns(model), .chains = {}, .problems = {}};
   stanc::Draws draws{fit.columns, {}};
   for (stanc::ChainRun& chain : chains) {
-    draws.chains.push_back({.values = std::move(chain.kept),
-                            .settings = {{"max_depth", std::to_string(settings.sampler.max_depth)},
-                                         {"delta", fmt::format("{}", chain.state->walker.acceptance_goal)}}});
+    draws.chains.push_back(
+        {.values = std::move(chain.kept), .settings = diagnostic_settings(model, settings, *chain.outcome)});
     if (chain.rejected_outputs > 0) {
       fit.problems.push_back(fmt::format(
           "In chain {}, the generated quantities of {} draws were rejected, and are NaN. The first: {}",

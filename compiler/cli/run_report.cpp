@@ -7,6 +7,7 @@
 
 #include "analysis/diagnostics.hpp"
 #include "analysis/summary.hpp"
+#include "inference/chain_files.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
@@ -29,9 +30,7 @@ std::string range_over(const std::vector<ChainOutcome>& outcomes, Measure measur
 std::string describe_warmup(std::span<const ChainRun> chains) {
   std::vector<ChainOutcome> outcomes;
   std::vector<std::string> non_centred;
-  int discarded = 0;
   for (const ChainRun& chain : chains) {
-    discarded += chain.discarded_starts;
     if (!chain.outcome || !chain.outcome->automatic) continue;
     outcomes.push_back(*chain.outcome);
     for (const std::string& name : chain.outcome->automatic->non_centred_parameters) {
@@ -46,11 +45,12 @@ std::string describe_warmup(std::span<const ChainRun> chains) {
       range_over(outcomes, [](const ChainOutcome& each) { return each.automatic->warmup_iterations; }),
       rank == "0" ? "" : " plus rank " + rank,
       range_over(outcomes, [](const ChainOutcome& each) { return each.acceptance_goal; }));
-  if (discarded > 0) {
-    text += fmt::format(
-        "It redrew {} of the random starts, which led to a mode of negligible mass; --init 2 keeps them "
-        "all.\n",
-        discarded);
+  const auto moved = std::ranges::count_if(
+      outcomes, [](const ChainOutcome& each) { return each.automatic->left_negligible_mode; });
+  if (moved > 0) {
+    text +=
+        fmt::format("It moved {} out of a mode of negligible mass; --init 2 leaves chains where they land.\n",
+                    count_of(moved, "chain"));
   }
   if (!non_centred.empty()) {
     text += fmt::format("It non-centred {}. The posterior is the same; --keep-centred turns this off.\n",
@@ -88,32 +88,28 @@ bool report_failures(std::span<const ChainRun> chains, MessagePrinter fail) {
 }
 
 void report_rejections(const Model& model, std::span<const ChainRun> chains, MessagePrinter warn) {
-  Rejections warmup;
+  std::int64_t in_warmup = 0;
   Rejections sampling;
   std::int64_t outputs = 0;
   std::string output_reason;
   for (const ChainRun& chain : chains) {
     if (!chain.outcome) continue;
-    warmup.count += chain.outcome->warmup_rejections;
+    in_warmup += chain.outcome->warmup_rejections;
     sampling.count += chain.outcome->sampling_rejections;
     outputs += chain.rejected_outputs;
     // A chain that an earlier process finished has left only its counts.
     if (!chain.state) continue;
-    if (warmup.example.empty()) warmup.example = chain.state->warmup_rejections.example;
     if (sampling.example.empty()) sampling.example = chain.state->sampling_rejections.example;
     if (output_reason.empty()) output_reason = chain.output_rejection;
   }
-  const auto example = [&](const Rejections& rejections) {
-    return rejections.example.empty() ? "" : " For example:\n" + model.explain_rejection(rejections.example);
-  };
+  // Warmup's first steps go much too far on purpose, so rejections that end with it mean nothing.
   if (sampling.count > 0) {
+    const std::string example =
+        sampling.example.empty() ? "" : " For example:\n" + model.explain_rejection(sampling.example);
     warn(
         fmt::format("the model rejected {} of the points tried after warmup, and {} during it.{}\n"
                     "Each counts as a divergence. Declare bounds that match what the model allows.",
-                    sampling.count, warmup.count, example(sampling)));
-  } else if (warmup.count > 0) {
-    print_note(fmt::format("the model rejected {} of the points tried during warmup, which does no harm.{}",
-                           warmup.count, example(warmup)));
+                    sampling.count, in_warmup, example));
   }
   if (outputs > 0) {
     warn(fmt::format("the generated quantities of {} draws were rejected, and are written as NaN.{}", outputs,
@@ -155,7 +151,8 @@ std::vector<std::size_t> FinalSummary::columns_to_keep(std::size_t rows) const {
   return columns;
 }
 
-std::string FinalSummary::format(const RunSettings& settings, std::span<ChainRun> chains) const {
+std::string FinalSummary::format(const Model& model, const RunSettings& settings,
+                                 std::span<ChainRun> chains) const {
   const std::vector<std::size_t>& kept = settings.kept_columns;
   Draws draws;
   for (const std::size_t column : kept) draws.columns.push_back(names_[column]);
@@ -163,9 +160,8 @@ std::string FinalSummary::format(const RunSettings& settings, std::span<ChainRun
   for (ChainRun& chain : chains) {
     if (!is_summarised(chain, settings)) continue;
     paths.push_back(chain.draws_path);
-    draws.chains.push_back({.values = std::move(chain.kept),
-                            .settings = {{"max_depth", fmt::to_string(settings.sampler.max_depth)},
-                                         {"delta", fmt::to_string(chain.outcome->acceptance_goal)}}});
+    draws.chains.push_back(
+        {.values = std::move(chain.kept), .settings = diagnostic_settings(model, settings, *chain.outcome)});
   }
   if (paths.empty()) return "";
 
@@ -202,7 +198,7 @@ int report_run(const Model& model, const RunSettings& settings, std::span<ChainR
     fmt::print("Draws are in {} (seed {}, {:.3f} s).\n{}", folder.string(), settings.seed, elapsed.count(),
                describe_warmup(chains));
     flush_standard_output();
-    fmt::print("{}", summary.format(settings, chains));
+    fmt::print("{}", summary.format(model, settings, chains));
     flush_standard_output();
   }
   const bool interrupted = std::ranges::any_of(

@@ -33,7 +33,7 @@ class FinalSummary {
   /// they are too many.
   std::vector<std::size_t> columns_to_keep(std::size_t rows) const;
   /// Takes the chains' kept draws. It leaves out the chains that failed or have none.
-  std::string format(const RunSettings& settings, std::span<ChainRun> chains) const;
+  std::string format(const Model& model, const RunSettings& settings, std::span<ChainRun> chains) const;
 
  private:
   std::vector<std::string> names_;

@@ -11,6 +11,7 @@
 #include "eval/constraints.hpp"
 #include "eval/diagnosis.hpp"
 #include "eval/sizes.hpp"
+#include "graph/graph.hpp"
 #include "inference/hierarchy.hpp"
 #include "inference/shared_density.hpp"
 #include "io/draws.hpp"
@@ -180,6 +181,8 @@ class TapeModel : public CompiledModel {
     return has_regions_;
   }
 
+  bool has_fixed_cost() const override { return density(true).has_fixed_cost; }
+
   std::string parameter_at(std::size_t coordinate) const override { return bound_.parameter_at(coordinate); }
 
   std::unique_ptr<OutputWriter> output_writer() const override { return writer_of(Computation::Outputs); }
@@ -224,6 +227,7 @@ class TapeModel : public CompiledModel {
  private:
   struct Density {
     Hierarchy hierarchy;
+    bool has_fixed_cost;
     Tape tape;
   };
 
@@ -244,7 +248,10 @@ class TapeModel : public CompiledModel {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
       Recording recording =
           record_for_tape(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
-      return Density{Hierarchy(*recording.graph),
+      // Solvers and dynamic regions run the program's own code, and so are among those that cannot be merged.
+      const bool has_fixed_cost = std::ranges::all_of(
+          recording.graph->block_calls(), [](const BlockCall& call) { return call.block->mergeable(); });
+      return Density{Hierarchy(*recording.graph), has_fixed_cost,
                      Tape(std::move(recording), TapeMode::LogDensity, tape_options_)};
     });
   }

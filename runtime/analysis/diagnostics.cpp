@@ -48,20 +48,31 @@ std::vector<double> spaced_values(const Draws& draws, std::size_t column,
   return values;
 }
 
-/// The variables that are lower or higher at the divergent draws than chance explains, by the Mann-Whitney
+/// The parameters among which to look for the cause of divergences, as many as are quick to read. Where a
+/// file does not say which columns are parameters, all stand in.
+std::vector<std::size_t> suspect_columns(std::span<const std::string> names, const Draws& draws) {
+  constexpr std::size_t kMostSuspects = 1000;
+  const double parameters = draws.chains[0].number("parameter_columns", INFINITY);
+  std::vector<std::size_t> columns;
+  for (std::size_t k = 0; k < names.size() && static_cast<double>(columns.size()) < parameters; ++k) {
+    if (!is_diagnostic(names[k])) columns.push_back(k);
+  }
+  const std::size_t room = kSlabBytes / sizeof(double) / (draws.common_rows() * draws.chains.size());
+  return abridge(names, columns, std::clamp<std::size_t>(room, 1, kMostSuspects));
+}
+
+/// The parameters that are lower or higher at the divergent draws than chance explains, by the Mann-Whitney
 /// test. Each is named once.
 std::vector<Suspect> locate_divergences(const Draws& draws, std::span<const std::size_t> divergent) {
+  const std::vector<std::size_t> columns = suspect_columns(draws.columns, draws);
   // One run in twenty may name a variable by chance.
-  const double level =
-      0.05 /
-      std::max<std::size_t>(1, draws.columns.size() - std::ranges::count_if(draws.columns, is_diagnostic));
+  const double level = 0.05 / std::max<std::size_t>(1, columns.size());
   std::vector<std::size_t> every_draw(draws.common_rows() * draws.chains.size());
   std::iota(every_draw.begin(), every_draw.end(), 0);
   std::vector<Suspect> suspects;
   std::string_view last_variable;
-  for (std::size_t column = 0; column < draws.columns.size(); ++column) {
+  for (const std::size_t column : columns) {
     const std::string& name = draws.columns[column];
-    if (is_diagnostic(name)) continue;
     const std::vector<double> usual = spaced_values(draws, column, every_draw);
     std::vector<double> unusual = spaced_values(draws, column, divergent);
     if (usual.empty() || unusual.empty()) continue;
@@ -85,6 +96,14 @@ std::vector<Suspect> locate_divergences(const Draws& draws, std::span<const std:
   return suspects;
 }
 
+/// Advice to non-centre, unless warmup has done that.
+std::string non_centring_advice(const Draws& draws) {
+  for (const Chain& chain : draws.chains) {
+    if (chain.number("non_centred_coordinates", 0) > 0) return "";
+  }
+  return "write hierarchical effects in non-centred form (mu + tau * z with z ~ std_normal()), ";
+}
+
 Finding check_divergences(const Draws& draws, std::size_t column) {
   const std::vector<std::size_t> divergent = divergent_draws(draws, column);
   if (divergent.empty()) return {false, "No transition diverged."};
@@ -93,17 +112,17 @@ Finding check_divergences(const Draws& draws, std::size_t column) {
   if (const auto suspects = locate_divergences(draws, divergent); !suspects.empty()) {
     observation += fmt::format(" They gather where {}.", name_worst(suspects));
   }
-  const double delta = draws.chains[0].number("acceptance_goal", draws.chains[0].number("delta", 0.8));
+  double goal = 0;
+  for (const Chain& chain : draws.chains)
+    goal = std::max(goal, chain.number("acceptance_goal", chain.number("delta", 0.8)));
   const std::string steps =
-      delta < 0.99
+      goal < 0.99
           ? fmt::format("Take smaller steps with --adapt-delta {}. If divergences remain, change the model",
-                        delta < 0.95 ? 0.95 : 0.99)
+                        goal < 0.95 ? 0.95 : 0.99)
           : "The steps are already small, so change the model";
-  return {
-      true, observation,
-      steps +
-          ": write hierarchical effects in non-centred form (mu + tau * z with z ~ std_normal()), tighten "
-          "vague priors on scales, and declare every bound that the density needs."};
+  return {true, observation,
+          fmt::format("{}: {}tighten vague priors on scales, and declare every bound that the density needs.",
+                      steps, non_centring_advice(draws))};
 }
 
 Finding check_tree_depth(const Draws& draws, std::size_t column) {
@@ -151,8 +170,8 @@ std::optional<Finding> check_energy(const Draws& draws, std::size_t column) {
       fmt::format(
           "E-BFMI is below {} in {} of {} (lowest {:.2f}), so the sampler is slow to reach the tails.",
           kMinEbfmi, low_chains, count_of(draws.chains.size(), "chain"), lowest),
-      "The usual causes are a centred hierarchical prior, which a non-centred form cures, and very heavy "
-      "tails, which tighter priors cure."};
+      fmt::format("Change the model: {}avoid very heavy tails, and tighten vague priors on scales.",
+                  non_centring_advice(draws))};
 }
 
 std::optional<Finding> check_rhat(const Summary& summary) {
@@ -230,6 +249,27 @@ std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column)
   return divergent;
 }
 
+std::optional<Finding> check_rival_modes(std::span<const Chain> chains) {
+  const auto log_odds = [](const Chain& chain) { return chain.number("rival_mode_log_odds", -INFINITY); };
+  const auto has_rival = [](const Chain& chain) { return chain.settings.contains("rival_mode_parameter"); };
+  const auto heaviest = std::ranges::max_element(chains, {}, log_odds);
+  if (heaviest == chains.end() || !has_rival(*heaviest)) return std::nullopt;
+  const double share = 100 / (1 + std::exp(-log_odds(*heaviest)));
+  return Finding{
+      true,
+      fmt::format(
+          "The posterior has several modes: {} of {} found another mode in warmup, and never went there. It "
+          "differs most in {}, and may hold {} of the mass of the two.",
+          std::ranges::count_if(chains, has_rival), count_of(chains.size(), "chain"),
+          heaviest->settings.at("rival_mode_parameter"),
+          share < 1    ? "a small part"
+          : share > 99 ? "nearly all"
+                       : fmt::format("about {:.0f}%", share)),
+      "The draws do not weigh the modes. If these only swap labels or signs, identify the model with an "
+      "ordering or a "
+      "bound. Otherwise look at each with more --chains, and rule out by priors those that make no sense."};
+}
+
 std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns) {
   std::vector<std::size_t> positions;
   for (std::size_t k = 0; k < columns.size(); ++k) {
@@ -263,6 +303,7 @@ std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
     add(check_rhat(summary));
     add(check_sample_size(summary));
   }
+  add(check_rival_modes(draws.chains));
   if (summary.draws_per_chain > 0) add(check_finite(summary));
   return findings;
 }
@@ -270,15 +311,10 @@ std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
 std::vector<Finding> diagnose(FitFiles& files, const Summary& summary) {
   const std::vector<std::string>& names = files.columns();
   const std::vector<std::size_t> sampler_columns = checked_sampler_columns(names);
-  std::vector<std::size_t> model_columns;
-  for (std::size_t k = 0; k < names.size(); ++k) {
-    if (!is_diagnostic(names[k])) model_columns.push_back(k);
-  }
   Draws draws = files.read(sampler_columns);
   const auto divergent = draws.find("divergent__");
   if (divergent && std::ranges::max(draws.column(*divergent)) > 0) {
-    const std::size_t room = kSlabBytes / sizeof(double) / (draws.common_rows() * draws.chains.size());
-    std::vector<std::size_t> columns = abridge(names, model_columns, std::clamp<std::size_t>(room, 1, 1000));
+    std::vector<std::size_t> columns = suspect_columns(names, draws);
     columns.insert(columns.end(), sampler_columns.begin(), sampler_columns.end());
     draws = files.read(columns);
   }

@@ -36,15 +36,18 @@ std::string count_and_worst(const std::vector<Suspect>& suspects, std::string_vi
 /// Positions among the draws of Draws::column(), given the column divergent__.
 std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column);
 
+/// Nothing unless a chain's settings record a mode that could matter, and that it never visited.
+std::optional<Finding> check_rival_modes(std::span<const Chain> chains);
+
 /// The positions of those of the sampler's columns that diagnose() looks at.
 std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns);
 
 /// Checks divergences, tree depth and E-BFMI as far as `draws` has the sampler's columns, and R-hat and ESS
-/// of the variables in `summary`. Where divergences gather is looked for among the other columns of `draws`.
+/// of the variables in `summary`. Where divergences gather is looked for among the parameters in `draws`.
 std::vector<Finding> diagnose(const Draws& draws, const Summary& summary);
 
-/// The same for files, in bounded memory: it reads the sampler's columns, and the first elements of the other
-/// variables. A truncated file is a problem too.
+/// The same for files, in bounded memory: it reads the sampler's columns, and the first elements of the
+/// parameters. A truncated file is a problem too.
 std::vector<Finding> diagnose(FitFiles& files, const Summary& summary);
 
 bool has_problem(std::span<const Finding> findings);

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "inference/approach.hpp"
+#include "inference/climb.hpp"
 
 namespace stanc {
 namespace {
@@ -52,8 +52,12 @@ int last_fit(const SamplerSettings& settings) {
   return settings.warmup - std::min(settings.warmup / 3, std::max(kShortestLastStretch, settings.warmup / 8));
 }
 
-/// Halves the rate of rejection: 0.8, 0.9, 0.95, 0.975.
-double raised(double goal) { return std::min(kHighestGoal, (1 + goal) / 2); }
+/// Halves the rate of rejection: 0.8, 0.9, 0.95, 0.975. A goal that was given is never lowered, and one below
+/// the default, which asks for speed, stays.
+double raised(double goal) {
+  if (goal < SamplerSettings::kDefaultAcceptance) return goal;
+  return std::max(goal, std::min(kHighestGoal, (1 + goal) / 2));
+}
 
 /// The draws in the target's present coordinates.
 Window changed_draws(const Window& draws, Target& target) {
@@ -104,9 +108,9 @@ Transition AutomaticWarmup::advance(const SamplerSettings& settings, Walker& wal
   const int max_depth = learning ? std::min(settings.max_depth, depth_limit(iteration)) : settings.max_depth;
   const Transition transition = nuts.transition(walker.point, walker.step_size, max_depth, walker.rng);
   ++iteration;
-  const bool warning = transition.divergent && step.weight >= kTrustedWeight && !settings.adapt_delta;
+  const bool warning = transition.divergent && step.weight >= kTrustedWeight;
   if (!learning) {
-    if (warning && walker.acceptance_goal < kHighestGoal) {
+    if (warning && raised(walker.acceptance_goal) > walker.acceptance_goal) {
       walker.acceptance_goal = raised(walker.acceptance_goal);
       step.weight = kTrustedWeight;
       end = std::min(settings.warmup, std::max(end, iteration + 2 * kShortestLastStretch));
@@ -131,6 +135,19 @@ Transition AutomaticWarmup::advance(const SamplerSettings& settings, Walker& wal
   return transition;
 }
 
+bool AutomaticWarmup::is_ready() const {
+  return basin && (next_fit == 0 || (last_fitted >= kEarliestSettling && is_steady));
+}
+
+void AutomaticWarmup::follow_move(const SamplerSettings& settings, Basin destination) {
+  end = settings.warmup;
+  step = {};
+  draws = {destination.centre.size() - 1};
+  basin = std::move(destination);
+  precise_fits = 0;
+  schedule_fit(settings);
+}
+
 void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target) {
   const bool arriving = iteration <= kArrival;
   const bool mature = iteration >= kMaturity;
@@ -148,13 +165,17 @@ void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nut
     add_directions(sample, {step_cost, allowance, settings.max_rank}, walker.metric);
   }
   if (mature) {
-    judge(assess(sample, walker.metric), settings, walker);
+    const FitQuality quality = assess(sample, walker.metric);
+    basin = Basin::of(draws, quality.mass);
+    leapfrogs_per_iteration = leapfrogs / (iteration - last_fitted);
+    judge(quality, settings, walker);
     if (new_coordinates) precise_fits = 0;
   }
   nuts.set_metric(walker.metric);
   walker.step_size = nuts.search_step_size(walker.point, walker.step_size, walker.rng);
   step = {};
   leapfrogs = 0;
+  last_fitted = iteration;
   diverged = false;
 }
 
@@ -162,14 +183,13 @@ void AutomaticWarmup::judge(const FitQuality& quality, const SamplerSettings& se
   const bool gaussian = quality.most_unexplained < kNearGaussian;
   const bool bent = quality.mean_unexplained > kFarFromGaussian && walker.metric.rank() > 0;
   if (bent) soften_directions(walker.metric);
-  if (!settings.adapt_delta) {
-    walker.acceptance_goal = SamplerSettings::kDefaultAcceptance;
-    for (const bool risk : {!gaussian, bent, diverged}) {
-      if (risk) walker.acceptance_goal = raised(walker.acceptance_goal);
-    }
+  walker.acceptance_goal = settings.adapt_delta.value_or(SamplerSettings::kDefaultAcceptance);
+  for (const bool risk : {!gaussian, bent, diverged}) {
+    if (risk) walker.acceptance_goal = raised(walker.acceptance_goal);
   }
-  const bool precise =
-      quality.scale_error < kSettledError && quality.effective_draws > kSettledDraws && quality.drift < 1;
+  is_steady = quality.drift < 1;
+  is_mixed = quality.effective_draws > kSettledDraws;
+  const bool precise = quality.scale_error < kSettledError && is_mixed && is_steady;
   // A Gaussian's fit is exact. Any other must be confirmed by the next.
   precise_fits = precise ? precise_fits + (gaussian ? 2 : 1) : 0;
 }

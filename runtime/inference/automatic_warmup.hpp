@@ -2,6 +2,9 @@
 // Once the fit is precise enough it keeps them, and a last stretch settles the step size.
 #pragma once
 
+#include <optional>
+
+#include "inference/basin.hpp"
 #include "inference/metric_fit.hpp"
 #include "inference/nuts.hpp"
 #include "inference/sampler_settings.hpp"
@@ -31,9 +34,23 @@ struct AutomaticWarmup {
   Window draws;
   /// Since the last fit.
   double leapfrogs = 0;
+  int last_fitted = 0;
   bool diverged = false;
   /// How many fits in a row were precise.
   int precise_fits = 0;
+
+  // What the latest fit showed, once there are draws enough.
+  std::optional<Basin> basin;
+  /// Whether the log density had stopped drifting.
+  bool is_steady = false;
+  /// Whether every coordinate had crossed the basin several times.
+  bool is_mixed = false;
+  double leapfrogs_per_iteration = 0;
+
+  /// Whether `basin` is as sure as it needs to be, or will get, to compare it with others.
+  bool is_ready() const;
+  /// Learns anew, as far as iterations are left, after the walker was put in another basin.
+  void follow_move(const SamplerSettings& settings, Basin destination);
 
   void begin(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
   /// Runs one iteration and learns from it.

@@ -33,12 +33,24 @@ void serialize(auto& archive, Walker& walker) {
           step_size, acceptance_goal, rng);
 }
 
+void serialize(auto& archive, Box& box) {
+  auto& [lowest, highest] = box;
+  archive(lowest, highest);
+}
+
+void serialize(auto& archive, Basin& basin) {
+  auto& [centre, spread, mass] = basin;
+  auto& [estimate, error] = mass;
+  archive(centre, spread, estimate, error);
+}
+
 void serialize(auto& archive, AutomaticWarmup& warmup) {
-  auto& [iteration, end, next_fit, step, draws, leapfrogs, diverged, precise_fits] = warmup;
+  auto& [iteration, end, next_fit, step, draws, leapfrogs, last_fitted, diverged, precise_fits, basin,
+         is_steady, is_mixed, leapfrogs_per_iteration] = warmup;
   auto& [weight] = step;
   auto& [dimension, positions, gradients, log_densities] = draws;
   archive(iteration, end, next_fit, weight, dimension, positions, gradients, log_densities, leapfrogs,
-          diverged, precise_fits);
+          last_fitted, diverged, precise_fits, basin, is_steady, is_mixed, leapfrogs_per_iteration);
 }
 
 void serialize(auto& archive, WindowedWarmup& warmup) {
@@ -53,9 +65,16 @@ void serialize(auto& archive, Rejections& rejections) {
   archive(count, example);
 }
 
+void serialize(auto& archive, RivalMode& rival) {
+  auto& [parameter, log_odds] = rival;
+  archive(parameter, log_odds);
+}
+
 void serialize(auto& archive, ChainState& state) {
-  auto& [walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections] = state;
-  archive(walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections);
+  auto& [walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections, scouting] = state;
+  auto& [is_pending, moved, basins, visited, inherited_rival] = scouting;
+  archive(walker, tuner, warmup_done, draws_done, warmup_rejections, sampling_rejections, is_pending, moved,
+          basins, visited, inherited_rival);
 }
 
 void serialize(auto& archive, Bookmark& bookmark) {
@@ -65,18 +84,19 @@ void serialize(auto& archive, Bookmark& bookmark) {
 }
 
 void serialize(auto& archive, ChainOutcome::Choices& choices) {
-  auto& [warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters] = choices;
-  archive(warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters);
+  auto& [warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters,
+         left_negligible_mode] = choices;
+  archive(warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters,
+          left_negligible_mode);
 }
 
 void serialize(auto& archive, ChainOutcome& outcome) {
-  auto& [acceptance_goal, automatic, warmup_rejections, sampling_rejections] = outcome;
-  archive(acceptance_goal, automatic, warmup_rejections, sampling_rejections);
+  auto& [acceptance_goal, automatic, rival, warmup_rejections, sampling_rejections] = outcome;
+  archive(acceptance_goal, automatic, rival, warmup_rejections, sampling_rejections);
 }
 
 void archive_counts(auto& archive, auto& chain) {
-  archive(chain.discarded_starts, chain.rejected_outputs, chain.output_rejection, chain.warmup_seconds,
-          chain.sampling_seconds);
+  archive(chain.rejected_outputs, chain.output_rejection, chain.warmup_seconds, chain.sampling_seconds);
 }
 
 }  // namespace stanc

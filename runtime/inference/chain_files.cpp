@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <filesystem>
 
 #include <fmt/format.h>
@@ -46,6 +47,38 @@ std::string describe_times(const ChainRun& chain) {
       chain.warmup_seconds, "", chain.sampling_seconds, "", chain.warmup_seconds + chain.sampling_seconds);
 }
 
+std::vector<std::pair<std::string, std::string>> outcome_settings(const Model& model,
+                                                                  const ChainOutcome& outcome) {
+  std::vector<std::pair<std::string, std::string>> settings;
+  const auto add = [&](const char* key, const auto& value) {
+    settings.emplace_back(key, fmt::format("{}", value));
+  };
+  add("parameter_columns", model.parameter_column_count());
+  if (const auto& choices = outcome.automatic) {
+    add("warmup_iterations", choices->warmup_iterations);
+    add("acceptance_goal", outcome.acceptance_goal);
+    add("metric_rank", choices->metric_rank);
+    add("non_centred_coordinates", choices->non_centred_coordinates);
+    if (!choices->non_centred_parameters.empty())
+      add("non_centred_parameters", fmt::to_string(fmt::join(choices->non_centred_parameters, ",")));
+    if (choices->left_negligible_mode) add("left_negligible_mode", 1);
+  }
+  if (outcome.rival) {
+    add("rival_mode_parameter", outcome.rival->parameter);
+    add("rival_mode_log_odds", std::round(10 * outcome.rival->log_odds) / 10);
+  }
+  return settings;
+}
+
+std::map<std::string, std::string> diagnostic_settings(const Model& model, const RunSettings& settings,
+                                                       const ChainOutcome& outcome) {
+  const auto recorded = outcome_settings(model, outcome);
+  std::map<std::string, std::string> all(recorded.begin(), recorded.end());
+  all.emplace("max_depth", fmt::to_string(settings.sampler.max_depth));
+  all.emplace("delta", fmt::to_string(outcome.acceptance_goal));
+  return all;
+}
+
 bool is_finished_file(const std::string& path) {
   const std::uint64_t size = std::filesystem::file_size(path);
   std::string end(kLastLine.size(), ' ');
@@ -68,23 +101,28 @@ void read_outcome(const std::map<std::string, std::string>& recorded, ChainRun& 
     read("metric_rank", choices.metric_rank);
     read("non_centred_coordinates", choices.non_centred_coordinates);
     choices.non_centred_parameters = split_variables(std::array{text("non_centred_parameters")});
+    choices.left_negligible_mode = recorded.contains("left_negligible_mode");
   }
+  if (recorded.contains("rival_mode_parameter"))
+    read("rival_mode_log_odds", outcome.rival.emplace(RivalMode{text("rival_mode_parameter")}).log_odds);
   read("warmup_rejections", outcome.warmup_rejections);
   read("sampling_rejections", outcome.sampling_rejections);
-  read("discarded_starts", chain.discarded_starts);
   read("rejected_outputs", chain.rejected_outputs);
   chain.finished = true;
 }
 
 ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const ChainRun& chain)
-    : settings_(settings), chain_(chain), describes_sampler_(shows_sampler(model, settings.algorithm)) {
+    : model_(model),
+      settings_(settings),
+      chain_(chain),
+      describes_sampler_(shows_sampler(model, settings.algorithm)) {
   const bool has_warmup_file = !chain.warmup_path.empty() && !is_simulation(model, settings);
   if (chain.bookmark) {
     draws_ = StanCsvWriter::resume(chain.draws_path, chain.bookmark->sizes.draws, settings.digits);
     if (has_warmup_file)
       warmup_ = StanCsvWriter::resume(chain.warmup_path, chain.bookmark->sizes.warmup, kWarmupDigits);
   } else {
-    if (!chain.draws_path.empty()) create_draws_file(model);
+    if (!chain.draws_path.empty()) create_draws_file();
     if (has_warmup_file) {
       warmup_.emplace(chain.warmup_path, kWarmupDigits);
       write_setting(*warmup_, "id", chain.id);
@@ -97,12 +135,12 @@ ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const Ch
   draws_->flush();
 }
 
-void ChainFiles::create_draws_file(const Model& model) {
+void ChainFiles::create_draws_file() {
   StanCsvWriter& file = draws_.emplace(chain_.draws_path, settings_.digits);
   file.language_version();
-  for (const HeadSetting& setting : head_settings(model, settings_, chain_))
+  for (const HeadSetting& setting : head_settings(model_, settings_, chain_))
     file.setting(setting.key, setting.value);
-  file.header(sampler_columns(model, settings_.algorithm), model.columns());
+  file.header(sampler_columns(model_, settings_.algorithm), model_.columns());
 }
 
 void ChainFiles::warmup_diagnostics(Doubles sampler_values) {
@@ -136,19 +174,10 @@ void ChainFiles::end(bool finished) {
   StanCsvWriter& file = *draws_;
   const ChainOutcome& outcome = *chain_.outcome;
   file.comment(fmt::format(" \n{}\n ", describe_times(chain_)));
-  if (const auto& choices = outcome.automatic) {
-    write_setting(file, "warmup_iterations", choices->warmup_iterations);
-    write_setting(file, "acceptance_goal", outcome.acceptance_goal);
-    write_setting(file, "metric_rank", choices->metric_rank);
-    write_setting(file, "non_centred_coordinates", choices->non_centred_coordinates);
-    if (settings_.origin && !choices->non_centred_parameters.empty())
-      file.setting("non_centred_parameters",
-                   fmt::format("{}", fmt::join(choices->non_centred_parameters, ",")));
-  }
+  for (const auto& [key, value] : outcome_settings(model_, outcome)) file.setting(key, value);
   if (!settings_.origin) return;
   write_setting(file, "warmup_rejections", outcome.warmup_rejections);
   write_setting(file, "sampling_rejections", outcome.sampling_rejections);
-  write_setting(file, "discarded_starts", chain_.discarded_starts);
   write_setting(file, "rejected_outputs", chain_.rejected_outputs);
   write_setting(file, "finished", int{finished});
 }

@@ -21,6 +21,13 @@ std::vector<std::vector<double>> inverse_metric_rows(MetricKind kind, const Metr
 /// Three lines, from " Elapsed Time:", without the last one's end.
 std::string describe_times(const ChainRun& chain);
 
+/// What the last comments of a chain's file say of it. The diagnostics read these.
+std::vector<std::pair<std::string, std::string>> outcome_settings(const Model& model,
+                                                                  const ChainOutcome& outcome);
+/// Those of a chain's file that the diagnostics read, for draws that are still in memory.
+std::map<std::string, std::string> diagnostic_settings(const Model& model, const RunSettings& settings,
+                                                       const ChainOutcome& outcome);
+
 /// Whether the file is all that a chain with RunSettings::origin had to write.
 bool is_finished_file(const std::string& path);
 /// Sets what such a file's settings record of how its chain went.
@@ -44,8 +51,9 @@ class ChainFiles {
   void close();
 
  private:
-  void create_draws_file(const Model& model);
+  void create_draws_file();
 
+  const Model& model_;
   const RunSettings& settings_;
   const ChainRun& chain_;
   bool describes_sampler_;

@@ -7,6 +7,7 @@
 #include "graph/errors.hpp"
 #include "inference/chain_files.hpp"
 #include "inference/checkpoint.hpp"
+#include "inference/scouting.hpp"
 #include "inference/streams.hpp"
 #include "io/numbers.hpp"
 
@@ -27,12 +28,13 @@ constexpr std::int64_t kGradientsRemembered = 50'000;
 ChainOutcome outcome_of(const Model& model, const ChainState& state) {
   const Walker& walker = state.walker;
   ChainOutcome outcome{.acceptance_goal = walker.acceptance_goal,
+                       .rival = heaviest_rival(model, state),
                        .warmup_rejections = state.warmup_rejections.count,
                        .sampling_rejections = state.sampling_rejections.count};
   const auto* tuner = std::get_if<AutomaticWarmup>(&state.tuner);
   if (tuner == nullptr || state.warmup_done < tuner->end) return outcome;
-  ChainOutcome::Choices& choices = outcome.automatic.emplace(
-      ChainOutcome::Choices{state.warmup_done, walker.metric.rank(), walker.centring.members.size(), {}});
+  ChainOutcome::Choices& choices = outcome.automatic.emplace(ChainOutcome::Choices{
+      state.warmup_done, walker.metric.rank(), walker.centring.members.size(), {}, state.scouting.moved});
   for (const std::size_t member : walker.centring.members) {
     std::string name = model.parameter_at(model.hierarchy()->members()[member].coordinate);
     if (std::ranges::count(choices.non_centred_parameters, name) == 0)
@@ -83,7 +85,7 @@ class ChainRunner {
   bool warming_up() const { return markov_ && markov_->warming_up(); }
 
   void warm_up() {
-    while (warming_up() && !stopped_) {
+    for (scout_if_due(); warming_up() && !stopped_; scout_if_due()) {
       const bool is_written = settings_.save_warmup && state().warmup_done % settings_.thin == 0;
       const Doubles position = advance();
       files_.warmup_diagnostics(Doubles(row_).first(leading_));
@@ -95,6 +97,16 @@ class ChainRunner {
       for (std::size_t rows = settings_.rows_for(settings_.sampler.warmup); rows > 0; --rows) write_row({});
     }
     files_.tuning(state().walker);
+  }
+
+  /// If the run is stopped meanwhile, a resumed chain scouts from the beginning.
+  void scout_if_due() {
+    if (stopped_ || !markov_ || !markov_->wants_scouting()) return;
+    std::optional<ScoutingReport> report =
+        scout(model_, settings_.sampler, state(), [&] { return observer_.stop_requested(); });
+    if (report) return markov_->accept(std::move(*report));
+    stopped_ = true;
+    if (!rounds_by_history_ && !chain_.checkpoint_path.empty()) checkpoint();
   }
 
   void draw() {

@@ -26,7 +26,8 @@ void serialize(auto& archive, PortableState& state) {
   archive(state.position, state.tuning, state.warmup_done, state.draws_done, state.rng, state.output_rng,
           state.draws_bytes, state.warmup_bytes, state.warmup_rejections.count,
           state.warmup_rejections.example, state.sampling_rejections.count, state.sampling_rejections.example,
-          state.rejected_outputs, state.output_rejection, state.warmup_seconds, state.sampling_seconds);
+          state.rejected_outputs, state.output_rejection, state.warmup_seconds, state.sampling_seconds,
+          state.left_negligible_mode, state.rival_parameter, state.rival_log_odds);
 }
 
 namespace {
@@ -133,7 +134,7 @@ std::optional<PortableState> read_state(const Model& model, Contents contents, C
 
 void write_checkpoint(const Model& model, const ChainRun& chain, const ChainState& state,
                       const Bookmark& bookmark, Doubles position) {
-  const PortableState portable = portable_state(chain, state, bookmark, position);
+  const PortableState portable = portable_state(model, chain, state, bookmark, position);
   const std::uint64_t head = hash_of_head(chain);
   const std::uint64_t build = hash_of_build(model, portable.position);
   File draft(draft_of(chain.checkpoint_path), "wb");

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "inference/checkpoint.hpp"
+#include "inference/scouting.hpp"
 
 namespace stanc {
 namespace {
@@ -99,8 +100,8 @@ ChainState rebuild_state(const Model& model, const RunSettings& settings, const 
 
 }  // namespace
 
-PortableState portable_state(const ChainRun& chain, const ChainState& state, const Bookmark& bookmark,
-                             Doubles position) {
+PortableState portable_state(const Model& model, const ChainRun& chain, const ChainState& state,
+                             const Bookmark& bookmark, Doubles position) {
   const Walker& walker = state.walker;
   std::optional<PortableState::Tuning> tuning;
   if (state.draws_done > 0) {
@@ -116,6 +117,7 @@ PortableState portable_state(const ChainRun& chain, const ChainState& state, con
               .step_size = walker.step_size,
               .acceptance_goal = walker.acceptance_goal};
   }
+  const RivalMode rival = heaviest_rival(model, state).value_or(RivalMode());
   return {.position = {position.begin(), position.end()},
           .tuning = std::move(tuning),
           .warmup_done = state.warmup_done,
@@ -129,7 +131,10 @@ PortableState portable_state(const ChainRun& chain, const ChainState& state, con
           .rejected_outputs = chain.rejected_outputs,
           .output_rejection = chain.output_rejection,
           .warmup_seconds = chain.warmup_seconds,
-          .sampling_seconds = chain.sampling_seconds};
+          .sampling_seconds = chain.sampling_seconds,
+          .left_negligible_mode = state.scouting.moved,
+          .rival_parameter = rival.parameter,
+          .rival_log_odds = rival.log_odds};
 }
 
 void take_over(const Model& model, const RunSettings& settings, const PortableState& stored, ChainRun& chain,
@@ -140,6 +145,10 @@ void take_over(const Model& model, const RunSettings& settings, const PortableSt
   state.draws_done = stored.draws_done;
   state.warmup_rejections = {stored.warmup_rejections.count, stored.warmup_rejections.example};
   state.sampling_rejections = {stored.sampling_rejections.count, stored.sampling_rejections.example};
+  state.scouting = {.is_pending = !stored.tuning && starts_freely(chain),
+                    .moved = stored.left_negligible_mode};
+  if (!stored.rival_parameter.empty())
+    state.scouting.inherited_rival = {stored.rival_parameter, stored.rival_log_odds};
   chain.bookmark = {rng_with(stored.output_rng), {stored.draws_bytes, stored.warmup_bytes}};
   chain.rejected_outputs = stored.rejected_outputs;
   chain.output_rejection = stored.output_rejection;

@@ -7,8 +7,8 @@
 namespace stanc {
 
 /// `state` and `bookmark` stand in for the chain's own, and `position` is in the model's coordinates.
-PortableState portable_state(const ChainRun& chain, const ChainState& state, const Bookmark& bookmark,
-                             Doubles position);
+PortableState portable_state(const Model& model, const ChainRun& chain, const ChainState& state,
+                             const Bookmark& bookmark, Doubles position);
 
 /// Sets the chain's state, bookmark, counts and times, so that its next row follows the last one that it
 /// wrote. Tuning that was unfinished, or whose coordinates this build cannot reproduce, is done again from

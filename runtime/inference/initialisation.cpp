@@ -18,6 +18,8 @@ constexpr int kTriesAtOtherRadii = 900;
 constexpr std::array kOtherRadii = {0.5, 4.0, 8.0, 0.1, 16.0, 32.0};
 /// Below this log density, rounding and overflow would rule the first trajectories.
 constexpr double kHopeless = -1e8;
+/// Halving a start gains less than this factor unless its errors compound.
+constexpr double kCompounding = 100;
 constexpr int kRescueTries = 300;
 constexpr double kNoDensity = -std::numeric_limits<double>::infinity();
 
@@ -92,6 +94,17 @@ class StartSearch {
   std::vector<double> rescue(std::vector<double> point, double log_density) {
     printed_ = nullptr;
     std::vector<double> slopes = gradient_;
+    // Errors that compound over many coordinates, as in a large Cholesky factor, shrink much faster than
+    // they.
+    while (log_density < kHopeless) {
+      std::vector<double> nearer = point;
+      for (double& coordinate : nearer) coordinate /= 2;
+      const double there = impose_values(nearer) ? evaluate(nearer) : kNoDensity;
+      if (there < log_density / kCompounding) break;
+      log_density = there;
+      point = std::move(nearer);
+      slopes = gradient_;
+    }
     for (int attempt = 0; attempt < kRescueTries && log_density < kHopeless; ++attempt) {
       const double reach = std::ldexp(1.0, attempt % 4 - 1);
       std::vector<double> trial = point;

@@ -28,6 +28,24 @@ bool MarkovChain::warming_up() const {
   return state_.warmup_done < (automatic != nullptr ? automatic->end : settings_.warmup);
 }
 
+bool MarkovChain::wants_scouting() const {
+  const auto* automatic = std::get_if<AutomaticWarmup>(&state_.tuner);
+  return state_.scouting.is_pending && automatic != nullptr && automatic->is_ready();
+}
+
+void MarkovChain::accept(ScoutingReport report) {
+  if (report.better_place) {
+    state_.walker = std::move(*report.better_place);
+    target_.set_centring(state_.walker.centring);
+    nuts_.set_metric(state_.walker.metric);
+    std::get<AutomaticWarmup>(state_.tuner).follow_move(settings_, report.basins.front());
+  }
+  if (report.basins.size() == 1) report.basins.clear();
+  state_.scouting.is_pending = false;
+  state_.scouting.moved |= report.better_place.has_value();
+  state_.scouting.basins = std::move(report.basins);
+}
+
 void MarkovChain::begin() {
   target_.evaluate(state_.walker.point);
   if (!settings_.adapt || settings_.warmup == 0) return;
@@ -44,7 +62,9 @@ Transition MarkovChain::advance(std::string* printed) {
   if (!warming_up()) {
     target_.rejections = &state_.sampling_rejections;
     ++state_.draws_done;
-    return move_untuned();
+    const Transition transition = move_untuned();
+    if (!state_.scouting.basins.empty()) note_visit();
+    return transition;
   }
   target_.rejections = &state_.warmup_rejections;
   ++state_.warmup_done;
@@ -53,6 +73,13 @@ Transition MarkovChain::advance(std::string* printed) {
   if (auto* tuner = std::get_if<WindowedWarmup>(&state_.tuner))
     return tuner->advance(settings_, state_.walker, nuts_);
   return move_untuned();
+}
+
+void MarkovChain::note_visit() {
+  std::optional<Box>& visited = state_.scouting.visited;
+  if (!visited) visited = std::get<AutomaticWarmup>(state_.tuner).basin->core();
+  const Target::Image here = draw();
+  visited->include(here.position, here.log_density);
 }
 
 Transition MarkovChain::move_untuned() {

@@ -27,6 +27,8 @@ constexpr double kWorthwhileSaving = 0.1;
 /// Softening leaves this share of a log stretch undone, and at most that factor.
 constexpr double kShareLeft = 0.4;
 constexpr double kMostLeft = 3;
+/// Of the standard normal: log(2 pi e) / 2.
+constexpr double kNormalEntropy = 1.4189385332046727;
 
 /// A column for each draw, less their mean.
 Matrix centred(const std::vector<double>& values, std::size_t dimension) {
@@ -284,12 +286,16 @@ FitQuality assess(const Window& draws, const Metric& metric) {
   const Matrix log_densities = centred(draws.log_densities, 1);
   const double log_density_squares = log_densities.squaredNorm();
   const double half_sum = std::accumulate(log_densities.data(), log_densities.data() + count / 2, 0.0);
-  FitQuality quality{
-      .scale_error = 0,
-      .most_unexplained = 0,
-      .mean_unexplained = 0,
-      .effective_draws = effective_size(log_density_squares, neighbour_products(log_densities)[0], count),
-      .drift = 4 * std::abs(half_sum) / std::sqrt(count * log_density_squares)};
+  const double log_density_draws =
+      effective_size(log_density_squares, neighbour_products(log_densities)[0], count);
+  FitQuality quality{.scale_error = 0,
+                     .most_unexplained = 0,
+                     .mean_unexplained = 0,
+                     .effective_draws = log_density_draws,
+                     .drift = 4 * std::abs(half_sum) / std::sqrt(count * log_density_squares),
+                     .mass = {std::reduce(draws.log_densities.begin(), draws.log_densities.end()) / count,
+                              2 * std::sqrt(log_density_squares / count / log_density_draws)}};
+  for (const double stretch : metric.stretches) quality.mass.estimate += std::log(stretch);
 
   const Vector positions = row_squares(whitened.positions);
   const Vector gradients = row_squares(whitened.gradients);
@@ -303,6 +309,10 @@ FitQuality assess(const Window& draws, const Metric& metric) {
     quality.effective_draws = std::min(quality.effective_draws, effective);
     quality.most_unexplained = std::max(quality.most_unexplained, unexplained);
     quality.mean_unexplained += unexplained / draws.dimension;
+    quality.mass.estimate +=
+        kNormalEntropy + std::log(metric.scales[i]) + std::log(positions[i] / gradients[i]) / 4;
+    // The two variances multiply to 1 / (1 - unexplained), since the covariance is -1.
+    quality.mass.error -= std::log1p(-unexplained) / 4;
   }
   return quality;
 }

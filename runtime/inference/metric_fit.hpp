@@ -32,6 +32,14 @@ void add_directions(const Window& draws, const DirectionBudget& budget, Metric& 
 /// steps that are too long for its ends, where chains then stick or diverge.
 void soften_directions(Metric& metric);
 
+/// The log of the mass in the region that some draws explore is their mean log density plus their entropy.
+/// The entropy is at most that of a Gaussian with their variances, and at least that of one with the inverse
+/// variances of their gradients (Stam 1959). The estimate is midway, and the error covers both.
+struct LogMass {
+  double estimate = 0;
+  double error = 0;
+};
+
 struct FitQuality {
   /// The largest standard error of a whitened coordinate's log scale.
   double scale_error;
@@ -43,6 +51,7 @@ struct FitQuality {
   double effective_draws;
   /// How far the log density moved between the halves of the draws, in standard deviations.
   double drift;
+  LogMass mass;
 };
 
 FitQuality assess(const Window& draws, const Metric& metric);

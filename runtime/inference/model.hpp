@@ -54,6 +54,8 @@ class Model {
   /// Whether the rounding of a LogDensity or an OutputWriter may depend on the points that it has seen, as
   /// where a path is traced at first and later replayed from a tape.
   virtual bool rounds_by_history() const { return false; }
+  /// False if a gradient may take much longer at some points than at others, as with a solver.
+  virtual bool has_fixed_cost() const { return true; }
 
   /// Why a point is rejected or its gradient is not finite, as "file:line:column: ...". It is slow.
   virtual std::string explain_rejection(Doubles point) const = 0;

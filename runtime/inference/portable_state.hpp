@@ -50,6 +50,11 @@ struct PortableState {
   std::string output_rejection;
   double warmup_seconds = 0;
   double sampling_seconds = 0;
+
+  bool left_negligible_mode = false;
+  /// As in RivalMode; the name is empty if there is none.
+  std::string rival_parameter;
+  double rival_log_odds = 0;
 };
 
 }  // namespace stanc

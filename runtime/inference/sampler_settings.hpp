@@ -36,8 +36,8 @@ struct SamplerSettings {
   int draws = 1000;
   int max_depth = 10;
   MetricKind metric = MetricKind::Automatic;
-  /// The mean acceptance that the step size is tuned to. If there is none, it starts at kDefaultAcceptance,
-  /// and the automatic warmup raises it for a posterior that needs more.
+  /// The mean acceptance that the step size is tuned to; by default kDefaultAcceptance. Unless it is below
+  /// that, the automatic warmup raises it for a posterior that needs more.
   std::optional<double> adapt_delta = {};
   /// If false, warmup tunes nothing.
   bool adapt = true;

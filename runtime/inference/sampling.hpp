@@ -80,11 +80,14 @@ struct ChainOutcome {
     std::size_t metric_rank = 0;
     std::size_t non_centred_coordinates = 0;
     std::vector<std::string> non_centred_parameters;
+    bool left_negligible_mode = false;
   };
 
   double acceptance_goal = 0;
   /// Set if the automatic warmup has ended.
   std::optional<Choices> automatic = {};
+  /// The heaviest, if there are several.
+  std::optional<RivalMode> rival = {};
   std::int64_t warmup_rejections = 0;
   std::int64_t sampling_rejections = 0;
 };
@@ -109,8 +112,6 @@ struct ChainRun {
   std::optional<ChainOutcome> outcome = {};
   /// Whether all its draws are made and written.
   bool finished = false;
-  /// Random starts that were given up, as they led to a negligible mode.
-  int discarded_starts = 0;
   /// Why the chain stopped early. The draws before that are in its file.
   std::string error = {};
   /// Row after row. If there is a file they are rounded as in it, so a resumed chain has the same.
@@ -144,6 +145,9 @@ class RunObserver {
   /// If true, chains write a checkpoint, end their files and stop.
   virtual bool stop_requested() const { return false; }
 };
+
+/// Whether the chain scouts for other modes. Whoever gives a start has chosen where it goes.
+bool starts_freely(const ChainRun& chain);
 
 /// The sampler's columns, and then the model's.
 std::vector<std::string> file_columns(const Model& model);

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnostics.hpp"
 #include "cli/cmdstan/job.hpp"
 #include "cli/run_report.hpp"
 #include "inference/chain_files.hpp"
@@ -162,6 +163,13 @@ int sample(Job& job) {
   run_chains(model, settings, chains, console);
   report_rejections(model, chains, print_exception);
   if (report_failures(chains, print_failure)) return 1;
+
+  // The clients' own checks cannot know of this.
+  std::vector<Chain> described;
+  for (const ChainRun& chain : chains)
+    described.push_back({.values = {}, .settings = diagnostic_settings(model, settings, *chain.outcome)});
+  if (const std::optional<Finding> rival = check_rival_modes(described))
+    print_exception(rival->observation + ' ' + rival->advice);
 
   if (has_metric && job.arguments().flag("adapt.save_metric")) {
     const std::vector<std::string> files = job.output_files("_metric");

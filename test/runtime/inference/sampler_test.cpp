@@ -5,7 +5,6 @@
 
 #include "graph/errors.hpp"
 #include "inference/metric_fit.hpp"
-#include "inference/peak.hpp"
 #include "runtime/inference/formula_model.hpp"
 
 namespace stanc {
@@ -113,6 +112,18 @@ TEST(Warmup, MeetsTheAcceptanceGoal) {
   }
 }
 
+TEST(Warmup, NeverTakesLongerStepsForAHigherGoal) {
+  const FormulaModel banana(
+      2, [](Reals x) { return -0.5 * (square(x[0]) + square(4.0 * (x[1] - square(x[0])))); });
+  const auto goal_for = [&](std::optional<double> given) {
+    return sample(banana, {.draws = 1, .adapt_delta = given}).state.walker.acceptance_goal;
+  };
+  EXPECT_GE(goal_for({}), 0.9);
+  EXPECT_GT(goal_for(0.85), 0.9);
+  EXPECT_EQ(goal_for(0.99), 0.99);
+  EXPECT_EQ(goal_for(0.6), 0.6);
+}
+
 TEST(Warmup, RefusesAFlatPosterior) {
   const FormulaModel flat(1, [](Reals) { return Real(0); });
   EXPECT_TRUE(fails_with("improper", [&] { sample(flat, {}); }));
@@ -161,24 +172,6 @@ TEST(Start, FindsAFarAndNarrowPosterior) {
     EXPECT_NEAR(sample(model, {.draws = 100}, seed).mean([](Doubles x) { return std::exp(x[0]); }), 3e7,
                 1e-3);
   }
-}
-
-TEST(Start, AvoidsANegligibleModeButNotARival) {
-  const auto positive_starts = [](double log_weight) {
-    const FormulaModel model(1, [&](Reals x) {
-      return log_sum_exp(normal_term(x[0], -50, 1), normal_term(x[0], 50, 1) + log_weight);
-    });
-    std::vector<ChainRun> chains(20);
-    for (std::size_t i = 0; i < chains.size(); ++i) chains[i].id = static_cast<int>(i) + 1;
-    RunObserver observer;
-    start_chains(model, {.sampler = {}, .seed = 1}, chains, observer);
-    return std::ranges::count_if(
-        chains, [](const ChainRun& chain) { return chain.state->walker.point.position.data()[0] > 0.5; });
-  };
-  EXPECT_EQ(positive_starts(-30), 0);
-  EXPECT_GT(positive_starts(-3), 2);
-  const Peak spike{.height = 0, .log_mass = -40, .foot = {0, 0}};
-  EXPECT_FALSE((Peak{.height = -40, .log_mass = -40, .foot = {0, 0}}).is_negligible_beside(spike));
 }
 
 TEST(Chains, GiveTheSameDrawsOnAnyNumberOfThreads) {
