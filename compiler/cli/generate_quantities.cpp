@@ -1,4 +1,8 @@
 // mini-stanc generate-quantities: runs a program over the parameters of an earlier fit.
+#include <algorithm>
+#include <array>
+#include <iterator>
+
 #include <fmt/core.h>
 
 #include "analysis/approximation_check.hpp"
@@ -35,8 +39,8 @@ class GenerateQuantitiesCommand final : public Command {
       const std::size_t rows = draws.rows(chain);
       std::vector<std::pair<std::string, std::string>> settings = {{"method", "generate_quantities"},
                                                                    {"num_samples", std::to_string(rows)}};
-      if (const auto k = approximation_quality(chain))
-        settings.emplace_back("pareto_k", fmt::format("{}", *k));
+      if (const auto quality = approximation_quality(chain))
+        std::ranges::move(settings_of(*quality), std::back_inserter(settings));
       run_.describe(std::move(settings), {});
       points.visit(model, index, [&](std::size_t row, Doubles point) {
         if (row == 0) run_.next_file();
@@ -44,7 +48,10 @@ class GenerateQuantitiesCommand final : public Command {
         listener.progress("draw", static_cast<int>(row + 1));
       });
     }
-    return run_.finish();
+    const int code = run_.finish();
+    if (const auto verdict = check_approximation(draws.chains.front()))
+      fmt::print("\n{}", format_findings(std::array{*verdict}));
+    return code;
   }
 
  private:

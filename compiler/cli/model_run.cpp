@@ -53,6 +53,10 @@ std::string describe_rejected_draws(const Quality& quality) {
       quality.rejected);
 }
 
+void record_quality(DrawFile& file, const Quality& quality) {
+  for (const auto& [key, value] : settings_of(quality)) file.csv().setting(key, value);
+}
+
 std::vector<Option> ModelRun::options(std::vector<Option> others) {
   others.insert(others.end(), {save_option(&saved_),
                                {.names = "--digits",
@@ -144,14 +148,14 @@ void ModelRun::close_file() {
 }
 
 int ModelRun::finish(std::optional<Quality> quality) {
-  if (quality) file_->csv().setting("pareto_k", fmt::format("{}", quality->pareto_k));
+  if (quality) record_quality(*file_, *quality);
   close_file();
   if (rejected_ > 0) print_warning(describe_rejected_outputs(rejected_, first_rejection_));
   if (quality && quality->rejected > 0) print_warning(describe_rejected_draws(*quality));
   fmt::print("Results are in {} (seed {}, {:.3f} s).\n\n", output_.string(), loader_.seed(),
              std::chrono::duration<double>(Clock::now() - began_).count());
   show_results();
-  if (quality) fmt::print("\n{}", format_findings(std::vector{check_approximation(quality->pareto_k)}));
+  if (quality) fmt::print("\n{}", format_findings(std::vector{check_approximation(*quality)}));
   return 0;
 }
 

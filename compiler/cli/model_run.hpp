@@ -90,5 +90,6 @@ std::string describe_failure(OptimiserStatus status, int iterations,
 void check_pathfinder_size(int paths, const PathfinderSettings& settings, std::string_view options);
 std::string describe_rejected_outputs(int count, std::string_view first_reason);
 std::string describe_rejected_draws(const Quality& quality);
+void record_quality(DrawFile& file, const Quality& quality);
 
 }  // namespace stanc

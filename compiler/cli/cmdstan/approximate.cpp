@@ -9,6 +9,7 @@
 #include "cli/cmdstan/job.hpp"
 #include "cli/model_run.hpp"
 #include "cli/terminal.hpp"
+#include "graph/errors.hpp"
 
 namespace stanc::cmdstan {
 namespace {
@@ -32,10 +33,29 @@ DrawSink sink_of(DrawFile& file, const Arguments& arguments, std::size_t lp_colu
 }
 
 void report_quality(DrawFile& file, const Quality& quality) {
-  file.csv().setting("pareto_k", fmt::format("{}", quality.pareto_k));
+  record_quality(file, quality);
   if (quality.rejected > 0) print_warning(describe_rejected_draws(quality));
-  const std::array findings = {check_approximation(quality.pareto_k)};
+  const std::array findings = {check_approximation(quality)};
   fmt::print(has_problem(findings) ? stderr : stdout, "{}", format_findings(findings));
+}
+
+/// A path whose initial values are bad gets an empty start, unless all are.
+std::vector<std::vector<double>> starts_of_paths(Job& job, int paths) {
+  if (paths == 1 || job.model().dimension() == 0) return job.starts(paths);
+  std::vector<std::vector<double>> starts;
+  std::vector<std::pair<int, std::string>> failures;
+  for (const InitSettings& init : job.inits(paths)) {
+    try {
+      starts.push_back(find_starts(job.model(), {init}, job.rng(), print_lines).front());
+    } catch (const EvaluationError& error) {
+      if (std::ssize(failures) == paths - 1) throw;
+      starts.emplace_back();
+      failures.emplace_back(starts.size(), error.what());
+    }
+  }
+  for (const auto& [path, reason] : failures)
+    print_warning(fmt::format("path {} is left out: {}", path, reason));
+  return starts;
 }
 
 }  // namespace
@@ -90,7 +110,7 @@ int pathfinder(Job& job) {
       .threads = job.threads(),
       .resample = paths > 1 && arguments.flag("psis_resample") && arguments.flag("calculate_lp")};
   check_pathfinder_size(paths, settings, "num_paths times num_draws");
-  const std::vector<std::vector<double>> starts = job.starts(paths);
+  const std::vector<std::vector<double>> starts = starts_of_paths(job, paths);
   DrawFile file = job.open({"lp_approx__", "lp__", "path__"});
   report_quality(file, stanc::pathfinder(job.model(), starts, settings, job.rng(),
                                          sink_of(file, arguments, 1), job.listener()));

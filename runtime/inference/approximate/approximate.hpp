@@ -4,11 +4,11 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "analysis/approximation_quality.hpp"
 #include "inference/model.hpp"
 
 namespace stanc {
@@ -53,14 +53,6 @@ struct Mode {
 Mode find_mode(const Model& model, bool jacobian, Doubles start, const OptimiserSettings& settings = {},
                const Listener& listener = {}, const DrawSink& each_step = {});
 
-/// How close an approximation came.
-struct Quality {
-  /// Of the importance ratios from it to the posterior.
-  double pareto_k = std::numeric_limits<double>::quiet_NaN();
-  /// How many of the draws tried had no density under the model.
-  int rejected = 0;
-};
-
 /// Draws from the normal with the curvature at `mode`. The diagnostics are log_p__ and log_q__.
 Quality laplace(const Model& model, bool jacobian, Doubles mode, int draws, Rng& rng, const DrawSink& sink,
                 const Listener& listener = {});
@@ -77,8 +69,8 @@ struct PathfinderSettings {
   bool resample = true;
 };
 
-/// Pathfinder (Zhang, Carpenter, Gelman and Vehtari 2022), with a path from each start. The diagnostics are
-/// lp_approx__, lp__ and path__.
+/// Pathfinder (Zhang, Carpenter, Gelman and Vehtari 2022), with a path from each start that is not empty. The
+/// diagnostics are lp_approx__, lp__ and path__.
 Quality pathfinder(const Model& model, std::span<const std::vector<double>> starts,
                    const PathfinderSettings& settings, Rng& rng, const DrawSink& sink,
                    const Listener& listener = {});

@@ -10,6 +10,7 @@
 
 #include "analysis/pareto_smoothing.hpp"
 #include "graph/errors.hpp"
+#include "inference/approximate/comparison.hpp"
 
 namespace stanc {
 namespace {
@@ -130,8 +131,8 @@ Quality weigh(std::span<double> log_ratios) {
           static_cast<int>(rejected)};
 }
 
-Quality draw_and_judge(const Gaussian& gaussian, const Objective& objective, int draws, Rng& rng,
-                       const DrawSink& sink, const Listener& listener) {
+Quality draw_and_judge(const Gaussian& gaussian, const Model& model, const Objective& objective, int draws,
+                       Rng& rng, const DrawSink& sink, const Listener& listener) {
   std::vector<double> log_ratios;
   VectorXd point;
   VectorXd gradient;
@@ -142,7 +143,8 @@ Quality draw_and_judge(const Gaussian& gaussian, const Objective& objective, int
     sink(std::array{log_p, log_q}, view(point));
     if (listener.progress) listener.progress("draw", draw);
   }
-  return weigh(log_ratios);
+  return compare_with_nuts(weigh(log_ratios), model, std::bind_front(&Gaussian::draw, &gaussian), rng,
+                           listener);
 }
 
 }  // namespace stanc

@@ -37,8 +37,8 @@ Eigen::MatrixXd multiply(const Eigen::MatrixXd& left, const Eigen::MatrixXd& rig
 Quality weigh(std::span<double> log_ratios);
 
 /// Passes draws to `sink` with log p and log q, and judges them.
-Quality draw_and_judge(const Gaussian& gaussian, const Objective& objective, int draws, Rng& rng,
-                       const DrawSink& sink, const Listener& listener);
+Quality draw_and_judge(const Gaussian& gaussian, const Model& model, const Objective& objective, int draws,
+                       Rng& rng, const DrawSink& sink, const Listener& listener);
 
 /// The approximation with the highest ELBO along one path of the optimiser, if there is any.
 std::optional<Gaussian> best_on_path(const Objective& objective, Doubles start,

@@ -104,7 +104,7 @@ Quality laplace(const Model& model, bool jacobian, Doubles mode, int draws, Rng&
         "the density has a ridge or a saddle where its peak should be, so no normal approximates it; "
         "look for parameters that the data cannot tell apart, or use sample");
   }
-  return draw_and_judge(*gaussian, objective, draws, rng, sink, listener);
+  return draw_and_judge(*gaussian, model, objective, draws, rng, sink, listener);
 }
 
 }  // namespace stanc

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/errors.hpp"
+#include "inference/approximate/comparison.hpp"
 #include "inference/approximate/gaussian.hpp"
 #include "parallel/threads.hpp"
 
@@ -55,6 +56,56 @@ Path follow(const Objective& objective, std::size_t index, Doubles start, const 
   return path;
 }
 
+/// The draws of all paths, with their importance weights.
+class Pool {
+ public:
+  Pool(const Model& model, std::span<const std::vector<double>> starts, const PathfinderSettings& settings,
+       Rng& rng, const Listener& listener)
+      : paths_(starts.size()) {
+    const std::uint64_t seed = rng();
+    for_each_on_threads(settings.threads, paths_.size(), [&](std::size_t k) {
+      if (starts[k].empty()) return;
+      paths_[k] = follow(objective_of(model, true, listener), k, starts[k], settings, Rng(seed, k), listener);
+    });
+    std::vector<double> log_weights;
+    for (const Path& path : paths_) {
+      for (const Candidate& candidate : path.candidates) {
+        candidates_.push_back(&candidate);
+        log_weights.push_back(candidate.log_p - candidate.log_q);
+      }
+    }
+    quality_ = weigh(log_weights);
+    double total = 0;
+    for (std::size_t k = 0; k < log_weights.size(); ++k) {
+      total += std::isfinite(candidates_[k]->log_p) ? std::exp(log_weights[k]) : 0;
+      cumulative_weights_.push_back(total);
+    }
+  }
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  const Quality& quality() const { return quality_; }
+  std::size_t size() const { return candidates_.size(); }
+
+  std::size_t choose_by_weight(Rng& rng) const {
+    return std::ranges::lower_bound(cumulative_weights_, cumulative_weights_.back() * rng.uniform()) -
+           cumulative_weights_.begin();
+  }
+
+  const Candidate& recall(std::size_t index, VectorXd& point) const {
+    const Candidate& candidate = *candidates_[index];
+    Rng rng = candidate.rng;
+    paths_[candidate.path].gaussian->draw(rng, point);
+    return candidate;
+  }
+
+ private:
+  std::vector<Path> paths_;
+  std::vector<const Candidate*> candidates_;
+  std::vector<double> cumulative_weights_;
+  Quality quality_;
+};
+
 }  // namespace
 
 std::optional<Gaussian> best_on_path(const Objective& objective, Doubles start,
@@ -83,47 +134,32 @@ std::optional<Gaussian> best_on_path(const Objective& objective, Doubles start,
 Quality pathfinder(const Model& model, std::span<const std::vector<double>> starts,
                    const PathfinderSettings& settings, Rng& rng, const DrawSink& sink,
                    const Listener& listener) {
-  const std::uint64_t seed = rng();
-  std::vector<Path> paths(starts.size());
-  for_each_on_threads(settings.threads, paths.size(), [&](std::size_t k) {
-    paths[k] = follow(objective_of(model, true, listener), k, starts[k], settings, Rng(seed, k), listener);
-  });
-
-  std::vector<const Candidate*> candidates;
-  std::vector<double> weights;
-  for (const Path& path : paths) {
-    for (const Candidate& candidate : path.candidates) {
-      candidates.push_back(&candidate);
-      weights.push_back(candidate.log_p - candidate.log_q);
-    }
-  }
-  const Quality quality = weigh(weights);
-  double total = 0;
-  for (std::size_t k = 0; k < weights.size(); ++k) {
-    weights[k] = total += std::isfinite(candidates[k]->log_p) ? std::exp(weights[k]) : 0;
-  }
+  const Pool pool(model, starts, settings, rng, listener);
   VectorXd point;
-  for (std::ptrdiff_t draw = 0; draw < (settings.resample ? settings.draws : std::ssize(candidates));
-       ++draw) {
-    Candidate chosen =
-        *candidates[settings.resample
-                        ? std::ranges::lower_bound(weights, total * rng.uniform()) - weights.begin()
-                        : draw];
-    paths[chosen.path].gaussian->draw(chosen.rng, point);
+  const std::size_t draws = settings.resample ? settings.draws : pool.size();
+  for (std::size_t draw = 0; draw < draws; ++draw) {
+    const Candidate& chosen = pool.recall(settings.resample ? pool.choose_by_weight(rng) : draw, point);
     sink(std::array{chosen.log_q, chosen.log_p, chosen.path + 1.0}, view(point));
   }
+  const PointSource like_those = [&](Rng& source, VectorXd& drawn) {
+    pool.recall(settings.resample ? pool.choose_by_weight(source) : source() % pool.size(), drawn);
+  };
+  Quality quality;
+  with_threads(settings.threads,
+               [&] { quality = compare_with_nuts(pool.quality(), model, like_those, rng, listener); });
   return quality;
 }
 
 std::vector<double> pathfinder_start(const Model& model, const std::vector<double>& start, Rng& rng) {
-  std::vector<double> found = start;
   try {
-    pathfinder(model, std::span(&start, 1), {.draws_per_path = 50, .draws = 1}, rng,
-               [&](Doubles, Doubles point) { found.assign(point.begin(), point.end()); });
+    const Pool pool(model, std::span(&start, 1), {.draws_per_path = 50}, rng, {});
+    VectorXd point;
+    pool.recall(pool.choose_by_weight(rng), point);
+    return {point.begin(), point.end()};
   } catch (const Rejection&) {
     // Warmup can still find the posterior from the random start.
+    return start;
   }
-  return found;
 }
 
 }  // namespace stanc

@@ -156,7 +156,7 @@ VariationalFit variational(const Model& model, Doubles start, const VariationalS
   }
   sink(std::array{0.0, 0.0, 0.0}, view(gaussian.mean));
   const auto with_lp = [&](Doubles logs, Doubles point) { sink(std::array{0.0, logs[0], logs[1]}, point); };
-  fit.quality = draw_and_judge(gaussian, density, settings.draws, rng, with_lp, listener);
+  fit.quality = draw_and_judge(gaussian, model, density, settings.draws, rng, with_lp, listener);
   return fit;
 }
 
