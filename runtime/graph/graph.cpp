@@ -5,17 +5,10 @@
 
 #include <fmt/format.h>
 
+#include "graph/hash_words.hpp"
+
 namespace stanc {
 namespace {
-
-/// A sum, so that no word waits for the one before.
-template <class Word>
-std::uint64_t hash_words(std::uint64_t seed, std::span<const Word> words) {
-  std::uint64_t hash = 0;
-  for (const Word word : words)
-    hash += mix_hash(seed += 0xD1B5'4A32'D192'ED03, std::bit_cast<std::uint64_t>(word));
-  return hash;
-}
 
 template <class Word>
 bool same_bits(std::span<const Word> a, std::span<const Word> b) {
