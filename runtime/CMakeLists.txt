@@ -11,7 +11,10 @@ target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 endif()
-set_source_files_properties(tape/interpreter.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+# These do a program's own arithmetic, in which a product is rounded before it is added.
+set_source_files_properties(graph/op.cpp graph/ordered_sums.cpp tape/interpreter.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_property(SOURCE tape/interpreter.cpp APPEND PROPERTY COMPILE_OPTIONS -fopenmp-simd)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The inline half of oneTBB would seem to race with the half in its library.
   set_source_files_properties(parallel/threads.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread

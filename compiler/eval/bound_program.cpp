@@ -11,7 +11,7 @@
 #include "eval/sizes.hpp"
 #include "eval/usage.hpp"
 #include "tape/dynamic_region.hpp"
-#include "tape/passes/roots.hpp"
+#include "tape/passes/sensitivity.hpp"
 
 namespace stanc::eval {
 
@@ -61,11 +61,13 @@ void pin(const Value& value) {
   for (const Value& field : value.fields()) pin(field);
 }
 
-/// Whether the rounding of any of the nodes must not change.
-bool is_compared(const Graph& graph, Reals nodes) {
-  if (nodes.empty()) return false;
-  const std::vector<bool> exact = find_exact_nodes(graph);
-  return std::ranges::any_of(nodes, [&](Real x) { return exact[x.node()]; });
+/// Whether the sums may stay regrouped. Like the target, a value that is only written out can bear that.
+bool are_free(const Recording& recording, Reals sums) {
+  if (sums.empty()) return true;
+  Roots roots;
+  for (const Real output : recording.outputs) roots.target.add(output, 1);
+  const Roundings roundings = find_roundings(*recording.graph, roots);
+  return std::ranges::all_of(sums, [&](Real x) { return roundings.is_free(x.node()); });
 }
 
 Origin last_block(Computation outputs) {
@@ -218,7 +220,7 @@ const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
 Recording BoundProgram::record(Computation computation, const Settings& settings) const {
   const std::size_t regions_before = settings.regions ? settings.regions->size() : 0;
   std::vector<Real> sums;
-  if (Recording recording = record_once(computation, settings, &sums); !is_compared(*recording.graph, sums))
+  if (Recording recording = record_once(computation, settings, &sums); are_free(recording, sums))
     return recording;
   if (settings.regions) settings.regions->resize(regions_before);
   return record_once(computation, settings, nullptr);

@@ -1,7 +1,7 @@
 // Long sums of products, recorded as one dot product instead of two nodes for each term: formulas such as
 // `a + b1 * x1 + b2 * x2 + ...`, and loops such as `for (k in 1:K) mu[n] += x[n, k] * beta[k]`. That changes
-// the order of the additions. So the totals are reported, and where a comparison depends on one, the program
-// is recorded again without this short cut.
+// the order of the additions. So the totals are reported, and unless find_roundings() leaves them all free,
+// the program is recorded again without this short cut.
 #include <algorithm>
 #include <functional>
 
@@ -113,27 +113,30 @@ Value Interpreter::add_up(std::span<const Summand> summands, Kind kind) {
         total = is_subtracted ? *total - term : *total + term;
       }
     };
-    const Summand* regrouped = nullptr;
+    const auto is_regrouped = [&](std::size_t k) {
+      return summands[k].product && factors[k][0][i].is_constant() != factors[k][1][i].is_constant();
+    };
+    // The dot product takes the place of its last term, so that what the program adds after it stays last.
+    std::size_t last = summands.size() - 1;
+    while (last > 0 && !is_regrouped(last)) --last;
     coefficients.clear();
     operands.clear();
     for (std::size_t k = 0; k < summands.size(); ++k) {
       const Summand& summand = summands[k];
       Real left = factors[k][0][i];
       Real right = factors[k][1][i];
-      if (summand.product && left.is_constant() != right.is_constant()) {
+      if (is_regrouped(k)) {
         if (right.is_constant()) std::swap(left, right);
         coefficients.emplace_back(summand.is_subtracted ? -left.constant() : left.constant());
         operands.push_back(right);
-        regrouped = &summand;
+        if (k < last) continue;
+        current_site = summand.term->id;
+        add(dot(coefficients, operands), false, summand.site);
+        settings_.regrouped_sums->push_back(*total);
       } else {
         current_site = summand.term->id;
         add(summand.product ? left * right : left, summand.is_subtracted, summand.site);
       }
-    }
-    if (regrouped) {
-      current_site = regrouped->term->id;
-      add(dot(coefficients, operands), false, regrouped->site);
-      settings_.regrouped_sums->push_back(*total);
     }
     totals[i] = *total;
   }

@@ -42,7 +42,8 @@ class Differentiator {
     Real adjoint;
     bool varies = false;
     bool is_variable = false;
-    /// Some path to the output passes through no select.
+    /// Some path to the output passes only through sums and products, and so through nothing that can
+    /// saturate or leave the value out.
     bool always_used = false;
   };
 
@@ -73,11 +74,15 @@ class Differentiator {
       if (!varies(operands_[k])) continue;
       const Real term =
           op == Op::Linear ? scale(state.adjoint, graph_.coefficient(id, k)) : term_for(id, k, state);
-      send(operands_[k], term, state.always_used && op != Op::Select);
+      send(operands_[k], term, state.always_used && is_polynomial(op, k));
     }
   }
 
-  /// An adjoint may be zero here and not nearby, so a term is cut off only where it is NaN. Otherwise its own
+  static bool is_polynomial(Op op, std::size_t which) {
+    return op == Op::Div ? which == 0 : op <= Op::Square || op == Op::Linear;
+  }
+
+  /// A factor may be zero here and not nearby, so a term is cut off only where it is NaN. Otherwise its own
   /// derivative would be lost.
   Real term_for(NodeId id, std::size_t which, const State& state) {
     const auto term = [&](bool may_be_unused) {
@@ -86,7 +91,9 @@ class Differentiator {
     };
     const Real plain = term(false);
     const Real guarded = state.always_used ? plain : term(true);
-    return guarded.bits() == plain.bits() ? plain : select(equal(plain, plain), plain, guarded);
+    if (guarded.bits() == plain.bits()) return plain;
+    const Real partial = graph_.primitive(id).partial(which, operands_, Real::of_node(id));
+    return select(equal(plain, plain), plain, select(partial, guarded, 0.0));
   }
 
   void propagate_block(NodeId id) {
@@ -117,9 +124,9 @@ class Differentiator {
 }  // namespace
 
 Real scale(Real a, Real b) {
+  if (a.is(0) || b.is(0)) return 0.0;
   if (a.is_constant() && b.is_constant()) return a * b;
   if (b.is_constant()) std::swap(a, b);
-  if (a.is(0)) return 0.0;
   if (a.is(1)) return b;
   return a.is(-1) ? -b : a * b;
 }
@@ -130,9 +137,11 @@ Real operand_adjoint(const Primitive& function, std::size_t which, Reals operand
     return select(operands[0], which == 1 ? adjoint : 0.0, which == 2 ? adjoint : 0.0);
   }
   if (function.partial == nullptr) throw EvaluationError(fmt::format("{} has no derivative", function.name));
-  const Real partial = function.partial(which, operands, result);
-  const bool is_safe = partial.is_constant() && std::isfinite(partial.constant());
-  const Real term = scale(adjoint, partial);
+  // The partial in a divisor, -a / b², underflows long before its product with the adjoint does.
+  const bool is_divisor = &function == &primitive_of(Op::Div) && which == 1;
+  const Real partial = function.partial(is_divisor ? 0 : which, operands, result);
+  const bool is_safe = !is_divisor && partial.is_constant() && std::isfinite(partial.constant());
+  const Real term = is_divisor ? -scale(scale(adjoint, partial), result) : scale(adjoint, partial);
   return may_be_unused && !is_safe ? select(adjoint, term, 0.0) : term;
 }
 

@@ -18,7 +18,8 @@ inline void accumulate(Real& total, Real term) {
   if (!term.is(0)) total = total.is(0) ? term : total + term;
 }
 
-/// a × b, without recording a factor of 1, -1 or 0. Only for derivatives, in which such a zero is structural.
+/// a × b, without recording a factor of 1, -1 or 0. Only for derivatives, in which zero times anything is
+/// zero: what has saturated no longer varies, however steep the steps before it.
 Real scale(Real a, Real b);
 
 }  // namespace stanc

@@ -60,6 +60,36 @@ Pack exp_of_pack(Pack x) {
   return is_representable ? STANC_ON_PACK(exp)(is_representable ? x : Pack{}) : Pack{};
 }
 
+// Near their limits of -1 and 1 the library's functions can be a place off, and that place is all that
+// 1 - tanh(x) has left. Within about a millionth of a limit they are computed from their distance to it.
+Pack expm1_of_pack(Pack x) {
+  const Mask is_ordinary = ~(x < -14);
+  const Pack y = STANC_ON_PACK(expm1)(x);
+  if (all(is_ordinary)) return y;
+  return is_ordinary ? y : exp_of_pack(min(x, Pack{})) - 1;
+}
+
+/// `y`, an odd function of x, which past `onset` is 1 - distance(x).
+Pack saturated(Pack x, Pack y, double onset, const auto& distance) {
+  const Pack size = x < 0 ? -x : x;
+  const Mask is_ordinary = ~(size > onset);
+  if (all(is_ordinary)) return y;
+  const Pack near_one = 1 - distance(size);
+  return is_ordinary ? y : x < 0 ? -near_one : near_one;
+}
+
+Pack tanh_of_pack(Pack x) {
+  return saturated(x, STANC_ON_PACK(tanh)(x), 7, [](Pack size) {
+    const Pack decay = exp_of_pack(-2 * size);
+    return 2 * decay / (1 + decay);
+  });
+}
+
+Pack erf_of_pack(Pack x) {
+  return saturated(x, STANC_ON_PACK(erf)(x), 3.5,
+                   [](Pack size) { return STANC_ON_PACK(erfc)(min(size, broadcast(7))); });
+}
+
 // lgamma and digamma use their asymptotic series at x + 8, whose first omitted terms are below 1e-15.
 constexpr double kShift = 8;
 constexpr std::array<double, 7> kStirling = {1. / 12,   -1. / 360,      1. / 1260, -1. / 1680,
@@ -134,13 +164,13 @@ double log_of_product(const double* x, std::size_t count, double offset) {
   }
 
 STANC_UNARY_LANES(exp, exp_of_pack)
-STANC_UNARY_LANES(expm1, STANC_ON_PACK(expm1))
+STANC_UNARY_LANES(expm1, expm1_of_pack)
 STANC_UNARY_LANES(log, STANC_ON_PACK(log))
 STANC_UNARY_LANES(log1p, STANC_ON_PACK(log1p))
 STANC_UNARY_LANES(sin, STANC_ON_PACK(sin))
 STANC_UNARY_LANES(cos, STANC_ON_PACK(cos))
-STANC_UNARY_LANES(tanh, STANC_ON_PACK(tanh))
-STANC_UNARY_LANES(erf, STANC_ON_PACK(erf))
+STANC_UNARY_LANES(tanh, tanh_of_pack)
+STANC_UNARY_LANES(erf, erf_of_pack)
 STANC_UNARY_LANES(erfc, STANC_ON_PACK(erfc))
 STANC_UNARY_LANES(tan, STANC_ON_PACK(tan))
 STANC_UNARY_LANES(asin, STANC_ON_PACK(asin))

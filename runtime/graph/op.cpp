@@ -9,6 +9,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/lane_math.hpp"
+#include "graph/ordered_sums.hpp"
 
 namespace stanc {
 namespace {
@@ -26,10 +27,11 @@ double log1p_value(double x) {
 
 double log1p_exp_value(double x) { return (x > 0 ? x : 0) + log1p_value(std::exp(-std::fabs(x))); }
 
-// At a base of 0 both derivatives count as 0, as they do in Stan.
+// At a base of 0 both derivatives count as 0, as they do in Stan. So they do where the power has underflowed,
+// which an infinite base or exponent can cause. The reciprocal of a subnormal base would overflow.
 Real pow_partial(Index which, Reals x, Real y) {
-  if (which == 1) return x[0].is(0) ? 0.0 : select(x[0], y * log(x[0]), 0.0);
-  return select(x[0], x[1] * y * (1.0 / x[0]), equal(x[1], 1.0));
+  if (which == 1) return x[0].is(0) ? 0.0 : select(x[0], select(y, y * log(x[0]), 0.0), 0.0);
+  return select(x[0], select(y, x[1] * (y / x[0]), 0.0), equal(x[1], 1.0));
 }
 
 constexpr Primitive kPow{"pow", [](X x) { return std::pow(x[0], x[1]); }, pow_partial, lanes::pow};
@@ -66,7 +68,7 @@ constexpr std::array<Primitive, static_cast<std::size_t>(Op::Call)> kPrimitives 
     {"inv_logit",
      [](X x) {
        const double small = std::exp(-std::fabs(x[0]));
-       return (x[0] < 0 ? small : 1) / (1 + small);
+       return (x[0] < 0 ? small : 1) * (1 / (1 + small));
      },
      [](Index, Reals x, Real y) { return y * inv_logit(-x[0]); }},
     {"log_sum_exp",
@@ -195,11 +197,7 @@ Real sum(Reals terms) {
 
 Real dot(Reals a, Reals b) {
   if (a.size() == 1) return a.front() * b.front();
-  if (all_constant(b) && all_constant(a)) {
-    double total = 0;
-    for (std::size_t k = 0; k < a.size(); ++k) total += a[k].constant() * b[k].constant();
-    return total;
-  }
+  if (all_constant(b) && all_constant(a)) return dot_in_order(as_doubles(a), as_doubles(b));
   // A Linear node passes an adjoint of zero on as zero, as an untaken branch needs, only if it is finite.
   if (are_finite_constants(a)) return current_graph->add_linear(as_doubles(a), b);
   if (are_finite_constants(b)) return current_graph->add_linear(as_doubles(b), a);

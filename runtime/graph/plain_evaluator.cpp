@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "graph/chain_rule.hpp"
+#include "graph/ordered_sums.hpp"
 
 namespace stanc {
 
@@ -23,9 +25,8 @@ void PlainEvaluator::catch_up() {
     if (graph_[id].op == Op::Block) {
       run_block(id);
     } else if (graph_[id].op == Op::Linear) {
-      double total = 0;
-      for (std::size_t k = 0; k < operands_.size(); ++k) total += graph_.coefficient(id, k) * operands_[k];
-      values_.push_back(total);
+      values_.push_back(graph_.is_plain_sum(id) ? std::accumulate(operands_.begin(), operands_.end(), 0.0)
+                                                : dot_in_order(graph_.coefficients(id), operands_));
     } else {
       values_.push_back(graph_.primitive(id).evaluate(operands_.data()));
     }
@@ -89,10 +90,10 @@ void PlainEvaluator::reverse(Reals outputs, Doubles output_adjoints, MutableDoub
     const Reals operands = graph_.operands(id);
     for (std::size_t k = 0; k < operands.size(); ++k) {
       if (operands[k].is_constant() || has_no_derivative(op)) continue;
-      adjoints[operands[k].node()] += op == Op::Linear ? adjoints[id] * graph_.coefficient(id, k)
-                                                       : operand_adjoint(graph_.primitive(id), k, constants,
-                                                                         values_[id], adjoints[id], false)
-                                                             .constant();
+      const Real term = op == Op::Linear ? scale(adjoints[id], graph_.coefficient(id, k))
+                                         : operand_adjoint(graph_.primitive(id), k, constants, values_[id],
+                                                           adjoints[id], false);
+      adjoints[operands[k].node()] += term.constant();
     }
   }
   std::copy_n(adjoints.begin(), input_adjoints.size(), input_adjoints.begin());

@@ -13,8 +13,7 @@ namespace {
 /// Builds steps from the results backwards, which is the order of the reverse sweep.
 class ProgramBuilder {
  public:
-  ProgramBuilder(Layout& layout, bool keeps_sites)
-      : layout_(layout), graph_(layout.graph), program_(layout.program), keeps_sites_(keeps_sites) {}
+  explicit ProgramBuilder(Layout& layout) : layout_(layout), graph_(layout.graph), program_(layout.program) {}
 
   void build(const Roots& roots) {
     program_.target_constant = roots.target.constant;
@@ -35,7 +34,7 @@ class ProgramBuilder {
       while (end < order.size() && step_of(order[end]) == step_of(order[start])) ++end;
       const std::span<const BatchId> members = std::span(order).subspan(start, end - start);
       sites_.clear();
-      for (std::size_t k = 0; keeps_sites_ && k < members.size(); ++k)
+      for (std::size_t k = 0; program_.keeps_sites && k < members.size(); ++k)
         sites_.push_back(graph_[first_node(members[k])].site);
       switch (batches[members.front()].kind) {
         case Batch::Kind::Elementwise:
@@ -111,7 +110,8 @@ class ProgramBuilder {
       for (std::size_t k = 0; k < operands.size(); ++k) matrix.push_back(graph_.coefficient(row, k));
     }
     program_.dense_steps.push_back({slot_list(operands, has_reverse), layout_.first_slot(id),
-                                    static_cast<std::uint32_t>(rows.size()), std::move(matrix)});
+                                    static_cast<std::uint32_t>(rows.size()), std::move(matrix),
+                                    layout_.rounding_of(rows) != Rounding::Free});
   }
 
   void add_block(BatchId id) {
@@ -129,7 +129,7 @@ class ProgramBuilder {
 
   /// Makes one pass of each run of scalar loops.
   void join_scalar_code(std::vector<Step>& steps) {
-    if (keeps_sites_) return;
+    if (program_.keeps_sites) return;
     const auto is_scalar = [&](const Step& step) {
       return step.kind == Step::Kind::Loop && program_.loops[step.index].lanes == 1;
     };
@@ -160,16 +160,15 @@ class ProgramBuilder {
   Layout& layout_;
   const Graph& graph_;
   Program& program_;
-  bool keeps_sites_;
   std::vector<Site> sites_;
 };
 
 }  // namespace
 
-void build_program(const Graph& graph, const Roots& roots, const Schedule& schedule, std::vector<bool> exact,
-                   bool keeps_sites, Program& program) {
-  Layout layout(graph, roots, schedule, std::move(exact), program);
-  ProgramBuilder(layout, keeps_sites).build(roots);
+void build_program(const Graph& graph, const Roots& roots, const Schedule& schedule,
+                   const Roundings& roundings, Program& program) {
+  Layout layout(graph, roots, schedule, roundings, program);
+  ProgramBuilder(layout).build(roots);
 }
 
 }  // namespace stanc

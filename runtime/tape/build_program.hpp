@@ -1,7 +1,6 @@
 #pragma once
 
-#include <vector>
-
+#include "tape/passes/sensitivity.hpp"
 #include "tape/program.hpp"
 #include "tape/schedule.hpp"
 
@@ -9,7 +8,7 @@ namespace stanc {
 
 /// Fills in the memory layout and the steps of a program whose mode and input counts are set. The target's
 /// terms, and the nodes that have checks, must all be elementwise.
-void build_program(const Graph& graph, const Roots& roots, const Schedule& schedule, std::vector<bool> exact,
-                   bool keeps_sites, Program& program);
+void build_program(const Graph& graph, const Roots& roots, const Schedule& schedule,
+                   const Roundings& roundings, Program& program);
 
 }  // namespace stanc

@@ -7,7 +7,8 @@ double cost_of(const Loop& loop) {
   double cost = 0;
   for (const Pass& pass : loop.passes) {
     double per_lane = pass.kind == Pass::Kind::Code ? 0 : 0.5;
-    if (pass.kind == Pass::Kind::Call) per_lane = pass.function->evaluate_lanes != nullptr ? 1.6 : 40;
+    if (pass.kind == Pass::Kind::Call)
+      per_lane = pass.function->evaluate_lanes != nullptr ? (pass.is_exact ? 4 : 1.6) : 40;
     for (const Instruction& instruction : pass.code) {
       per_lane += instruction.kind == Instruction::Kind::Call ? 8 : is_scalar ? 0.15 : 0.04;
     }

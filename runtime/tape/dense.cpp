@@ -2,6 +2,8 @@
 
 #include <Eigen/Core>
 
+#include "graph/ordered_sums.hpp"
+
 namespace stanc {
 namespace {
 
@@ -11,7 +13,9 @@ using Vector = Eigen::Map<Eigen::VectorXd>;
 
 }  // namespace
 
-void multiply_dense(const double* matrix, std::size_t rows, std::size_t columns, const double* x, double* y) {
+void multiply_dense(const double* matrix, std::size_t rows, std::size_t columns, const double* x, double* y,
+                    bool keeps_order) {
+  if (keeps_order) return multiply_in_order(matrix, rows, columns, x, y);
   const Matrix a(matrix, static_cast<Eigen::Index>(rows), static_cast<Eigen::Index>(columns));
   Vector(y, a.rows()).noalias() = a * ConstVector(x, a.cols());
 }

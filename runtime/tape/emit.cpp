@@ -229,11 +229,29 @@ class Emitter {
     return earlier_writes.emplace_back(Write{Instruction::Kind::Store, x, new_scratch()}).address;
   }
 
+  /// For a pass that computes or consumes `x`.
+  std::vector<Site> sites_of(Real x) const {
+    return program_.keeps_sites && !x.is_constant() ? std::vector{graph_[x.node()].site}
+                                                    : std::vector<Site>();
+  }
+
+  Instruction::Role role_of(NodeId id) const {
+    if (id >= kernel_.first_derivative) return Instruction::Role::Derivative;
+    return kernel_.roundings.is_free(id) ? Instruction::Role::Free : Instruction::Role::AsWritten;
+  }
+
   Pass gather_or_call(NodeId id, std::vector<Write>& earlier_writes) {
     if (graph_[id].op == Op::Input) {
-      return {.kind = Pass::Kind::Gather, .result = *nodes_[id].home, .slots = kernel_.port(id).slots};
+      return {.kind = Pass::Kind::Gather,
+              .result = *nodes_[id].home,
+              .slots = kernel_.port(id).slots,
+              .sites = sites_of(Real::of_node(id))};
     }
-    Pass pass{.kind = Pass::Kind::Call, .result = *nodes_[id].home, .function = &graph_.primitive(id)};
+    Pass pass{.kind = Pass::Kind::Call,
+              .result = *nodes_[id].home,
+              .function = &graph_.primitive(id),
+              .is_exact = kernel_.roundings[id] == Rounding::Exact,
+              .sites = sites_of(Real::of_node(id))};
     for (const Real x : graph_.operands(id)) pass.arguments.push_back(column_of(x, earlier_writes));
     return pass;
   }
@@ -270,7 +288,8 @@ class Emitter {
       closing_passes.push_back({.kind = kind,
                                 .result = scalar,
                                 .arguments = {column_of(effect.value, writes)},
-                                .slots = std::move(effect.slots)});
+                                .slots = std::move(effect.slots),
+                                .sites = sites_of(effect.value)});
       if (kind == Pass::Kind::Scatter) find_runs(closing_passes.back());
     }
   }
@@ -279,7 +298,9 @@ class Emitter {
   Pass code(const std::vector<NodeId>& nodes, std::vector<Write>& writes) {
     Pass pass{Pass::Kind::Code};
     ++pass_count_;
+    Site site = 0;
     const auto append = [&](const Instruction& instruction) {
+      if (program_.keeps_sites) pass.sites.push_back(site);
       pass.code.push_back(instruction);
       return static_cast<std::uint32_t>(pass.code.size() - 1);
     };
@@ -299,6 +320,7 @@ class Emitter {
       return node.instruction;
     };
     const auto write = [&](const Write& what) {
+      if (!what.value.is_constant()) site = graph_[what.value.node()].site;
       append({.kind = what.kind, .arity = 1, .operands = {operand(what.value)}, .address = what.address});
     };
 
@@ -308,11 +330,12 @@ class Emitter {
     std::vector<std::uint32_t> operands;
     for (const NodeId id : nodes) {
       for (; next_write != writes.end() && position(*next_write) < id; ++next_write) write(*next_write);
+      site = graph_[id].site;
       operands.clear();
       for (const Real x : graph_.operands(id)) operands.push_back(operand(x));
       const Op op = graph_[id].op;
       Instruction instruction{is_instruction(op) ? Instruction::Kind::Compute : Instruction::Kind::Call, op,
-                              static_cast<std::uint8_t>(operands.size())};
+                              static_cast<std::uint8_t>(operands.size()), role_of(id)};
       instruction.function = &graph_.primitive(id);
       if (operands.size() <= 3) {
         std::ranges::copy(operands, instruction.operands.begin());

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include <boost/scope_exit.hpp>
+
 #include "graph/errors.hpp"
 #include "graph/simd.hpp"
 #include "tape/dense.hpp"
@@ -86,9 +88,10 @@ void Workspace::Executor::run_whole(const Step& step, Effects& effects) {
     return;
   }
 
-  const auto& [inputs, outputs, rows, matrix, first_kept_row] = program_.dense_steps[step.index];
+  const auto& [inputs, outputs, rows, matrix, keeps_order, first_kept_row] = program_.dense_steps[step.index];
   if (step.kind == Step::Kind::Dense) {
-    return multiply_dense(matrix.data(), rows, inputs.size, assemble(inputs).data(), memory_ + outputs);
+    return multiply_dense(matrix.data(), rows, inputs.size, assemble(inputs).data(), memory_ + outputs,
+                          keeps_order);
   }
   double* adjoints = inputs.is_in_place ? memory_ + program_.adjoint(inputs.buffer) : adjoint_buffer_;
   if (!inputs.is_in_place) std::fill_n(adjoints, inputs.size, 0);
@@ -113,23 +116,56 @@ bool Workspace::Executor::forward(Doubles inputs, MutableDoubles outputs, Effect
   return true;
 }
 
-void Workspace::Executor::reverse(Doubles output_adjoints, MutableDoubles input_adjoints) {
-  double* adjoints = memory_ + program_.adjoint(0);
-  std::fill_n(adjoints, program_.value_count, 0);
+inline bool Workspace::Executor::copy_input_adjoints(MutableDoubles to) const {
+  const double* from = memory_ + program_.adjoint(0);
+  const std::size_t count = program_.differentiated_inputs;
+  double total = 0;
+  std::size_t i = 0;
+  // A few adjoints were just stored one by one, and a wide load would wait for them.
+  if (count >= 4 * simd::kWidth) {
+    simd::Pack totals = {};
+    for (; i + simd::kWidth <= count; i += simd::kWidth) {
+      totals += simd::load(from + i);
+      simd::store(&to[i], simd::load(from + i));
+    }
+    total = simd::total(totals);
+  }
+  for (; i < count; ++i) total += to[i] = from[i];
+  return std::isnan(total);
+}
+
+void Workspace::Executor::sweep_back(Doubles output_adjoints) {
+  std::fill_n(memory_ + program_.adjoint(0), program_.value_count, 0);
   add_adjoints(program_.outputs, output_adjoints.data());
   Effects none;
   for (const Step& step : program_.reverse) run(step, none);
-  std::copy_n(adjoints, program_.differentiated_inputs, input_adjoints.begin());
+}
+
+void Workspace::Executor::reverse(Doubles output_adjoints, MutableDoubles input_adjoints) {
+  sweep_back(output_adjoints);
+  if (copy_input_adjoints(input_adjoints)) mend_input_adjoints(output_adjoints, input_adjoints);
+}
+
+inline double Workspace::Executor::sweep_density(Effects& effects) {
+  std::fill(memory_ + program_.adjoint(0), memory_ + program_.target, 0);
+  memory_[program_.target] = program_.target_constant;
+  const bool passes = run_all(program_.forward, effects);
+  return passes && std::isfinite(memory_[program_.target]) ? memory_[program_.target] : -INFINITY;
 }
 
 double Workspace::Executor::gradient(Doubles inputs, MutableDoubles gradient, Effects& effects) {
   std::copy_n(inputs.begin(), program_.input_count, memory_);
-  double* adjoints = memory_ + program_.adjoint(0);
-  std::fill(adjoints, memory_ + program_.target, 0);
-  memory_[program_.target] = program_.target_constant;
-  const bool passes = run_all(program_.forward, effects);
-  std::copy_n(adjoints, program_.differentiated_inputs, gradient.begin());
-  return passes && std::isfinite(memory_[program_.target]) ? memory_[program_.target] : -INFINITY;
+  const double density = sweep_density(effects);
+  if (copy_input_adjoints(gradient) && density > -INFINITY) mend_input_adjoints({}, gradient);
+  return density;
+}
+
+void Workspace::Executor::mend_input_adjoints(Doubles output_adjoints, MutableDoubles to) {
+  products_ = Products::ZeroPrevails;
+  BOOST_SCOPE_EXIT_ALL(this) { products_ = Products::Plain; };
+  Effects silent;
+  program_.mode == TapeMode::LogDensity ? void(sweep_density(silent)) : sweep_back(output_adjoints);
+  copy_input_adjoints(to);
 }
 
 Workspace::Workspace(const Tape& tape) : executor_(std::make_unique<Executor>(tape)) {}

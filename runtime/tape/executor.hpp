@@ -23,19 +23,26 @@ class Workspace::Executor {
 
   /// One step, on whatever is in memory.
   void run(const Step& step, Effects& effects) {
-    const double* constants = program_.constants.data();
-    if (step.scalar_code != nullptr)
-      return step.scalar_code(memory_, memory_, scratch_, constants, nullptr, 1);
+    if (step.scalar_code != nullptr && products_ == Products::Plain)
+      return step.scalar_code(memory_, memory_, scratch_, program_.constants.data(), nullptr, 1);
     if (step.split) return run_split(step);
     if (step.kind != Step::Kind::Loop) return run_whole(step, effects);
     const Loop& loop = program_.loops[step.index];
-    run_tiles(loop, 0, loop.lanes, {memory_, memory_, scratch_, constants});
+    run_tiles(loop, 0, loop.lanes, loop_memory(), products_);
   }
+  LoopMemory loop_memory() const { return {memory_, memory_, scratch_, program_.constants.data()}; }
   const Tape& tape() const { return tape_; }
 
  private:
   class SplitRun;
 
+  void sweep_back(Doubles output_adjoints);
+  /// Both sweeps of a log density, as gradient() returns it.
+  double sweep_density(Effects& effects);
+  /// Returns whether their sum is NaN.
+  bool copy_input_adjoints(MutableDoubles to) const;
+  /// Repeats the last sweep with Products::ZeroPrevails. A log density has no `output_adjoints`.
+  [[gnu::cold]] void mend_input_adjoints(Doubles output_adjoints, MutableDoubles to);
   /// False if a block rejects the point.
   bool run_all(const std::vector<Step>& steps, Effects& effects);
   void run_split(const Step& step);
@@ -53,6 +60,7 @@ class Workspace::Executor {
   AlignedDoubles scratch_storage_;
   double* memory_;
   double* scratch_;
+  Products products_ = Products::Plain;
   /// Room for the adjoints of the longest SlotList.
   AlignedDoubles adjoint_storage_;
   double* adjoint_buffer_;

@@ -8,8 +8,8 @@
 namespace stanc {
 namespace {
 
-void compute(Op op, const double* a, const double* b, const double* c, double* __restrict y,
-             std::size_t lanes) {
+void compute(Op op, Products products, const double* a, const double* b, const double* c,
+             double* __restrict y, std::size_t lanes) {
   const auto each = [&](auto value) {
 #pragma omp simd
     for (std::size_t i = 0; i < lanes; ++i) y[i] = value(i);
@@ -21,7 +21,8 @@ void compute(Op op, const double* a, const double* b, const double* c, double* _
     case Op::Sub:
       return each([&](I i) { return a[i] - b[i]; });
     case Op::Mul:
-      return each([&](I i) { return a[i] * b[i]; });
+      if (products == Products::Plain) return each([&](I i) { return a[i] * b[i]; });
+      return each([&](I i) { return a[i] == 0 || b[i] == 0 ? 0 : a[i] * b[i]; });
     case Op::Div:
       return each([&](I i) { return a[i] / b[i]; });
     case Op::Square:
@@ -38,7 +39,7 @@ void compute(Op op, const double* a, const double* b, const double* c, double* _
 
 }  // namespace
 
-void interpret(const Pass& pass, const Bases& bases, std::size_t lanes) {
+Doubles interpret(const Pass& pass, const Bases& bases, std::size_t lanes, Products products) {
   thread_local std::vector<double> results;
   results.resize(std::max(results.size(), pass.code.size() * lanes));
   const auto result = [&](std::size_t index) { return &results[index * lanes]; };
@@ -53,7 +54,9 @@ void interpret(const Pass& pass, const Bases& bases, std::size_t lanes) {
         for (std::size_t i = 0; i < lanes; ++i) result(index)[i] = memory[i * stride];
         break;
       case Instruction::Kind::Compute:
-        compute(instruction.op, operand(0), operand(1), operand(2), result(index), lanes);
+        compute(instruction.op,
+                instruction.role == Instruction::Role::Derivative ? products : Products::Plain, operand(0),
+                operand(1), operand(2), result(index), lanes);
         break;
       case Instruction::Kind::Call: {
         std::array<double, kMaxPrimitiveArity> arguments;
@@ -69,6 +72,7 @@ void interpret(const Pass& pass, const Bases& bases, std::size_t lanes) {
         break;
     }
   }
+  return results;
 }
 
 }  // namespace stanc

@@ -38,7 +38,7 @@ std::optional<Real> rewrite_product(Real a, Real b) {
 Real decay(Real x) { return exp(-abs(x)); }
 
 /// Drops identities, and spells composite functions out in instructions, exp and log1p. No rule changes
-/// the rounding of +, -, × or /.
+/// the rounding of +, -, × or /, and but for a power each function is spelt as it is evaluated on constants.
 std::optional<Real> lower(Op op, Reals x) {
   switch (op) {
     case Op::Add:
@@ -66,7 +66,8 @@ std::optional<Real> lower(Op op, Reals x) {
     case Op::InvLogit:
       return select(x[0] < 0.0, decay(x[0]), 1.0) * (1.0 / (1.0 + decay(x[0])));
     case Op::NonNegativePow:
-      return exp(select(x[1], x[1] * log(x[0]), 0.0));
+      // Both 0^0 and 1^infinity are 1.
+      return exp(select(x[1], select(log(x[0]), x[1] * log(x[0]), 0.0), 0.0));
     case Op::LogSumExp:
       return larger(x[0], x[1]) + log1p(decay(log_sum_exp_gap(x[0], x[1])));
     default:

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "tape/passes/sensitivity.hpp"
 #include "tape/program.hpp"
 
 namespace stanc {
@@ -54,6 +55,9 @@ struct Kernel {
 
   std::uint32_t lanes;
   Graph graph{0};
+  Roundings roundings;
+  /// The nodes from this one on serve only derivatives.
+  NodeId first_derivative = 0;
   std::vector<Port> ports;
   /// The effects of the forward sweep, and of the reverse sweep.
   std::array<std::vector<Effect>, 2> effects;

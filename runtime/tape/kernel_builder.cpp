@@ -51,6 +51,7 @@ class KernelBuilder {
     Real failures = 0.0;
     Real target = 0.0;
     for (std::uint32_t i = 0; i < batches_.size(); ++i) {
+      current_site = site_of(i);
       const Real value = compute(i);
       entries_[i].value = value;
       if (batch(i).is_stored)
@@ -61,6 +62,7 @@ class KernelBuilder {
     add_to_scalar(0, layout_.program.failures, failures);
     add_to_scalar(0, layout_.program.target, target);
 
+    kernel_.first_derivative = static_cast<NodeId>(kernel_.graph.size());
     for (auto i = static_cast<std::uint32_t>(batches_.size()); i-- > 0;) propagate(i);
     for (std::size_t i = batches_.size(); i < entries_.size(); ++i) send_back(entries_[i]);
   }
@@ -82,6 +84,7 @@ class KernelBuilder {
 
   const Batch& batch(std::uint32_t index) const { return layout_.schedule.batches[batches_[index]]; }
   std::span<const NodeId> nodes(std::uint32_t index) const { return layout_.schedule.nodes(batch(index)); }
+  Site site_of(std::uint32_t index) const { return graph_[nodes(index).front()].site; }
 
   static bool any(std::span<const NodeId> nodes, const std::vector<bool>& flags, bool wanted = true) {
     return std::ranges::any_of(nodes, [&](NodeId id) { return flags[id] == wanted; });
@@ -148,7 +151,7 @@ class KernelBuilder {
     const std::span<const NodeId> users = nodes(index);
     const NodeId first = users.front();
     const bool is_shared = shares_operands(graph_, users);
-    const bool is_exact = layout_.program.mode == TapeMode::Values || any(users, layout_.is_exact);
+    const Rounding rounding = layout_.rounding_of(users);
     entries_[index].is_active = any(users, layout_.is_active);
     entries_[index].first_operand = static_cast<std::uint32_t>(operands_.size());
     for (std::size_t k = 0; k < graph_.operands(first).size(); ++k) {
@@ -157,11 +160,28 @@ class KernelBuilder {
       operands_.back().coefficient = constants(
           [&graph = graph_, users, k](std::uint32_t lane) { return graph.coefficient(users[lane], k); });
     }
-    if (graph_[first].op == Op::Linear) return add_up(operands_of(index), is_exact);
+    if (graph_[first].op == Op::Linear)
+      return rounding == Rounding::Free ? add_up(operands_of(index))
+                                        : with_rounding(add_in_order(operands_of(index)), rounding);
     const Reals values = load_values(index);
     // The derivative needs the reciprocal too, and a divisor that all lanes share is inverted once.
-    if (graph_[first].op == Op::Div && !is_exact && kernel_.lanes > 1) return values[0] * (1.0 / values[1]);
-    return reapply(graph_, first, values);
+    if (graph_[first].op == Op::Div && rounding == Rounding::Free && kernel_.lanes > 1)
+      return values[0] * (1.0 / values[1]);
+    const Real value = reapply(graph_, first, values);
+    if (rounding == Rounding::Exact && !is_instruction(graph_[first].op)) make_exact(value);
+    return with_rounding(value, rounding);
+  }
+
+  Real with_rounding(Real x, Rounding rounding) {
+    if (!x.is_constant()) kernel_.roundings.require(x.node(), rounding);
+    return x;
+  }
+
+  /// With the nodes in which a composite function was spelt out. Its operands are exact already.
+  void make_exact(Real x) {
+    if (x.is_constant() || kernel_.roundings[x.node()] == Rounding::Exact) return;
+    kernel_.roundings.require(x.node(), Rounding::Exact);
+    for (const Real operand : kernel_.graph.operands(x.node())) make_exact(operand);
   }
 
   std::span<const Operand> operands_of(std::uint32_t index) const {
@@ -175,14 +195,21 @@ class KernelBuilder {
     return values_;
   }
 
+  Real add_in_order(std::span<const Operand> operands) {
+    Real total = 0.0;
+    for (const Operand& operand : operands)
+      total = with_rounding(total + operand.coefficient * entries_[operand.entry].value, Rounding::AsWritten);
+    return total;
+  }
+
   /// Terms that all lanes share are added first, and so only once. Long sums run as several short chains.
-  Real add_up(std::span<const Operand> operands, bool keeps_order) {
+  Real add_up(std::span<const Operand> operands) {
     Real shared = 0.0;
     values_.clear();
     for (const Operand& operand : operands) {
       const Real term = operand.coefficient * entries_[operand.entry].value;
       const bool goes_first = term.is_constant() || (kernel_.lanes > 1 && !kernel_.varies(term));
-      if (keeps_order || goes_first) {
+      if (goes_first) {
         shared += term;
       } else {
         values_.push_back(term);
@@ -232,6 +259,7 @@ class KernelBuilder {
                  kernel_.add_port({kernel_.lanes == 1 ? Port::Kind::Scalar : Port::Kind::Column, slot}));
     }
     if (adjoint.is(0)) return;
+    current_site = site_of(index);
     const NodeId first = nodes(index).front();
     const bool may_be_unused = any(nodes(index), layout_.is_always_used, false);
     const std::span<const Operand> operands = operands_of(index);
@@ -279,12 +307,12 @@ class KernelBuilder {
     if (!sum.once.is(0)) kernel_.effects[sweep].push_back({Effect::Kind::AddOnce, sum.once, slot});
   }
 
-  /// Replaces sums of logs, under factors that all lanes share, with logs of products.
+  /// Replaces free sums of free logs, under factors that all lanes share, with logs of products.
   LaneSum extract_logs(int sweep, Real x, int depth) {
     constexpr int kDeepest = 12;
     if (!kernel_.varies(x)) return {0.0, scale(x, kernel_.lanes)};
     const Op op = kernel_.graph[x.node()].op;
-    if (op == Op::Input || depth == kDeepest) return {x, 0.0};
+    if (op == Op::Input || depth == kDeepest || !kernel_.roundings.is_free(x.node())) return {x, 0.0};
     const Real a = kernel_.graph.operands(x.node()).front();
     const Real b = kernel_.graph.operands(x.node()).back();
     if (op == Op::Log || op == Op::Log1p) return {0.0, total_of_logs(sweep, x.node(), a)};

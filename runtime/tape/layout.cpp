@@ -41,18 +41,17 @@ std::vector<bool> find_always_used(const Graph& graph, const Roots& roots) {
 
 }  // namespace
 
-Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, std::vector<bool> exact,
+Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, const Roundings& roundings,
                Program& program)
     : graph(graph),
       schedule(schedule),
       program(program),
-      is_exact(std::move(exact)),
       is_active(find_active(graph, schedule, program.differentiated_inputs)),
       is_always_used(find_always_used(graph, roots)),
       receives_adjoint(schedule.batches.size()),
+      roundings_(roundings),
       batch_slots_(schedule.batches.size()),
       first_weights_(schedule.batches.size()) {
-  is_exact.resize(graph.size());
   for (const Term& term : roots.target.terms) {
     const BatchId batch = schedule.batch_of[term.node];
     if (!first_weights_[batch]) {
@@ -83,6 +82,12 @@ Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule,
   if (program.mode != TapeMode::Values) program.allocate(program.value_count);
   program.failures = program.allocate(1);
   program.target = program.allocate(1);
+}
+
+Rounding Layout::rounding_of(std::span<const NodeId> nodes) const {
+  Rounding strictest = Rounding::Free;
+  for (const NodeId id : nodes) strictest = std::max(strictest, roundings_[id]);
+  return strictest;
 }
 
 std::span<const std::optional<double>> Layout::weights(BatchId id) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "tape/passes/sensitivity.hpp"
 #include "tape/program.hpp"
 #include "tape/schedule.hpp"
 
@@ -12,7 +13,7 @@ namespace stanc {
 class Layout {
  public:
   /// Gives the stored values their slots in `program`.
-  Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, std::vector<bool> exact,
+  Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, const Roundings& roundings,
          Program& program);
 
   /// Of an input or a stored node.
@@ -22,6 +23,8 @@ class Layout {
   Slot first_slot(BatchId id) const { return batch_slots_[id]; }
   /// Each lane's weight in the target, if it is a term; empty if none is.
   std::span<const std::optional<double>> weights(BatchId id) const;
+  /// Nodes that are computed together all get the strictest rounding among them.
+  Rounding rounding_of(std::span<const NodeId> nodes) const;
 
   /// Notes that a step adds to the node's adjoint. Steps are built from the results backwards, so by the time
   /// that of the node is, all of these are known.
@@ -32,9 +35,7 @@ class Layout {
   const Graph& graph;
   const Schedule& schedule;
   Program& program;
-  /// For each node: whether its rounding must not change,
-  std::vector<bool> is_exact;
-  /// whether it has a derivative with respect to a differentiated input,
+  /// For each node: whether it has a derivative with respect to a differentiated input,
   std::vector<bool> is_active;
   /// and whether some path to a result passes through no select or guard.
   std::vector<bool> is_always_used;
@@ -42,6 +43,7 @@ class Layout {
   std::vector<bool> receives_adjoint;
 
  private:
+  const Roundings& roundings_;
   std::vector<Slot> batch_slots_;
   /// For each batch with terms, where its lanes begin in `weights_`.
   std::vector<std::optional<std::uint32_t>> first_weights_;

@@ -48,14 +48,27 @@ struct Instruction {
     /// Adds each lane to its own slot of a column, or all lanes to one scalar.
     Accumulate,
   };
+  enum class Role : std::uint8_t {
+    Free,
+    /// A sum into which no product may be fused.
+    AsWritten,
+    /// Part of a derivative: see Products.
+    Derivative,
+  };
   Kind kind;
   Op op = Op::Add;
   std::uint8_t arity = 0;
+  Role role = Role::Free;
   /// For a Call of more than three arguments, the first is their place in Pass::long_arguments.
   std::array<std::uint32_t, 3> operands = {};
   Address address = {};
   const Primitive* function = nullptr;
 };
+
+/// What zero times infinity or NaN gives in a derivative. Where 1 / (1 + exp(x)) has saturated, an adjoint of
+/// zero meets an infinite slope. Testing every product would slow every gradient, so one that comes out as
+/// NaN is taken again, by the interpreter.
+enum class Products : std::uint8_t { Plain, ZeroPrevails };
 
 using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
                             const double* constant_columns, std::size_t lanes);
@@ -80,6 +93,8 @@ struct Pass {
   Address result = {};
   NativeCode native = nullptr;
   const Primitive* function = nullptr;
+  /// For a Call: whether the function's vector form, which rounds differently, is barred.
+  bool is_exact = false;
   std::vector<Address> arguments = {};
   /// One for each lane.
   std::vector<Slot> slots = {};
@@ -88,6 +103,8 @@ struct Pass {
   std::vector<std::uint32_t> first_runs = {};
   std::vector<Instruction> code = {};
   std::vector<std::uint32_t> long_arguments = {};
+  /// If the program keeps sites: that of each instruction, or the one of any other pass.
+  std::vector<Site> sites = {};
 
   std::span<const std::uint32_t> operands(const Instruction& instruction) const {
     if (instruction.arity <= 3) return {instruction.operands.data(), instruction.arity};
@@ -132,6 +149,8 @@ struct DenseStep {
   std::uint32_t rows;
   /// Row-major.
   std::vector<double> matrix;
+  /// Whether each row is summed from left to right.
+  bool keeps_order;
   std::uint32_t first_kept_row = 0;
 };
 
@@ -152,7 +171,7 @@ struct Step {
   Kind kind;
   /// Into the program's list for that kind.
   std::uint32_t index;
-  /// The site of each batch that the step computes, for `explain`; kept only if the options ask for a log.
+  /// The site of each batch that the step computes, if the program keeps sites.
   std::vector<Site> sites = {};
   /// Null if the step runs whole.
   std::shared_ptr<Split> split = {};
@@ -164,6 +183,8 @@ struct Program {
   TapeMode mode = TapeMode::Values;
   std::size_t input_count = 0;
   std::size_t differentiated_inputs = 0;
+  /// For `explain`.
+  bool keeps_sites = false;
 
   /// Memory holds the values (inputs first), then as many adjoints, then what steps keep for later steps.
   Slot value_count = 0;

@@ -150,7 +150,7 @@ class Splitter {
     split.total_count = totals_.size();
     for (Pass& pass : loop.passes) {
       if (is_sum_of_logs(pass)) split.cleared.push_back(pass.result.offset);
-      for (auto& [kind, op, arity, operands, address, function] : pass.code) {
+      for (auto& [kind, op, arity, role, operands, address, function] : pass.code) {
         if (kind != Instruction::Kind::Load || address.space != Space::Scalar) continue;
         const auto place = static_cast<std::uint32_t>(split.total_count + split.copied.size());
         split.copied.push_back(std::exchange(address.offset, place));

@@ -92,7 +92,8 @@ class Workspace::Executor::SplitRun {
       thread_local AlignedDoubles scratch;
       std::ranges::transform(split_.copied, after_totals, [&](Slot slot) { return memory_[slot]; });
       run_tiles(program_.loops[step_.index], first, end,
-                {memory_, totals, scratch.reserve(program_.scratch_size), program_.constants.data()});
+                {memory_, totals, scratch.reserve(program_.scratch_size), program_.constants.data()},
+                executor_.products_);
     } else if (step_.kind == Step::Kind::Block) {
       Effects none;
       for (std::uint32_t item = first; item < end; ++item) executor_.run_block(split_.blocks[item], none);
@@ -110,8 +111,8 @@ class Workspace::Executor::SplitRun {
     const std::size_t width = dense.inputs.size;
     const double* rows = &dense.matrix[(first - dense.first_kept_row) * width];
     if (step_.kind == Step::Kind::Dense) {
-      multiply_dense(rows, end - first, width, memory_ + dense.inputs.buffer,
-                     memory_ + dense.outputs + first);
+      multiply_dense(rows, end - first, width, memory_ + dense.inputs.buffer, memory_ + dense.outputs + first,
+                     dense.keeps_order);
     } else {
       add_transposed_product(rows, end - first, width, memory_ + program_.adjoint(dense.outputs) + first,
                              totals);

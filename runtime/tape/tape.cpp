@@ -15,20 +15,17 @@
 namespace stanc {
 namespace {
 
-void optimise(Graph& graph, Roots& roots, const std::vector<bool>& exact, const TapeOptions& options) {
+void optimise(Graph& graph, Roots& roots, const Roundings& roundings, const TapeOptions& options) {
   const auto run = [&](bool enabled, std::string_view name, auto pass) {
     if (!enabled) return;
     pass();
     if (options.log != nullptr) *options.log += describe_graph(name, graph, roots);
   };
-  run(options.simplify, "simplified", [&] { simplify(graph, exact); });
+  run(options.simplify, "simplified", [&] { simplify(graph, roundings); });
   run(options.drop_checks, "checks dropped", [&] { drop_checks(graph, roots); });
-  run(options.flatten_linear, "target split", [&] { split_target(graph, roots, options.collapse_squares); });
-  run(options.flatten_linear, "sums flattened", [&] {
-    std::vector<bool> padded = exact;
-    padded.resize(graph.size());
-    flatten_linear(graph, roots, padded);
-  });
+  run(options.flatten_linear, "target split",
+      [&] { split_target(graph, roots, roundings, options.collapse_squares); });
+  run(options.flatten_linear, "sums flattened", [&] { flatten_linear(graph, roots, roundings); });
 }
 
 /// Only kernels weigh and check values. So where an input, a block's output or a long sum needs either, a
@@ -62,6 +59,7 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   graph.stop_merging();
   auto program = std::make_shared<Program>();
   program->mode = mode;
+  program->keeps_sites = options.log != nullptr;
   program->input_count = graph.input_count();
   program->differentiated_inputs =
       mode == TapeMode::Values ? 0 : std::min(graph.input_count(), options.differentiated_inputs);
@@ -73,12 +71,11 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
     roots.outputs = std::move(recording.outputs);
   }
   if (options.log != nullptr) *options.log += describe_graph("recorded", graph, roots);
-  std::vector<bool> exact = find_exact_nodes(graph);
-  if (mode == TapeMode::LogDensity) optimise(graph, roots, exact, options);
+  const Roundings roundings = find_roundings(graph, roots);
+  if (mode == TapeMode::LogDensity) optimise(graph, roots, roundings, options);
   move_roots_into_kernels(graph, roots);
 
-  build_program(graph, roots, schedule(graph, roots, options.batch), std::move(exact), options.log != nullptr,
-                *program);
+  build_program(graph, roots, schedule(graph, roots, options.batch), roundings, *program);
   recording.graph.reset();
   program->cost = cost_of(*program);
   if (mode == TapeMode::LogDensity) split_large_steps(*program, options.splitting);

@@ -16,8 +16,13 @@ void call_on_lanes(const Pass& pass, const Bases& bases, std::uint32_t lanes) {
   std::array<const double*, kMaxPrimitiveArity> columns;
   for (std::size_t k = 0; k < pass.arguments.size(); ++k) columns[k] = at(bases, pass.arguments[k]);
   double* results = at(bases, pass.result);
-  if (pass.function->evaluate_lanes != nullptr)
+  if (pass.function->evaluate_lanes != nullptr && !pass.is_exact)
     return pass.function->evaluate_lanes(columns.data(), results, lanes);
+  if (pass.arguments.size() == 1) {
+    for (std::uint32_t lane = 0; lane < lanes; ++lane)
+      results[lane] = pass.function->evaluate(columns[0] + lane);
+    return;
+  }
   std::array<double, kMaxPrimitiveArity> arguments;
   for (std::uint32_t lane = 0; lane < lanes; ++lane) {
     for (std::size_t k = 0; k < pass.arguments.size(); ++k) arguments[k] = columns[k][lane];
@@ -54,13 +59,14 @@ void scatter_runs(double* memory, const Slot* slots, const std::uint32_t* run_en
 }  // namespace
 
 void run_pass(const Loop& loop, const Pass& pass, const double* workspace, const Bases& bases,
-              std::uint32_t first_lane, std::uint32_t lanes) {
+              std::uint32_t first_lane, std::uint32_t lanes, Products products) {
   const auto argument = [&] { return at(bases, pass.arguments.front()); };
   const auto slots = [&] { return &pass.slots[first_lane - loop.first_kept_lane]; };
   double* scalars = at(bases, {Space::Scalar, 0});
   switch (pass.kind) {
     case Pass::Kind::Code:
-      return interpret(pass, bases, lanes);
+      interpret(pass, bases, lanes, products);
+      return;
     case Pass::Kind::Call:
       return call_on_lanes(pass, bases, lanes);
     case Pass::Kind::Gather:

@@ -39,16 +39,17 @@ struct LoopMemory {
 /// Where each Space begins for the present tile.
 using Bases = std::array<double*, kSpaceCount>;
 
-/// Runs a pass of code without native code.
-void interpret(const Pass& pass, const Bases& bases, std::size_t lanes);
+/// Runs a pass of code without native code. Returns the lanes of each instruction in turn, which last until
+/// the thread's next call.
+Doubles interpret(const Pass& pass, const Bases& bases, std::size_t lanes, Products products);
 
 /// Any pass that has no native code.
 void run_pass(const Loop& loop, const Pass& pass, const double* workspace, const Bases& bases,
-              std::uint32_t first_lane, std::uint32_t lanes);
+              std::uint32_t first_lane, std::uint32_t lanes, Products products);
 
 /// `first_lane` begins a tile. It is inline because a small model's loops take only a few nanoseconds.
 inline void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t end_lane,
-                      const LoopMemory& memory) {
+                      const LoopMemory& memory, Products products) {
   // The constant spaces are only ever read.
   auto* constants = const_cast<double*>(memory.constants);
   double* constant_columns = nullptr;
@@ -61,11 +62,12 @@ inline void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t 
     const std::uint32_t lanes = std::min(loop.tile, end_lane - first);
     double* columns = memory.workspace + first;
     for (const Pass& pass : loop.passes) {
-      if (pass.native != nullptr) {
+      if (pass.native != nullptr && products == Products::Plain) {
         pass.native(memory.scalars, columns, memory.scratch, constants, constant_columns, lanes);
       } else {
         run_pass(loop, pass, memory.workspace,
-                 {memory.scalars, columns, memory.scratch, constants, constant_columns}, first, lanes);
+                 {memory.scalars, columns, memory.scratch, constants, constant_columns}, first, lanes,
+                 products);
       }
     }
     constant_columns += loop.constants_per_tile;

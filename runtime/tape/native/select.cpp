@@ -25,12 +25,13 @@ class Selector {
  public:
   Selector(const Pass& pass, Program& program)
       : pass_(pass), program_(program), values_(pass.code.size(), kNone), masks_(values_) {
-    // A product whose one user is a sum is left for that sum to absorb.
+    // A product whose one user is a free sum is left for that sum to absorb.
     std::vector<std::uint32_t> uses(pass.code.size());
     for (const Instruction& instruction : pass.code) {
       const bool is_sum = instruction.kind == Instruction::Kind::Accumulate || is(instruction, Op::Add) ||
                           is(instruction, Op::Sub);
-      for (const std::uint32_t operand : pass.operands(instruction)) uses[operand] += is_sum ? 1 : 2;
+      const bool absorbs = is_sum && instruction.role != Instruction::Role::AsWritten;
+      for (const std::uint32_t operand : pass.operands(instruction)) uses[operand] += absorbs ? 1 : 2;
     }
     selection_.operations.reserve(pass.code.size());
     for (std::uint32_t index = 0; index < pass.code.size(); ++index) {

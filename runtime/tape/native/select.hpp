@@ -59,7 +59,8 @@ struct Selection {
   }
 };
 
-/// Fuses products into the sums that use them, and keeps comparisons as masks. Constants go to `program`.
+/// Fuses products into the free sums that use them, and keeps comparisons as masks. Constants go to
+/// `program`.
 Selection select_operations(const Pass& pass, Program& program);
 
 }  // namespace stanc::native

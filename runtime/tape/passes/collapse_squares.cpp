@@ -25,8 +25,9 @@ using Atoms = std::vector<NodeId>;
 /// Writes nodes out as linear forms.
 class Expander {
  public:
-  /// Without `inlined` it goes through every linear node.
-  Expander(const Graph& graph, const std::vector<bool>* inlined) : graph_(graph), inlined_(inlined) {}
+  /// Without `inlined` it goes through every free linear node.
+  Expander(const Graph& graph, const Roundings& roundings, const std::vector<bool>* inlined)
+      : graph_(graph), roundings_(roundings), inlined_(inlined) {}
 
   /// Leaves the form in terms(): the constant, then atoms, which may repeat. False if it is too long or not
   /// finite.
@@ -47,7 +48,7 @@ class Expander {
           pending_.push_back({x.node(), term.weight * coefficient});
         }
       };
-      const bool passes = steps == 0 || passes_through(term.node);
+      const bool passes = steps == 0 ? roundings_.is_free(root) : passes_through(term.node);
       if (!passes || !(add_list_of_atoms(term) || visit_linear(graph_, term.node, visit))) add_atom(term);
     }
     return terms_.size() <= kMostAtoms &&
@@ -60,6 +61,7 @@ class Expander {
 
  private:
   bool passes_through(NodeId id) const {
+    if (!roundings_.is_free(id)) return false;
     if (inlined_ == nullptr || id >= inlined_->size() || (*inlined_)[id]) return true;
     return graph_[id].op == Op::Linear && !graph_.is_plain_sum(id);
   }
@@ -97,6 +99,7 @@ class Expander {
   }
 
   const Graph& graph_;
+  const Roundings& roundings_;
   const std::vector<bool>* inlined_;
   std::vector<Term> pending_;
   std::vector<Term> terms_;
@@ -346,12 +349,12 @@ class Planner {
 
 }  // namespace
 
-CollapsedSquares collapse_squares(const Graph& graph, const std::vector<bool>& inlined,
-                                  const std::vector<Term>& rows) {
-  Plan plan = Planner(rows, Expander(graph, &inlined)).by_pattern();
+CollapsedSquares collapse_squares(const Graph& graph, const Roundings& roundings,
+                                  const std::vector<bool>& inlined, const std::vector<Term>& rows) {
+  Plan plan = Planner(rows, Expander(graph, roundings, &inlined)).by_pattern();
   const auto kept = static_cast<std::size_t>(std::ranges::count(plan.replaced, false));
   if (kept + plan.rows.size() > 32) {
-    Plan dense = Planner(rows, Expander(graph, nullptr)).all_together();
+    Plan dense = Planner(rows, Expander(graph, roundings, nullptr)).all_together();
     if (dense.saving > plan.saving) plan = std::move(dense);
   }
   if (plan.saving < 0.3 * static_cast<double>(rows.size())) return {std::vector<bool>(rows.size()), {}};

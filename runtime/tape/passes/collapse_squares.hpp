@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tape/passes/roots.hpp"
+#include "tape/passes/sensitivity.hpp"
 
 namespace stanc {
 
@@ -16,7 +17,7 @@ struct CollapsedSquares {
 /// Shrinks Σ weight × node², where the nodes are linear in few others and the weights have one sign. Stacking
 /// the linear forms as the rows of A gives |Ax|², which is |Rx|² for A = QR; normal equations would lose
 /// half the digits. `inlined` comes from find_inlined_nodes(). New nodes go to the current recording.
-CollapsedSquares collapse_squares(const Graph& graph, const std::vector<bool>& inlined,
-                                  const std::vector<Term>& rows);
+CollapsedSquares collapse_squares(const Graph& graph, const Roundings& roundings,
+                                  const std::vector<bool>& inlined, const std::vector<Term>& rows);
 
 }  // namespace stanc

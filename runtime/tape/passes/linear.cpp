@@ -87,7 +87,9 @@ Scaled strip_factors(const Graph& graph, Real x) {
     const Op op = graph[id].op;
     const Reals operands = graph.operands(id);
     if (const std::optional<Scaled> scaled = as_scaled(graph, id)) {
-      result = {scaled->operand, result.factor * scaled->factor};
+      const double factor = result.factor * scaled->factor;
+      if (!std::isnormal(factor) && result.factor != 0 && scaled->factor != 0) break;
+      result = {scaled->operand, factor};
     } else if ((op == Op::Add || op == Op::Sub) && operands[1].is(0)) {
       result.operand = operands[0];
     } else if (op == Op::Add && operands[0].is(0)) {
@@ -99,7 +101,8 @@ Scaled strip_factors(const Graph& graph, Real x) {
   return result;
 }
 
-std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::uint32_t>& uses) {
+std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::uint32_t>& uses,
+                                     const Roundings& roundings) {
   Families families(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (uses[id] > 0 && is_linear(graph, id)) families.add(id, uses[id]);
@@ -113,7 +116,7 @@ std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::
   std::vector<Size> sizes(graph.size());
   std::vector<bool> inlined(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (uses[id] == 0 || !is_linear(graph, id)) continue;
+    if (uses[id] == 0 || !roundings.is_free(id) || !is_linear(graph, id)) continue;
     const Family& family = families.of(id);
     unsigned terms = 0;
     unsigned gathers = 0;
@@ -137,9 +140,9 @@ std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::
 }
 
 // Constant factors are not distributed over sums: (x - y) / s keeps its digits when x is close to y.
-void flatten_linear(Graph& graph, const Roots& roots, const std::vector<bool>& exact) {
+void flatten_linear(Graph& graph, const Roots& roots, const Roundings& roundings) {
   const std::vector<std::uint32_t> uses = count_uses(graph, roots);
-  const std::vector<bool> inlined = find_inlined_nodes(graph, uses);
+  const std::vector<bool> inlined = find_inlined_nodes(graph, uses, roundings);
   std::vector<std::uint32_t> remaining_uses = uses;
   std::vector<Scaled> pending;
   std::vector<Real> atoms;
@@ -152,7 +155,7 @@ void flatten_linear(Graph& graph, const Roots& roots, const std::vector<bool>& e
 
   for (auto id = static_cast<NodeId>(graph.size()); id-- > 0;) {
     if (uses[id] == 0) continue;
-    const bool is_flattened = remaining_uses[id] > 0 && is_addition(graph, id) && !exact[id];
+    const bool is_flattened = remaining_uses[id] > 0 && is_addition(graph, id) && roundings.is_free(id);
     if (remaining_uses[id] == 0 || is_flattened) {
       for (const Real x : graph.operands(id)) {
         if (!x.is_constant()) --remaining_uses[x.node()];
@@ -171,8 +174,7 @@ void flatten_linear(Graph& graph, const Roots& roots, const std::vector<bool>& e
       } else if (const NodeId node = term.operand.node(); inlined[node] && is_addition(graph, node)) {
         push_operands(node, term.factor);
       } else {
-        const bool stays_quotient = graph[node].op == Op::Div && exact[node];
-        if (const auto scaled = as_scaled(graph, node); scaled && !stays_quotient)
+        if (const auto scaled = as_scaled(graph, node))
           term = {scaled->operand, term.factor * scaled->factor};
         ++remaining_uses[term.operand.node()];
         atoms.push_back(term.operand);

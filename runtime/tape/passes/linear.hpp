@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tape/passes/roots.hpp"
+#include "tape/passes/sensitivity.hpp"
 
 namespace stanc {
 
@@ -17,7 +18,7 @@ struct Scaled {
 
 /// The node as a finite constant times one operand, if it is one.
 std::optional<Scaled> as_scaled(const Graph& graph, NodeId id);
-/// `x` with all such constant factors, and additions of zero, taken off.
+/// `x` with such constant factors, and additions of zero, taken off while their product stays in range.
 Scaled strip_factors(const Graph& graph, Real x);
 
 /// If the node is linear, calls visit(operand, coefficient) for each operand and returns true.
@@ -42,11 +43,12 @@ inline bool is_linear(const Graph& graph, NodeId id) {
   return graph[id].op == Op::Linear || visit_linear(graph, id, [](Real, double) {});
 }
 
-/// Which linear nodes are better written out in each of their users than computed once and shared.
+/// Which free linear nodes are better written out in each of their users than computed once and shared.
 ///
 /// Merging equal nodes shares partial sums such as a + b * x[i] among the rows that have the same x. Reading
 /// them back takes a gather and a scatter, which cost more than the few multiplications saved. The choice is
 /// made for all the nodes of a site together, so that they keep one shape.
-std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::uint32_t>& uses);
+std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::uint32_t>& uses,
+                                     const Roundings& roundings);
 
 }  // namespace stanc

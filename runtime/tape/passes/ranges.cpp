@@ -1,6 +1,7 @@
 #include "tape/passes/ranges.hpp"
 
 #include <algorithm>
+#include <string_view>
 
 namespace stanc {
 namespace {
@@ -16,6 +17,12 @@ Range operator*(Range a, Range b) {
   const auto [low, high] = std::minmax(
       {product(a.low, b.low), product(a.low, b.high), product(a.high, b.low), product(a.high, b.high)});
   return {low, high};
+}
+
+/// Of ranges that are not negative.
+Range quotient(Range a, Range b) {
+  return {a.low > 0 && b.high < INFINITY ? a.low / b.high : 0,
+          a.high < INFINITY && b.low > 0 ? a.high / b.low : INFINITY};
 }
 
 Range magnitude(Range a) { return {std::max({a.low, -a.high, 0.0}), std::max(-a.low, a.high)}; }
@@ -54,7 +61,7 @@ Range Ranges::compute(NodeId id) {
     case Op::Mul:
       return x[0].bits() == x[1].bits() ? kNonNegative : of(0) * of(1);
     case Op::Div:
-      return of(0).low >= 0 && of(1).low >= 0 ? kNonNegative : Range();
+      return of(0).low >= 0 && of(1).low >= 0 ? quotient(of(0), of(1)) : Range();
     case Op::Square:
       return magnitude(of(0)) * magnitude(of(0));
     case Op::Abs:
@@ -71,6 +78,10 @@ Range Ranges::compute(NodeId id) {
     case Op::NonNegativePow:
       if (of(0).low < 0) return {};
       return of(0).high <= 1 && of(1).low >= 0 ? kUnit : kNonNegative;
+    case Op::Log1p:
+      return of(0).low >= 0 ? kNonNegative : of(0).high <= 0 ? -kNonNegative : Range();
+    case Op::Call:
+      return std::string_view(graph_.primitive(id).name) == "erfc" ? Range{0, 2} : Range();
     case Op::Log1pExp:
       return kNonNegative;
     case Op::InvLogit:

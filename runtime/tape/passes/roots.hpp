@@ -52,8 +52,4 @@ class LastLongList {
 /// For each node, how many roots and live nodes use it; 0 for a dead node.
 std::vector<std::uint32_t> count_uses(const Graph& graph, const Roots& roots);
 
-/// The nodes whose rounding must not change, because a comparison, floor or trunc depends on them; and
-/// the quotients by constants on which a checked bound depends linearly.
-std::vector<bool> find_exact_nodes(const Graph& graph);
-
 }  // namespace stanc

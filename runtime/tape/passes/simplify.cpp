@@ -6,7 +6,7 @@
 
 namespace stanc {
 
-void simplify(Graph& graph, const std::vector<bool>& exact) {
+void simplify(Graph& graph, const Roundings& roundings) {
   Ranges ranges(graph);
   const auto is_non_negative = [&](Real x) { return ranges(x).low >= 0; };
   const auto replace = [&](NodeId id, Real operand, double factor, double offset) {
@@ -19,7 +19,7 @@ void simplify(Graph& graph, const std::vector<bool>& exact) {
     const Op op = graph[id].op;
     const Reals x = graph.operands(id);
     if (op == Op::Mul && x[0].bits() == x[1].bits()) graph.replace(id, Op::Square, std::array{x[0]});
-    if (exact[id]) continue;
+    if (!roundings.is_free(id)) continue;
     if (op == Op::Pow && is_non_negative(x[0])) graph[id].op = Op::NonNegativePow;
     if (op != Op::Log && graph[id].op != Op::Square) continue;
 
@@ -28,7 +28,8 @@ void simplify(Graph& graph, const std::vector<bool>& exact) {
       replace(id, graph.operands(inner.node())[0], 1, std::log(factor));
     } else if (op != Op::Log && graph.holds(inner, Op::Sqrt)) {
       const Real radicand = graph.operands(inner.node())[0];
-      if (is_non_negative(radicand)) replace(id, radicand, factor * factor, 0);
+      if (is_non_negative(radicand) && std::isnormal(factor * factor))
+        replace(id, radicand, factor * factor, 0);
     }
   }
 }

@@ -61,8 +61,8 @@ class PendingNodes {
 
 class TargetSplitter {
  public:
-  TargetSplitter(Graph& graph, const Roots& roots, bool collapse)
-      : graph_(graph), roots_(roots), collapse_(collapse) {}
+  TargetSplitter(Graph& graph, const Roots& roots, const Roundings& roundings, bool collapse)
+      : graph_(graph), roots_(roots), roundings_(roundings), collapse_(collapse) {}
 
   WeightedSum split(const WeightedSum& sum, int depth) {
     const WeightedSum leaves = push_weights(sum);
@@ -75,8 +75,9 @@ class TargetSplitter {
       if (members.size() < kSmallestGroup) continue;
       const Site site = graph_[leaves.terms[members.front()].node].site;
       current_site = site;
-      const CollapsedSquares smaller = key.is_square ? collapse_squares(graph_, inlined(), inner.terms)
-                                                     : split_if_smaller(inner, members.size(), depth);
+      const CollapsedSquares smaller = key.is_square
+                                           ? collapse_squares(graph_, roundings_, inlined(), inner.terms)
+                                           : split_if_smaller(inner, members.size(), depth);
       if (std::ranges::count(smaller.replaced, true) == 0) continue;
       for (std::size_t k = 0; k < members.size(); ++k) replaced[members[k]] = smaller.replaced[k];
       current_site = site;
@@ -96,11 +97,11 @@ class TargetSplitter {
 
  private:
   const std::vector<bool>& inlined() {
-    if (inlined_.empty()) inlined_ = find_inlined_nodes(graph_, count_uses(graph_, roots_));
+    if (inlined_.empty()) inlined_ = find_inlined_nodes(graph_, count_uses(graph_, roots_), roundings_);
     return inlined_;
   }
 
-  /// Passes weights down through linear nodes, latest first, so that each is visited once.
+  /// Passes weights down through free linear nodes, latest first, so that each is visited once.
   WeightedSum push_weights(const WeightedSum& sum) {
     WeightedSum leaves{{}, sum.constant};
     const auto add = [&](Real x, double weight) {
@@ -116,9 +117,11 @@ class TargetSplitter {
       while (!pending_.empty()) {
         const NodeId id = pending_.take_latest();
         const double weight = std::exchange(weights_[id], 0);
-        if (visit_linear(graph_, id, [&](Real x, double coefficient) { add(x, weight * coefficient); }))
+        const bool is_free = roundings_.is_free(id);
+        if (is_free &&
+            visit_linear(graph_, id, [&](Real x, double coefficient) { add(x, weight * coefficient); }))
           continue;
-        (graph_[id].op == Op::Log ? logs : leaves.terms).push_back({id, weight});
+        (is_free && graph_[id].op == Op::Log ? logs : leaves.terms).push_back({id, weight});
       }
       std::reverse(leaves.terms.begin() + earlier, leaves.terms.end());
       // Earliest first, so that new nodes keep the order of the old.
@@ -182,7 +185,8 @@ class TargetSplitter {
       product.base = scaled.operand;
       product.factor = scaled.factor;
     }
-    if (graph_.holds(product.base, Op::Mul) || graph_.holds(product.base, Op::Div)) {
+    if ((graph_.holds(product.base, Op::Mul) || graph_.holds(product.base, Op::Div)) &&
+        roundings_.is_free(product.base.node())) {
       const Reals x = graph_.operands(product.base.node());
       product.sides = {strip_factors(graph_, x[0]), strip_factors(graph_, x[1])};
     }
@@ -254,6 +258,7 @@ class TargetSplitter {
 
   Graph& graph_;
   const Roots& roots_;
+  const Roundings& roundings_;
   bool collapse_;
   // For each node, and zero between uses: its weight so far, and how many terms have it as a factor.
   std::vector<double> weights_;
@@ -264,9 +269,9 @@ class TargetSplitter {
 
 }  // namespace
 
-void split_target(Graph& graph, Roots& roots, bool collapse_squares) {
+void split_target(Graph& graph, Roots& roots, const Roundings& roundings, bool collapse_squares) {
   const GraphScope scope(graph);
-  roots.target = TargetSplitter(graph, roots, collapse_squares).split(roots.target, 0);
+  roots.target = TargetSplitter(graph, roots, roundings, collapse_squares).split(roots.target, 0);
 }
 
 }  // namespace stanc
