@@ -60,17 +60,13 @@ void print_steps(const checked::Program& program, const std::vector<StepProfile>
   }
 }
 
-/// Lines that were fused into one step share its time by their number of operations.
-void print_lines(const checked::Program& program, const std::vector<StepProfile>& steps) {
-  std::map<Site, double> by_site;
-  double total = 0;
-  for (const StepProfile& step : steps) {
-    for (const Site site : step.sites)
-      by_site[site] += step.nanoseconds / static_cast<double>(step.sites.size());
-    total += step.nanoseconds;
-  }
+void print_lines(const checked::Program& program, const std::map<Site, double>& by_site) {
   std::map<SourceLine, double> by_line;
-  for (const auto& [site, nanoseconds] : by_site) by_line[line_of(program, site)] += nanoseconds;
+  double total = 0;
+  for (const auto& [site, nanoseconds] : by_site) {
+    by_line[line_of(program, site)] += nanoseconds;
+    total += nanoseconds;
+  }
   fmt::print("\nTime by line\n");
   for (const auto& [line, nanoseconds] : by_line) {
     if (nanoseconds < 0.005 * total) continue;
@@ -104,9 +100,10 @@ class ExplainCommand : public Command {
 
     Rng rng(loader_.seed());
     const std::vector<double> point = find_start(*model, *model->log_density(true), {}, rng);
-    const std::vector<StepProfile> steps = profile_steps(tape, point);
-    print_steps(program, steps);
-    print_lines(program, steps);
+    print_steps(program, profile_steps(tape, point));
+    const Tape whole(model->record(Computation::LogDensity), TapeMode::LogDensity,
+                     {.splitting = Splitting::Never, .log = &stages});
+    print_lines(program, profile_sites(whole, point));
     print_regions(program, "the log density", regions);
     regions.clear();
     model->record(Computation::Outputs, &regions);
