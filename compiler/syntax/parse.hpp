@@ -26,7 +26,7 @@ struct NamedText {
 };
 
 struct ParseOptions {
-  /// Folders that #include searches, after those of the including file and of the main file.
+  /// Folders that #include searches, before those of the main file and of the including file.
   std::vector<std::string> include_paths;
   /// What the #includes read when this program was parsed before, in order. No file is opened for them.
   std::span<const NamedText> included = {};

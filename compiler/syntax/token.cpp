@@ -263,20 +263,23 @@ class Lexer {
     return {path, read_source(path, directive)};
   }
 
+  /// stanc searches the include paths alone, for a nested #include too, and its clients put the main file's
+  /// folder last among them. Other places come after those, so that they never hide the file that it reads.
   std::string find_include(std::string_view name, Span directive) const {
-    std::vector<fs::path> folders{fs::path(file_.name).parent_path()};
-    const fs::path main_folder = fs::path(shared_.sources.files().front().name).parent_path();
-    if (main_folder != folders.front()) folders.push_back(main_folder);
-    folders.insert(folders.end(), shared_.options.include_paths.begin(), shared_.options.include_paths.end());
+    std::vector<fs::path> folders(shared_.options.include_paths.begin(), shared_.options.include_paths.end());
+    for (const SourceFile* file : {&shared_.sources.files().front(), &file_}) {
+      const fs::path folder = fs::path(file->name).parent_path();
+      if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);
+    }
+    std::error_code unreadable;
     std::string searched;
     for (const fs::path& folder : folders) {
       // R packages write "/chunks/file.stan" for a file below an include path.
-      for (const fs::path& path : {folder / fs::path(name).relative_path(), folder / name}) {
-        std::error_code unreadable;
-        if (fs::is_regular_file(path, unreadable)) return path.string();
-      }
+      const fs::path path = folder / fs::path(name).relative_path();
+      if (fs::is_regular_file(path, unreadable)) return path.string();
       searched += fmt::format("{}'{}'", searched.empty() ? "" : ", ", folder.empty() ? "." : folder.string());
     }
+    if (fs::path(name).is_absolute() && fs::is_regular_file(name, unreadable)) return std::string(name);
     fail(directive, fmt::format("cannot find the included file '{}'", name),
          fmt::format("looked in {}; add its folder with --include-path", searched));
   }

@@ -14,7 +14,7 @@
 namespace stanc {
 
 struct FrontEndOptions {
-  /// Searched for an #include, after the program's own folder.
+  /// Searched for an #include, before the program's own folder.
   std::vector<std::filesystem::path> include_paths = {};
   /// The built-in functions, which must outlive the program.
   const Registry* registry = &standard_library();

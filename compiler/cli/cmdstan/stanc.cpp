@@ -83,8 +83,9 @@ Request read_request(Words words) {
             fmt::format("give one program, not both '{}' and '{}'", request.path, option.value()));
       request.path = option.value();
     } else if (name == "--include-paths") {
-      for (const std::string& folder : split(option.value(), ","))
-        request.parsing.include_paths.push_back(unquoted(folder));
+      for (const std::string& folder : split(option.value(), ",")) {
+        if (!folder.empty()) request.parsing.include_paths.push_back(unquoted(folder));
+      }
     } else if (name == "--name") {
       request.model_name = unquoted(option.value());
     } else if (name == "--filename-in-msg") {

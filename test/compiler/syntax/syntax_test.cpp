@@ -235,11 +235,10 @@ class Includes : public testing::Test {
   ScratchFolder folder_;
 };
 
-TEST_F(Includes, SearchTheIncluderThenTheModelThenThePaths) {
+TEST_F(Includes, AreFoundInEveryPlaceAndForm) {
   write("parts/a.stan",
         "#include b.stan\n#include <c.stan> // twice\n#include c.stan\n#include \"/d e.stan\"");
   write("parts/b.stan", "near();");
-  write("b.stan", "far();");
   write("c.stan", "c();");
   write("library/d e.stan", "d();");
   const std::string main = write("model.stan", "model {\n#include parts/a.stan\n}");
@@ -249,6 +248,23 @@ TEST_F(Includes, SearchTheIncluderThenTheModelThenThePaths) {
   EXPECT_TRUE(
       mentions(tree(parse_file(main)), "a.stan:4:1: error: cannot find the included file '/d e.stan'"));
   EXPECT_TRUE(mentions(tree(parse_file(main)), "included from " + main + ":2:1"));
+}
+
+TEST_F(Includes, SearchThePathsThenTheModelsFolderThenTheIncluders) {
+  const std::string main = write("model/m.stan", "model {\n#include x.stan\n#include parts/a.stan\n}");
+  write("model/parts/a.stan", "#include x.stan");
+  const ParseOptions options{{folder_ / "first", folder_ / "second"}};
+  write("model/parts/x.stan", "includer();");
+  for (const std::string place : {"model", "second", "first"}) {
+    write(place + "/x.stan", "in_" + place + "();");
+    EXPECT_EQ(tree(parse_file(main, options)), "(model (in_" + place + ") (in_" + place + "))");
+  }
+
+  const std::string absolute = write("x.stan", "absolute();");
+  write("model/m.stan", "model {\n#include " + absolute + "\n}");
+  EXPECT_EQ(tree(parse_file(main, options)), "(model (absolute))");
+  write("second" + absolute, "below();");
+  EXPECT_EQ(tree(parse_file(main, options)), "(model (below))");
 }
 
 TEST_F(Includes, RefuseCyclesAndExplosions) {
