@@ -8,6 +8,7 @@
 
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
+#include "inference/sampling.hpp"
 #include "io/data_set.hpp"
 #include "io/hash.hpp"
 #include "types/front_end.hpp"
@@ -29,15 +30,17 @@ std::vector<Option> ModelLoader::options(std::vector<Option> others) {
   return others;
 }
 
-std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messages messages) {
+std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messages messages,
+                                                 ModelOrigin* origin) {
   const FrontEndResult checked = check_file(path_, {{include_paths_.begin(), include_paths_.end()}});
   if (messages == Messages::Shown) fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
   if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
-  Hasher hasher;
-  for (const SourceFile& file : checked.sources->files()) hasher.add_part(file.text);
-  program_hash_ = hasher.value();
   const DataSet data = DataSet::load(data_paths_, assignments_);
-  data_hash_ = hash_of(data);
+  if (origin != nullptr) {
+    Hasher program;
+    for (const SourceFile& file : checked.sources->files()) program.add_part(file.text);
+    *origin = {.program_hash = program.value(), .data_hash = hash_of(data)};
+  }
   CompileOptions options{.seed = seed(), .tape = tape};
   if (messages == Messages::Shown) options.print = [this](std::string_view lines) { print(lines); };
   return compile(checked.program, data, options);

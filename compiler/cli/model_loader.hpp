@@ -15,6 +15,8 @@
 
 namespace stanc {
 
+struct ModelOrigin;
+
 class ModelLoader {
  public:
   /// Diagnostics, and what transformed data prints.
@@ -24,11 +26,9 @@ class ModelLoader {
   std::vector<Option> options(std::vector<Option> others = {});
 
   /// Checks the program, shows its diagnostics, reads the data and compiles. Throws if any of that fails.
-  std::unique_ptr<CompiledModel> load(const TapeOptions& tape = {}, Messages messages = Messages::Shown);
-
-  /// Checksums of the program with its includes, and of the data's values, as load() read them.
-  std::uint64_t program_hash() const { return program_hash_; }
-  std::uint64_t data_hash() const { return data_hash_; }
+  /// `origin`, if not null, receives checksums of the program with its includes, and of the data's values.
+  std::unique_ptr<CompiledModel> load(const TapeOptions& tape = {}, Messages messages = Messages::Shown,
+                                      ModelOrigin* origin = nullptr);
 
   const std::string& path() const { return path_; }
   const std::vector<std::string>& data_paths() const { return data_paths_; }
@@ -52,8 +52,6 @@ class ModelLoader {
   std::vector<std::string> include_paths_;
   std::optional<std::uint32_t> seed_;
   int print_limit_ = 100;
-  std::uint64_t program_hash_ = 0;
-  std::uint64_t data_hash_ = 0;
 
   std::mutex print_mutex_;
   std::int64_t printed_lines_ = 0;

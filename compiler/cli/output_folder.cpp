@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "io/file.hpp"
 
@@ -19,6 +20,13 @@ bool create_folder(const fs::path& path) {
   const bool created = fs::create_directories(path, error);
   if (error) throw FileError(fmt::format("cannot create the folder {}: {}", path.string(), error.message()));
   return created;
+}
+
+/// The sampler locks its files too, which a network file system shows to other machines.
+bool is_being_written(const fs::path& file) try {
+  return fs::is_regular_file(file) && !File(file, "r+b").lock();
+} catch (const FileError&) {
+  return false;
 }
 
 /// "fit", "fit-2", ...
@@ -42,6 +50,12 @@ std::vector<fs::path> results_in(const fs::path& folder, const OutputFolder::IsR
   return results;
 }
 
+OutputFolder::~OutputFolder() {
+  if (claim_ && claim_->has_rival()) return;
+  // Only an empty folder can be removed.
+  for (const fs::path& folder : created_) rmdir(folder.c_str());
+}
+
 std::vector<Option> OutputFolder::options(std::vector<Option> others) {
   others.insert(
       others.begin(),
@@ -52,6 +66,7 @@ std::vector<Option> OutputFolder::options(std::vector<Option> others) {
 
 std::vector<fs::path> OutputFolder::earlier_results(const IsResult& is_result) const {
   std::vector<fs::path> results = results_in(path_, is_result);
+  if (std::ranges::any_of(results, is_being_written)) refuse_live_folder(path_);
   if (!results.empty() && !overwrite_) {
     throw FileError(
         fmt::format("{} is from an earlier run. Choose another --output, or add --overwrite to replace it",
@@ -60,7 +75,16 @@ std::vector<fs::path> OutputFolder::earlier_results(const IsResult& is_result) c
   return results;
 }
 
-void OutputFolder::check(const IsResult& is_result) const { earlier_results(is_result); }
+void OutputFolder::check(const IsResult& is_result, ChainRange chains) {
+  if (path_.empty()) return;
+  std::error_code error;
+  for (fs::path folder = fs::absolute(path_).lexically_normal();
+       fs::symlink_status(folder, error).type() == fs::file_type::not_found; folder = folder.parent_path())
+    created_.push_back(folder);
+  create_folder(path_);
+  claim(path_, chains);
+  earlier_results(is_result);
+}
 
 void OutputFolder::check_apart_from(const fs::path& input) const {
   for (const fs::path& name : {fs::absolute(input), fs::canonical(input)}) {
@@ -71,18 +95,19 @@ void OutputFolder::check_apart_from(const fs::path& input) const {
   }
 }
 
-fs::path OutputFolder::prepare(const IsResult& is_result) const {
+fs::path OutputFolder::prepare(const IsResult& is_result) {
   if (path_.empty()) {
     fs::path path = "fit";
     for (int number = 2; !create_folder(path); ++number) path = fmt::format("fit-{}", number);
+    claim(path, {});
     return path;
   }
-  if (!create_folder(path_)) {
-    for (const fs::path& file : earlier_results(is_result)) {
-      std::error_code error;
-      fs::remove(file, error);
-      if (error) throw FileError(fmt::format("cannot replace {}: {}", file.string(), error.message()));
-    }
+  created_.clear();
+  create_folder(path_);
+  for (const fs::path& file : earlier_results(is_result)) {
+    std::error_code error;
+    fs::remove(file, error);
+    if (error) throw FileError(fmt::format("cannot replace {}: {}", file.string(), error.message()));
   }
   return path_;
 }

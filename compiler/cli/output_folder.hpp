@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "cli/folder_claim.hpp"
 
 namespace stanc {
 
@@ -16,17 +17,28 @@ class OutputFolder {
   /// Tells by its name whether a file holds results that this run would replace or be mixed with.
   using IsResult = std::function<bool(const std::string& file_name)>;
 
+  OutputFolder() = default;
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+  /// Removes the folders that check() created, if the run never started.
+  ~OutputFolder();
+
   /// --output and --overwrite, followed by `others`.
   std::vector<Option> options(std::vector<Option> others = {});
 
-  /// Throws if the folder holds such results and --overwrite was not given. It changes nothing, so call it
-  /// before any slow work.
-  void check(const IsResult& is_result) const;
+  /// Claims the files of these chains in the folder, which it creates if need be. Throws if another run is
+  /// writing them, or if the folder holds such results and --overwrite was not given. It changes no file, so
+  /// call it before any slow work.
+  void check(const IsResult& is_result, ChainRange chains = {});
   /// Throws if a file that the run reads is in the folder, where it could be replaced.
   void check_apart_from(const std::filesystem::path& input) const;
-  /// Checks, creates the folder and removes those results. Without --output, the folder is the first of fit,
-  /// fit-2, ... that does not exist. Call it once the run is sure to start.
-  std::filesystem::path prepare(const IsResult& is_result) const;
+  /// Removes those results. Without --output, it creates the first of fit, fit-2, ... that does not exist.
+  /// Call it after check(), once the run is sure to start.
+  std::filesystem::path prepare(const IsResult& is_result);
+  /// Claims the files of these chains in a folder that latest() found.
+  void claim(const std::filesystem::path& folder, ChainRange chains) { claim_.emplace(folder, chains); }
+  /// Lets other runs add other chains to the claimed folder.
+  void keep_only(ChainRange chains) const { claim_.value().keep_only(chains); }
 
   /// The folder that a run to be resumed wrote to, if it exists. Without --output, that is the one of fit,
   /// fit-2, ... that changed last, among those that hold such results or nothing.
@@ -37,6 +49,9 @@ class OutputFolder {
 
   std::string path_;
   bool overwrite_ = false;
+  std::optional<FolderClaim> claim_;
+  /// By check(), from the innermost.
+  std::vector<std::filesystem::path> created_;
 };
 
 /// The files of a folder that hold results, in order of their names; none if there is no such folder.

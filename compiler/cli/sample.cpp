@@ -125,7 +125,10 @@ class SampleCommand final : public Command {
         ranks.from_first([&] { return (resume_ ? folder_.latest(is_result) : std::nullopt).value_or(""); });
     ranks.together([&] {
       complete_settings();
-      folder.empty() ? folder_.check(is_result) : take_up_folder(folder, chains);
+      if (ranks.is_first())
+        folder.empty() ? folder_.check(is_result, governed_chains())
+                       : folder_.claim(folder, governed_chains());
+      if (!folder.empty()) take_up_folder(folder, chains);
     });
     loader_.set_default_seed(std::stoul(ranks.from_first([&] { return std::to_string(loader_.seed()); })));
 
@@ -153,7 +156,9 @@ class SampleCommand final : public Command {
       folder = ranks.from_first([&] {
         if (std::ranges::none_of(chains, &ChainRun::has_started))
           throw std::runtime_error(describe_no_start(chains));
-        return folder.empty() ? folder_.prepare(is_result) : folder;
+        std::filesystem::path prepared = folder.empty() ? folder_.prepare(is_result) : folder;
+        folder_.keep_only({chains.front().id, chains.back().id});
+        return prepared;
       });
       name_files(folder, chains);
       const Interruption interruption;
@@ -220,19 +225,23 @@ class SampleCommand final : public Command {
   std::unique_ptr<CompiledModel> load_model(const ChainRanks& ranks, Chains chains) {
     using enum ModelLoader::Messages;
     std::unique_ptr<CompiledModel> model =
-        loader_.load({.ranks = ranks.team()}, ranks.is_first() ? Shown : Hidden);
+        loader_.load({.ranks = ranks.team()}, ranks.is_first() ? Shown : Hidden, &settings_.origin.emplace());
     model->save_only(saved_);
     settings_.seed = loader_.seed();
-    settings_.origin = ModelOrigin{loader_.program_hash(), loader_.data_hash()};
     for (std::size_t i = 0; i < chains.size(); ++i)
       chains[i].init = i < inits_.size() ? read_init(inits_[i], *model) : chains.front().init;
     return model;
   }
 
   /// With --chain-id, the files of other chains belong to other processes of the same run.
+  ChainRange governed_chains() const {
+    return first_chain_id_ ? ChainRange{*first_chain_id_, *first_chain_id_ + *chain_count_ - 1}
+                           : ChainRange{};
+  }
+
   bool is_chain_file(std::string_view name) const {
     const std::optional<int> id = chain_of_file(name);
-    return id && (!first_chain_id_ || (*id >= *first_chain_id_ && *id < *first_chain_id_ + *chain_count_));
+    return id && governed_chains().contains(*id);
   }
 
   ModelLoader loader_;
