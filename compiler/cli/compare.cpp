@@ -39,8 +39,9 @@ class CompareCommand final : public Command {
     std::vector<ComparedFit> fits;
     for (const std::string& name : fit_.paths()) {
       FitFiles files = fit_.open(files_of(name));
-      fits.push_back({name, fit_.cross_validate(files, variable_)});
+      fits.push_back({name, fit_.cross_validate_and_judge(files, variable_)});
       FitLoader::show_warnings(files);
+      warn_of_fit(fits.back().loo, name);
       if (const Finding finding = check_pareto_k(fits.back().loo); finding.is_problem) {
         print_warning(fmt::format("{}: {} The comparison may be unreliable.", name, finding.observation));
       }

@@ -22,12 +22,14 @@ class LooCommand final : public Command {
 
   int run() override {
     FitFiles files = fit_.open();
-    const Loo loo = fit_.cross_validate(files, variable_);
+    const Loo loo = fit_.cross_validate_and_judge(files, variable_);
     FitLoader::show_warnings(files);
     if (format_ == "json") {
+      warn_of_fit(loo, "the fit");
       fmt::print("{}", format_json(loo));
     } else {
-      fmt::print("{}\n{}", format_table(loo), format_findings(std::vector{check_pareto_k(loo)}));
+      fmt::print("{}\n{}{}", format_table(loo), format_findings(check_estimates(loo)),
+                 format_findings(loo.fit_problems));
     }
     return 0;
   }

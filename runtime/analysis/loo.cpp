@@ -10,6 +10,7 @@
 #include "analysis/columns.hpp"
 #include "analysis/convergence.hpp"
 #include "analysis/pareto_smoothing.hpp"
+#include "io/stan_csv.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
@@ -62,11 +63,23 @@ std::string json_totals(const Loo& loo) {
     return fmt::format(R"("{0}": {1}, "se_{0}": {2})", name, json_number(total.estimate),
                        json_number(total.se));
   };
-  return fmt::format("{}, {}, {}", members("elpd_loo", total_of(loo.elpd)), members("p_loo", total_of(loo.p)),
-                     members("looic", information_criterion(loo)));
+  return fmt::format(R"({}, {}, {}, "converged": {})", members("elpd_loo", total_of(loo.elpd)),
+                     members("p_loo", total_of(loo.p)), members("looic", information_criterion(loo)),
+                     loo.has_converged);
 }
 
-std::string verdict(const ComparedFit& best, const ComparedFit& second) {
+std::string verdict(std::span<const ComparedFit> ranked) {
+  // Even the last might come first once it had converged.
+  std::vector<std::string_view> unconverged;
+  for (const ComparedFit& fit : ranked) {
+    if (!fit.loo.has_converged) unconverged.push_back(fit.name);
+  }
+  if (!unconverged.empty()) {
+    return fmt::format("{} {} not converged, so these figures do not show which model is better.",
+                       fmt::join(unconverged, " and "), unconverged.size() > 1 ? "have" : "has");
+  }
+  const ComparedFit& best = ranked[0];
+  const ComparedFit& second = ranked[1];
   // Sivula, Magnusson, Matamoros and Vehtari (2020): below this the standard error is itself unreliable.
   constexpr double kSmallDifference = 4;
   const double lead = -second.difference.estimate;
@@ -112,6 +125,19 @@ Loo leave_one_out(FitFiles& files, std::span<const std::size_t> columns, int thr
   return loo;
 }
 
+void judge_fit(FitFiles& files, Summary summary, Loo& loo) {
+  // Other quantities than the log likelihoods may be NaN, and neither tree depth nor energy shows a bias.
+  std::erase_if(summary.variables, [](const VariableSummary& each) { return !std::isfinite(each.mean); });
+  const auto divergent = std::ranges::find(files.columns(), "divergent__");
+  const std::size_t column = divergent != files.columns().end() ? divergent - files.columns().begin() : 0;
+  Draws draws = files.read({&column, 1});
+  loo.fit_problems = diagnose(draws, summary);
+  std::erase_if(loo.fit_problems, [](const Finding& finding) { return !finding.is_problem; });
+  // Chains may agree in spite of divergences, so this leaves only the summary and the settings.
+  draws.columns.clear();
+  loo.has_converged = !has_problem(diagnose(draws, summary));
+}
+
 Finding check_pareto_k(const Loo& loo) {
   const double limit = reliable_pareto_k(loo.draws);
   std::vector<Suspect> suspects;
@@ -125,6 +151,20 @@ Finding check_pareto_k(const Loo& loo) {
           fmt::format("Pareto k is above {:.2g} for {}.", limit, count_and_worst(suspects, "observation")),
           "The fit depends so much on these that their LOO estimates are unreliable, and probably too good. "
           "Check them for mistakes, try a likelihood with heavier tails, or refit without each of them."};
+}
+
+std::vector<Finding> check_estimates(const Loo& loo) {
+  std::vector<Finding> findings;
+  if (!loo.has_converged) {
+    findings.push_back({true, "The fit has not converged, so its LOO estimates cannot be trusted.",
+                        "Mend the fit before you use them or compare it with another."});
+  } else if (!loo.fit_problems.empty()) {
+    findings.push_back({true, "The fit may be biased, and so may its LOO estimates.",
+                        "Mend the fit before you rely on them."});
+  }
+  if (Finding pareto = check_pareto_k(loo); pareto.is_problem || findings.empty())
+    findings.push_back(std::move(pareto));
+  return findings;
 }
 
 std::string format_table(const Loo& loo) {
@@ -176,8 +216,7 @@ std::string format_table(std::span<const ComparedFit> ranked) {
                     one_decimal(elpd.estimate), one_decimal(elpd.se),
                     one_decimal(total_of(fit.loo.p).estimate)});
   }
-  return align_table(rows) +
-         (ranked.size() > 1 ? '\n' + wrap_paragraph("", verdict(ranked[0], ranked[1])) : "");
+  return align_table(rows) + (ranked.size() > 1 ? '\n' + wrap_paragraph("", verdict(ranked)) : "");
 }
 
 std::string format_json(std::span<const ComparedFit> ranked) {

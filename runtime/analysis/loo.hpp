@@ -30,6 +30,9 @@ struct Loo {
   std::vector<double> pareto_k;
   std::vector<double> r_eff;
   std::size_t draws = 0;
+  /// What judge_fit() found. The estimates of a fit that has not converged mean nothing.
+  std::vector<Finding> fit_problems = {};
+  bool has_converged = true;
 };
 
 /// The name under which `columns` hold pointwise log likelihoods by custom, if they do.
@@ -39,7 +42,12 @@ std::optional<std::string> usual_log_likelihood(std::span<const std::string> col
 Loo leave_one_out(const Draws& draws, std::span<const std::size_t> columns, int threads = 1);
 Loo leave_one_out(FitFiles& files, std::span<const std::size_t> columns, int threads = 1);
 
+/// Notes what diagnose() finds that bears on the estimates. `summary` is of the same files.
+void judge_fit(FitFiles& files, Summary summary, Loo& loo);
+
 Finding check_pareto_k(const Loo& loo);
+/// Whether the estimates can be trusted. It refers to Loo::fit_problems, and does not repeat them.
+std::vector<Finding> check_estimates(const Loo& loo);
 std::string format_table(const Loo& loo);
 std::string format_json(const Loo& loo);
 

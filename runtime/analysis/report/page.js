@@ -235,10 +235,11 @@ function showRibbon() {
 
 function showLoo() {
   const MOST_RELIABLE_POINTS = 5000;
-  const {totals, limit, k} = fit.loo;
+  const {totals, hasConverged, limit, k} = fit.loo;
   const [elpd, elpdError, p, pError] = totals.map(value => (value ?? NaN).toFixed(1));
   byId('loo-totals').textContent = `elpd_loo is ${elpd} (se ${elpdError}) and p_loo is ${p} (se ${pError}). ` +
-    'Estimates for observations above the line are unreliable.';
+    (hasConverged ? 'Estimates for observations above the line are unreliable.'
+      : 'The fit has not converged, so none of these estimates can be trusted.');
   const points = k.map((y, n) => ({x: n + 1, y, label: `observation ${n + 1}`}));
   const stride = Math.ceil(k.length / MOST_RELIABLE_POINTS);
   return draw(byId('pareto'), {

@@ -261,6 +261,7 @@ std::string loo_json(const Loo& loo) {
   const Total elpd = total_of(loo.elpd);
   const Total p = total_of(loo.p);
   return object({{"totals", numbers(std::array{elpd.estimate, elpd.se, p.estimate, p.se})},
+                 {"hasConverged", fmt::to_string(loo.has_converged)},
                  {"limit", json_number(reliable_pareto_k(loo.draws))},
                  {"k", numbers(loo.pareto_k)}});
 }
@@ -304,8 +305,10 @@ std::string render_report(FitFiles& files, const ReportOptions& options) {
   const Summary summary = summarise(files, summarised, {.threads = options.threads});
   std::vector<Finding> findings = diagnose(files, summary);
   if (options.loo) {
-    findings.push_back(check_pareto_k(*options.loo));
-    members.emplace_back("loo", loo_json(*options.loo));
+    Loo loo = *options.loo;
+    judge_fit(files, summary, loo);
+    for (Finding& finding : check_estimates(loo)) findings.push_back(std::move(finding));
+    members.emplace_back("loo", loo_json(loo));
   }
   members.insert(
       members.end(),
