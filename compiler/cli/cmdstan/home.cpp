@@ -15,14 +15,22 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFirstLine =
     "# Written by mini-stanc cmdstan-home. Put your own settings in make/local.\n";
 
-constexpr std::string_view kRules = R"(
+constexpr std::string_view kRules = R"make(
 -include make/local
 
 # Paths and flags reach bin/stanc through the environment, so that neither make nor a shell interprets them.
 MAKEOVERRIDES =
 unexport STANCFLAGS USER_HEADER
 export MINI_STANC_FLAGS := $(value STANCFLAGS)
-export MINI_STANC_MODEL = $@
+# To make, "model(2)" is the member "2" of the archive "model".
+export MINI_STANC_MODEL = $@$(if $%,($%))
+
+# These goals have a meaning of their own, so a model in this folder cannot go by its bare name.
+reserved := no-model build clean clean-all always makefile make/local print-* .*
+relative_goals := $(if $(filter /%,$(firstword $(value MAKECMDGOALS))),,$(value MAKECMDGOALS))
+ifneq ($(filter $(addsuffix .stan,$(relative_goals)),$(wildcard $(reserved:=.stan))),)
+$(error make has its own use for that name. Give the model's whole path)
+endif
 
 enabled = $(filter-out false False FALSE 0,$(value $1))
 unavailable := $(strip $(foreach name,USER_HEADER STAN_OPENCL STAN_MPI,$(if $(call enabled,$(name)),$(name))))
@@ -34,13 +42,18 @@ no-model:
 build clean clean-all always: ; @:
 makefile make/local: ;
 
+define build_model
+$(if $(unavailable),$(error mini-stanc compiles no C++, so it cannot honour $(unavailable)))
+@bin/stanc --make $(if $(call enabled,STAN_THREADS),--threads)
+endef
+
+# This pattern also fits a model in any other folder.
 print-%: always
-	@:$(info $* = $(value $*))
+	$(if $(findstring /,$@),$(build_model),@:$(info $* = $(value $*)))
 
 %:: always
-	$(if $(unavailable),$(error mini-stanc compiles no C++, so it cannot honour $(unavailable)))
-	@bin/stanc --make $(if $(call enabled,STAN_THREADS),--threads)
-)";
+	$(build_model)
+)make";
 
 class HomeCommand final : public Command {
  public:

@@ -53,6 +53,31 @@ TEST_F(CmdStan, PathsStayText) {
   EXPECT_HAS(run("make -C home \"$PWD/a=b/m\"", 2), "'='");
 }
 
+TEST_F(CmdStan, MakeBuildsTheModelThatIsNamedOrRefuses) {
+  run("echo 'parameters { real neighbour; }' | tee home/model.stan >home/model");
+  const auto make = [&](const std::string& name, const std::string& folder) {
+    folder_.write("name", name);
+    folder_.write("home/" + name + ".stan", "parameters { real wanted; } model { wanted ~ std_normal(); }");
+    return run(fmt::format(R"sh(
+      name=$(cat name)
+      if make -s -C home "{}$name" 2>&1; then "home/$name" optimize >/dev/null; grep -c wanted output.csv; fi
+      rm -f "home/$name.stan" "home/$name" output.csv; grep -q neighbour home/model)sh",
+                           folder));
+  };
+  for (const std::string name :
+       {"model(2)", "model( )", "model(a b)", "model(1)(2)", "(model)", "%", "a\\"}) {
+    EXPECT_EQ(make(name, "$PWD/home/"), "1\n") << name;
+    EXPECT_EQ(make(name, ""), "1\n") << name;
+  }
+  for (const std::string name :
+       {"print-x", "print-x(2)", "print-a b", "build", "clean", "always", ".PHONY"}) {
+    EXPECT_EQ(make(name, "$PWD/home/"), "1\n") << name;
+    EXPECT_HAS(make(name, "./"), "Give the model's whole path") << name;
+  }
+  run("make -C home \"$PWD/print-absent\"", 2);
+  EXPECT_EQ(run("make -s -C home build print-CMDSTAN_VERSION"), "CMDSTAN_VERSION = 2.39.0\n");
+}
+
 TEST_F(CmdStan, GivesTheDrawsOfOurOwnCommands) {
   model("sample num_chains=2 id=3 output file=x.csv");
   run("mini-stanc sample m.stan --data d.json --seed 1 --chain-id 4 -o own");
