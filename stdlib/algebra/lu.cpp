@@ -94,6 +94,58 @@ class Solve final : public CopyableBlock<Solve> {
   LuFactors lu_;
 };
 
+/// The adjugate of any square matrix, with no division by a pivot (Stewart 1998). With P A Q = L D U for unit
+/// triangles, it is Q U^-1 adj(D) L^-1 P up to the sign, and adj(D) holds the products of all pivots but one.
+MatrixXd adjugate(const MatrixXd& a) {
+  const Eigen::Index size = a.rows();
+  if (!a.allFinite()) return MatrixXd::Constant(size, size, kNaN);
+  const Eigen::FullPivLU<MatrixXd> lu(a);
+  MatrixXd factors = lu.matrixLU();
+  const Eigen::VectorXd pivots = factors.diagonal();
+  MatrixXd result = MatrixXd::Zero(size, size);
+  for (Eigen::Index i = 0; i < size; ++i) {
+    result(i, i) = pivots.head(i).prod() * pivots.tail(size - i - 1).prod();
+    // Under complete pivoting, the rest of a zero pivot's row is zero.
+    if (pivots[i] != 0) factors.row(i).tail(size - i - 1) /= pivots[i];
+  }
+  factors.triangularView<Eigen::UnitLower>().solveInPlace<Eigen::OnTheRight>(result);
+  factors.triangularView<Eigen::UnitUpper>().solveInPlace(result);
+  const auto sign = static_cast<double>(lu.permutationP().determinant() * lu.permutationQ().determinant());
+  return sign * (lu.permutationQ() * result * lu.permutationP());
+}
+
+/// The determinant's gradient C, for formulas that need it. Its own derivative in the direction G is
+/// (<G, C> C - C G' C) / det, which needs a matrix that is not singular.
+class Cofactors final : public CopyableBlock<Cofactors> {
+ public:
+  explicit Cofactors(int size) : size_(size) {}
+
+  std::string name() const override { return fmt::format("cofactors {}", size_); }
+  bool mergeable() const override { return true; }
+  double cost() const override { return (2.0 * size_ + 30) * size_ * size_; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    transpose_of(outputs.data(), size_, size_) =
+        adjugate(transpose_of(inputs.data(), size_, size_)).transpose();
+  }
+
+  void reverse(Doubles inputs, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
+    const auto reals = [](Doubles values) { return std::vector<Real>(values.begin(), values.end()); };
+    std::ranges::copy(as_doubles(pullback(reals(inputs), reals(outputs), reals(adjoints))), result.begin());
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals outputs, Reals adjoints) const override {
+    const RealMatrix cofactors(size_, size_, outputs);
+    const RealMatrix product = inner_product(adjoints, outputs) * identity(size_) -
+                               transposed(RealMatrix(size_, size_, adjoints)) * cofactors;
+    // C / det is the transpose of the inverse.
+    return concatenated(solve_general(transposed(RealMatrix(size_, size_, inputs)), product).reals(), {});
+  }
+
+ private:
+  int size_;
+};
+
 class Determinant final : public CopyableBlock<Determinant> {
  public:
   Determinant(int size, bool logarithm) : size_(size), logarithm_(logarithm) {}
@@ -109,17 +161,21 @@ class Determinant final : public CopyableBlock<Determinant> {
     outputs[0] = logarithm_ ? lu_.log_abs_determinant() : lu_.determinant();
   }
 
-  void reverse(Doubles, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
-    transpose_of(result.data(), size_, size_)
-        .diagonal()
-        .setConstant(adjoints[0] * (logarithm_ ? 1 : outputs[0]));
+  void reverse(Doubles inputs, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
+    auto gradient = transpose_of(result.data(), size_, size_);
+    gradient.diagonal().setConstant(adjoints[0] * (logarithm_ ? 1 : outputs[0]));
     lu_.solve(result.data(), result.data(), size_, true);
+    // The determinant times the inverse is the adjugate, unless either is out of range.
+    if (!logarithm_ && !(std::isnormal(outputs[0]) && gradient.allFinite()))
+      gradient = adjoints[0] * adjugate(transpose_of(inputs.data(), size_, size_)).transpose();
   }
 
-  std::vector<Real> pullback(Reals inputs, Reals outputs, Reals adjoints) const override {
-    const Real scale = logarithm_ ? adjoints[0] : adjoints[0] * outputs[0];
-    return concatenated(
-        solve_general(transposed(RealMatrix(size_, size_, inputs)), scale * identity(size_)).reals(), {});
+  std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
+    const RealMatrix gradient =
+        logarithm_
+            ? solve_general(transposed(RealMatrix(size_, size_, inputs)), identity(size_))
+            : RealMatrix(size_, size_, call(std::make_unique<Cofactors>(size_), inputs, inputs.size()));
+    return concatenated((adjoints[0] * gradient).reals(), {});
   }
 
  private:

@@ -72,12 +72,13 @@ Value rank(const Call& call) {
 
 /// Interpolates linearly between order statistics: type 7 of Hyndman and Fan (1996).
 Value quantile(const Call& call) {
-  if (call[0].size() == 0) throw EvaluationError("the sample has size 0, but must have at least one element");
+  for (const Real p : call[1].reals()) check(p, Domain::Probability, "the probability");
+  // As in Stan.
+  if (call[0].size() == 0) return call[1].is_scalar() ? Value(0.0) : Value(Kind::Real, Shape{0});
   const std::vector<Real> ordered = sorted(call[0].reals(), Direction::Ascending, Yield::Values);
   const double last = call[0].size() - 1;
   Value result = call[1];
   for (Real& p : result.mutable_reals()) {
-    check(p, Domain::Probability, "the probability");
     const Real below = floor(p * last);
     const Real fraction = p * last - below;
     const Real low = pick(below, ordered);

@@ -70,6 +70,8 @@ TEST(Containers, ReductionsAndOrder) {
       {"sort_indices_asc", {x}, {2, 4, 1, 3, 5}},
       {"rank", {x, whole(1)}, {2}},
       {"quantile", {x, Value(Kind::Real, {3}, {0, 0.625, 1})}, {1, 3.5, 5}},
+      {"quantile", {no_reals(), real(0.3)}, {0}},
+      {"quantile", {no_reals(), Value(Kind::Real, {2}, {0.1, 0.9})}, {}},
       {"prod", {no_reals()}, {1}},
       {"min", {no_reals()}, {INFINITY}},
       {"log_sum_exp", {no_reals()}, {-INFINITY}},
@@ -106,6 +108,7 @@ TEST(Containers, BadArgumentsAreRefused) {
       {"linspaced_array", {whole(2), real(1), real(0)}},
       {"sort_asc", {Value::vector({1, NAN})}},
       {"quantile", {unsorted(), real(1.5)}},
+      {"quantile", {no_reals(), real(1.5)}},
   });
 }
 
