@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "eval/culprits.hpp"
 #include "eval/messages.hpp"
 
 namespace stanc::eval {
@@ -22,8 +23,9 @@ std::vector<const Statement*> find_increments(const BoundProgram& program, Doubl
   std::vector<bool> seen(program.program().sites.size());
   const auto watch = [&](const Statement& statement, Real term, const Frame& frame) {
     if (!std::isfinite(term.constant())) {
+      const std::optional<std::string> element = find_failed_element(program.program(), statement, frame);
       const std::string problem = fmt::format(
-          "this adds {} to the log density{}", to_string(term),
+          "{} adds {} to the log density{}", element ? *element + ',' : "this", to_string(term),
           term.constant() < 0 ? ", so the probability is zero: is a value outside the support?" : "");
       throw Blame{describe_failure(program.program(), statement, problem, &frame)};
     }

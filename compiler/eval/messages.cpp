@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "eval/culprits.hpp"
 #include "eval/usage.hpp"
 #include "graph/block.hpp"
 #include "graph/errors.hpp"
@@ -92,13 +93,40 @@ std::string constants_read(const checked::Program& program, const checked::State
     const Value& value = frame[access.slot];
     if (access.writes || variable.origin == checked::Origin::Temporary) continue;
     if (value.shape().rank() > 1 || !value.is_constant()) continue;
-    std::string text = fmt::format("{} = {}", variable.name, value_text(value, kElementsInFailure));
+    std::string text = fmt::format("{} = {}", variable.name, abridged_text(value));
     if (std::ranges::find(shown, text) == shown.end()) shown.push_back(std::move(text));
   }
   return fmt::format("{}", fmt::join(shown, ", "));
 }
 
+/// Whether it has a whole number of ten digits or more, as an unassigned int and most results of one are.
+bool mentions_huge_int(std::string_view problem) {
+  std::size_t digits = 0;
+  bool is_fraction = false;
+  for (const char c : problem) {
+    const bool is_digit = c >= '0' && c <= '9';
+    digits = is_digit ? digits + 1 : 0;
+    if (!is_digit) is_fraction = c == '.';
+    if (digits >= 10 && !is_fraction) return true;
+  }
+  return false;
+}
+
+/// An unassigned int takes the place of a problem that is plainly its doing, and is added to any other.
+std::string with_unassigned_int(const checked::Program& program, const checked::Statement& statement,
+                                std::string_view problem, const Frame& frame) {
+  const bool is_plain =
+      mentions_huge_int(problem) && !std::holds_alternative<checked::Message>(statement.node);
+  std::optional<std::string> name = find_unassigned_int(program, statement, frame);
+  if (!name && is_plain) name = find_unassigned_declared(statement, frame);
+  if (!name) return std::string(problem);
+  return is_plain ? fmt::format("{} is needed here, but was never assigned", *name)
+                  : fmt::format("{} ({} was never assigned)", problem, *name);
+}
+
 }  // namespace
+
+std::string abridged_text(const Value& value) { return value_text(value, kElementsInFailure); }
 
 std::string to_text(std::span<const MessagePart> parts) {
   std::string text;
@@ -144,8 +172,10 @@ std::string excerpt(const checked::Program& program, Span span) {
 
 std::string describe_failure(const checked::Program& program, const checked::Statement& statement,
                              std::string_view problem, const Frame* frame) {
-  std::string text = fmt::format("{}: {}\n  in: {}", program.sources->describe(statement.span), problem,
-                                 excerpt(program, statement.span));
+  std::string text = fmt::format(
+      "{}: {}\n  in: {}", program.sources->describe(statement.span),
+      frame != nullptr ? with_unassigned_int(program, statement, problem, *frame) : std::string(problem),
+      excerpt(program, statement.span));
   if (frame != nullptr && !holds_statements(statement)) {
     const std::string constants = constants_read(program, statement, *frame);
     if (!constants.empty()) text += "\n  where " + constants;

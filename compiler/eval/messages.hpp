@@ -21,6 +21,8 @@ void print(std::vector<MessagePart> parts);
 /// Stops the run with an EvaluationError wherever `condition` holds.
 void fail_if(Real condition, std::string message);
 
+/// With only the first few elements.
+std::string abridged_text(const Value& value);
 /// "7", "2 x 3", or a tuple's "(1, 2 x 3)".
 std::string sizes_text(const Value& value);
 /// The first line of a piece of source, cut short if it is long.

@@ -70,7 +70,7 @@ std::size_t count_reals(const DataType& sizes) {
 }
 
 Value unassigned(const DataType& sizes) {
-  if (sizes.kind == Kind::Int) return {sizes.kind, sizes.shape, Real(std::numeric_limits<int>::min())};
+  if (sizes.kind == Kind::Int) return {sizes.kind, sizes.shape, Real(kUnassignedInt)};
   if (sizes.kind != Kind::Tuple) return {sizes.kind, sizes.shape, std::numeric_limits<double>::quiet_NaN()};
   std::vector<Value> fields;
   for (const DataType& field : sizes.fields) fields.push_back(unassigned(field));

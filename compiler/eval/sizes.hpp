@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ bool has_sizes(const Value& value, const DataType& sizes);
 bool same_sizes(const Value& a, const Value& b);
 /// The number of Reals, which is also the number of columns.
 std::size_t count_reals(const DataType& sizes);
+constexpr double kUnassignedInt = std::numeric_limits<int>::min();
 /// As Stan leaves a variable that has not been assigned: NaN, or the smallest int.
 Value unassigned(const DataType& sizes);
 

@@ -85,10 +85,12 @@ Exits Interpreter::run(const TruncationBounds& bounds, const Statement& statemen
     if (!expression) continue;
     const Real bound = scalar(*expression);
     current_site = statement.id;
-    for (const Real element : variate.reals()) {
+    for (std::size_t k = 0; k < variate.reals().size(); ++k) {
+      const Real element = variate.reals()[k];
       if (require(is_lower ? element >= bound : element <= bound)) continue;
-      throw Rejection(fmt::format("the variate is {}, but the distribution is truncated {} at {}",
-                                  to_string(element), is_lower ? "below" : "above", to_string(bound)));
+      throw Rejection(fmt::format("the variate{} is {}, but the distribution is truncated {} at {}",
+                                  variate.is_scalar() ? "" : fmt::format("[{}]", k + 1), to_string(element),
+                                  is_lower ? "below" : "above", to_string(bound)));
     }
   }
   return {};

@@ -23,7 +23,10 @@ class Survey {
     return std::move(usage_);
   }
 
-  void see(const Expression& expression) { see(expression.node); }
+  void see(const Expression& expression) {
+    expression_ = &expression;
+    see(expression.node);
+  }
   void see(const Statement& statement) { see(statement.node); }
 
  private:
@@ -45,7 +48,7 @@ class Survey {
   void see(std::size_t) {}
   void see(const Literal&) {}
   void see(const ImaginaryLiteral&) {}
-  void see(const Read& read) { usage_.accesses.push_back({read.slot, nullptr, false}); }
+  void see(const Read& read) { usage_.accesses.push_back({read.slot, nullptr, false, expression_}); }
   void see(const Promotion& promotion) { see(promotion.operand); }
   void see(const BuiltinCall& call) {
     usage_.effects.draws |= call.name.ends_with("_rng");
@@ -66,7 +69,7 @@ class Survey {
   void see(const Index& index) { see_all(index.first, index.last); }
   void see(const Indexing& indexing) {
     if (const auto* read = std::get_if<Read>(&indexing.base->node)) {
-      usage_.accesses.push_back({read->slot, single_row(indexing.indices), false});
+      usage_.accesses.push_back({read->slot, single_row(indexing.indices), false, expression_});
     } else {
       see(indexing.base);
     }
@@ -145,6 +148,8 @@ class Survey {
 
   const checked::Program& program_;
   Usage usage_;
+  /// The last one entered.
+  const Expression* expression_ = nullptr;
   int open_loops_ = 0;
 };
 

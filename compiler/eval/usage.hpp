@@ -13,6 +13,8 @@ struct Access {
   /// If not null, a single first index confines the access.
   const checked::Expression* row;
   bool writes;
+  /// The variable with any indices, where it is read.
+  const checked::Expression* read = nullptr;
 };
 
 struct Usage {

@@ -109,8 +109,16 @@ Value evaluate(const Distribution& distribution, Aspect aspect, std::span<const 
   for_each_argument(distribution, aspect, [&](std::size_t position, Domain domain, std::string_view name) {
     elements.add(arguments[position], domain, name);
   });
-  std::vector<Real> results =
-      elements.map([&](const Real* scalars) { return evaluate_element(distribution, aspect, scalars); });
+  std::size_t count = 0;
+  std::vector<Real> results = elements.map([&](const Real* scalars) {
+    ++count;
+    try {
+      return evaluate_element(distribution, aspect, scalars);
+    } catch (const Rejection& rejection) {
+      if (!elements.extent().has_container()) throw;
+      throw Rejection("at element " + std::to_string(count) + ", " + rejection.what());
+    }
+  });
 
   if (aspect == Aspect::Draw) {
     const bool is_discrete = distribution.variate.is_discrete;

@@ -8,6 +8,7 @@
 
 #include <gtest/gtest.h>
 
+#include "complaint.hpp"
 #include "graph/errors.hpp"
 #include "registry/registry.hpp"
 
@@ -51,17 +52,6 @@ inline void expect_results(const std::vector<Case>& cases) {
 
 inline void expect_refusals(const std::vector<Case>& cases) {
   for (const Case& bad : cases) EXPECT_THROW(built_in(bad.name, bad.arguments), EvaluationError) << bad.name;
-}
-
-/// The message of the error that `action` throws, or nothing.
-template <class Action>
-std::string complaint(const Action& action) {
-  try {
-    action();
-  } catch (const EvaluationError& error) {
-    return error.what();
-  }
-  return "";
 }
 
 template <class Action>

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "complaint.hpp"
 #include "eval/compile.hpp"
 #include "graph/errors.hpp"
 #include "io/data_set.hpp"
@@ -45,16 +46,6 @@ struct Compiled {
   std::string printed;
   Rng rng{1};
 };
-
-/// The message of the EvaluationError that `work` throws.
-std::string error_of(const auto& work) {
-  try {
-    work();
-  } catch (const EvaluationError& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 }  // namespace stanc
 

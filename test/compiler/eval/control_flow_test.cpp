@@ -202,7 +202,8 @@ TEST(ProductSums, WrittenOutAgreeWithTheInterpreter) {
     expect_tape_follows_every_path(program("2 * b[1]", rows, " - b[2] * b[3] + k - x[1] * b"), 2);
   }
   expect_tape_follows_every_path(program("b[1:3] .* x[:, 1]", ":", " - b[4:6] .* b[7:9]"), 2);
-  EXPECT_MENTIONS(error_of([&] { Compiled(program("b", ":", "")).lp(Numbers(12)); }), "the sizes must match");
+  EXPECT_MENTIONS(complaint([&] { Compiled(program("b", ":", "")).lp(Numbers(12)); }),
+                  "the sizes must match");
   EXPECT_LT(Compiled(program("b[1]", "n", "")).model->record(Computation::LogDensity).graph->size(), 50U);
 }
 
@@ -211,8 +212,8 @@ TEST(ProductSums, TakeTwoNodesAndKeepTheirErrors) {
     return Compiled(with_inner_loop(body)).model->record(Computation::LogDensity).graph->size();
   };
   EXPECT_EQ(size("s += x[n, k] * b[k];"), size("s = b[n + 1];") + 3 * 2 + 3);
-  EXPECT_MENTIONS(error_of([&] { size("s += x[n, k] * b[1:9][k];"); }), "index 10 is out of range");
-  EXPECT_MENTIONS(error_of([&] { size("s += x[n + 1, k] * b[k];"); }), "in: s += x[n + 1, k] * b[k];");
+  EXPECT_MENTIONS(complaint([&] { size("s += x[n, k] * b[1:9][k];"); }), "index 10 is out of range");
+  EXPECT_MENTIONS(complaint([&] { size("s += x[n + 1, k] * b[k];"); }), "in: s += x[n + 1, k] * b[k];");
 }
 
 TEST(ProductSums, KeepTheirOrderWhereTheyAreCompared) {
@@ -241,8 +242,8 @@ TEST(ControlFlow, AnArmFailsOnlyWhenItIsTaken) {
   EXPECT_EQ(program.printed, "");
   program.lp({1, -1, 1, -1});
   EXPECT_EQ(program.printed, "yes\n");
-  EXPECT_MENTIONS(error_of([&] { program.lp({-2, -1, -1, -1}); }), "model.stan:2:15: got -2");
-  EXPECT_MENTIONS(error_of([&] { program.lp({1, -1, -1, 1}); }), "model.stan:6:1: index 5 is out of range");
+  EXPECT_MENTIONS(complaint([&] { program.lp({-2, -1, -1, -1}); }), "model.stan:2:15: got -2");
+  EXPECT_MENTIONS(complaint([&] { program.lp({1, -1, -1, 1}); }), "model.stan:6:1: index 5 is out of range");
   EXPECT_EQ(program.lp({1, 1, -1, -1}), -INFINITY);
   EXPECT_EQ(program.lp({1, 1, -1, 1}), -INFINITY);
 }

@@ -13,7 +13,7 @@ Numbers generated(const std::string& body) {
   return Compiled("generated quantities {" + body + "}").outputs();
 }
 std::string error_in(const std::string& body) {
-  return error_of([&] { generated(body); });
+  return complaint([&] { generated(body); });
 }
 
 TEST(Indexing, ReadsEveryForm) {
@@ -74,7 +74,7 @@ TEST(Parameters, UnconstrainFromColumnsAndFromSomeValues) {
   back = point;
   program.model->unconstrain(DataSet::from_json(R"({"b": 1.5})"), back);
   EXPECT_EQ(Numbers(back.begin(), back.begin() + 3), (Numbers{0.5, 0, 0.1}));
-  EXPECT_MENTIONS(error_of([&] { program.model->unconstrain(DataSet::from_json(R"({"b": 0})"), back); }),
+  EXPECT_MENTIONS(complaint([&] { program.model->unconstrain(DataSet::from_json(R"({"b": 0})"), back); }),
                   "b is 0");
 }
 
@@ -119,7 +119,7 @@ TEST(TransformedData, DrawsFromTheSeedAndPrintsAtOnce) {
 }
 
 TEST(Messages, NameTheStatementTheVariableAndTheValue) {
-  EXPECT_MENTIONS(error_of([] { Compiled("data { array[2] int<upper=3> k; }", R"({"k": [1, 4]})"); }),
+  EXPECT_MENTIONS(complaint([] { Compiled("data { array[2] int<upper=3> k; }", R"({"k": [1, 4]})"); }),
                   "k[2] is 4");
   EXPECT_EQ(
       error_in("vector[2] v = [5, 6]';\nfor (n in 1:3) v[1] = v[n];"),
@@ -139,14 +139,14 @@ TEST(Messages, NameTheStatementTheVariableAndTheValue) {
 TEST(Messages, DescribeTheDrawThatFailed) {
   Compiled program(
       "parameters { real a; } generated quantities { print(a); real<lower=0> y = uniform_rng(a, a + 1); }");
-  EXPECT_MENTIONS(error_of([&] { program.outputs({-3}); }), "y is -2.");
+  EXPECT_MENTIONS(complaint([&] { program.outputs({-3}); }), "y is -2.");
   EXPECT_EQ(program.printed, "-3\n");
 }
 
 const std::string kRecursion = "functions { int depth(int n) { return n == 0 ? 0 : 1 + depth(n - 1); } }";
 
 std::string error_of_endless_recursion() {
-  return error_of([] { Compiled(kRecursion + "transformed data { int n = depth(-1); }"); });
+  return complaint([] { Compiled(kRecursion + "transformed data { int n = depth(-1); }"); });
 }
 
 TEST(Limits, StopRecursionOnAnyThread) {
