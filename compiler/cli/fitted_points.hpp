@@ -16,12 +16,13 @@ std::vector<std::string> parameter_columns(const Model& model);
 
 class FittedPoints {
  public:
-  /// Reads these columns and shows the files' warnings. Throws if a parameter is missing or has another
-  /// shape.
+  /// Reads these columns and shows the files' warnings, and one if they have too few digits. Throws if a
+  /// parameter is missing or has another shape.
   FittedPoints(FitFiles& files, const std::vector<std::string>& parameters);
 
   const Draws& draws() const { return draws_; }
-  /// Unconstrains each row of a chain. Both count from 0.
+  /// Unconstrains each row of a chain. Both count from 0. It warns if rounding had put any outside the
+  /// constraints. `model` is a CompiledModel.
   void visit(const Model& model, std::size_t chain,
              const std::function<void(std::size_t row, Doubles point)>& visitor) const;
 

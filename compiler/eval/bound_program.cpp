@@ -253,7 +253,7 @@ Recording BoundProgram::record_once(Computation computation, Settings settings,
   });
 }
 
-void BoundProgram::unconstrain(const Assigner& assigner, Precision precision, MutableDoubles point) const {
+void BoundProgram::unconstrain(const Assigner& assigner, double rounding, MutableDoubles point) const {
   const ImmediateScope scope({});
   Frame frame = constants_;
   Interpreter interpreter(*program_, frame);
@@ -263,9 +263,9 @@ void BoundProgram::unconstrain(const Assigner& assigner, Precision precision, Mu
     if (parameter.variable->origin != Origin::Parameters) break;
     interpreter.on_behalf_of(*parameter.statement, [&] {
       const Constraints constraints(interpreter, parameter.declaration->type);
-      std::optional<Value> value = assigner(parameter);
+      std::optional<Value> value = assigner(parameter, frame);
       if (value) {
-        constraints.unconstrain(*value, parameter.variable->name, after, precision);
+        constraints.unconstrain(*value, parameter.variable->name, after, rounding);
       } else {
         Reals kept = Reals(before).subspan(after.size(), parameter.coordinates);
         after.insert(after.end(), kept.begin(), kept.end());

@@ -29,8 +29,8 @@ class BoundProgram {
     /// How many unconstrained coordinates it has; none unless it is a parameter.
     std::size_t coordinates;
   };
-  /// The constrained value that a parameter should take, if any.
-  using Assigner = std::function<std::optional<Value>(const Output& parameter)>;
+  /// The constrained value that a parameter should take, if any. `earlier` holds the parameters before it.
+  using Assigner = std::function<std::optional<Value>(const Output& parameter, Frame& earlier)>;
 
   BoundProgram(std::shared_ptr<const checked::Program> program, const DataSet& data,
                const CompileOptions& options);
@@ -49,8 +49,8 @@ class BoundProgram {
   const std::optional<std::vector<std::size_t>>& saved() const { return saved_; }
   /// A log density that rejects every point is recorded as minus infinity.
   Recording record(Computation computation, const Settings& settings) const;
-  /// On constants only.
-  void unconstrain(const Assigner& assigner, Precision precision, MutableDoubles point) const;
+  /// On constants only. `rounding` is as in transforms.hpp.
+  void unconstrain(const Assigner& assigner, double rounding, MutableDoubles point) const;
 
  private:
   /// A data matrix is often read only to make a centred copy.

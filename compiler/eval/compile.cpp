@@ -10,6 +10,7 @@
 #include "eval/bound_program.hpp"
 #include "eval/constraints.hpp"
 #include "eval/diagnosis.hpp"
+#include "eval/rounded_draw.hpp"
 #include "eval/sizes.hpp"
 #include "graph/graph.hpp"
 #include "inference/hierarchy.hpp"
@@ -209,19 +210,22 @@ class TapeModel : public CompiledModel {
 
   void unconstrain(const DataSet& values, MutableDoubles point) const override {
     bound_.unconstrain(
-        [&](const BoundProgram::Output& parameter) -> std::optional<Value> {
+        [&](const BoundProgram::Output& parameter, eval::Frame&) -> std::optional<Value> {
           if (!values.contains(parameter.variable->name)) return std::nullopt;
           return values.read(parameter.variable->name, parameter.sizes);
         },
-        Precision::Exact, point);
+        0, point);
   }
 
   void unconstrain(Doubles parameter_columns, MutableDoubles point) const override {
-    bound_.unconstrain(
-        [&](const BoundProgram::Output& parameter) {
-          return eval::from_columns(parameter.sizes, parameter_columns);
-        },
-        Precision::Rounded, point);
+    constexpr double kSixDigits = 5e-6;
+    bound_.unconstrain([&](const BoundProgram::Output& parameter,
+                           eval::Frame&) { return eval::from_columns(parameter.sizes, parameter_columns); },
+                       kSixDigits, point);
+  }
+
+  bool unconstrain_draw(Doubles parameter_columns, double rounding, MutableDoubles point) const override {
+    return eval::unconstrain_draw(bound_, parameter_columns, rounding, point);
   }
 
  private:

@@ -53,6 +53,9 @@ class CompiledModel : public Model {
   virtual std::unique_ptr<OutputWriter> writer_of(Computation outputs) const = 0;
   /// Such as "theta.2", one for each unconstrained coordinate.
   virtual std::vector<std::string> coordinate_names() const = 0;
+  /// Like unconstrain(), for columns with a relative error of up to `rounding`. A value that this may have
+  /// put on or past the edge of its constraint is moved just inside. Returns whether any was.
+  virtual bool unconstrain_draw(Doubles parameter_columns, double rounding, MutableDoubles point) const = 0;
   /// Throws the Rejection that the point meets, if any; a density of zero is none. It is slow.
   virtual void throw_if_rejected(Doubles point, bool jacobian) const = 0;
 };

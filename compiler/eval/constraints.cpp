@@ -97,11 +97,36 @@ Value Constraints::constrain(const DataType& sizes, Reals& coordinates, Real* lo
 }
 
 void Constraints::unconstrain(const Value& value, const std::string& name, std::vector<Real>& coordinates,
-                              Precision precision) const {
+                              double rounding) const {
   for_each_part(value, name,
                 [&](const Constraint& constraint, const Value& part, const std::string& part_name) {
-                  stanc::unconstrain(constraint, part, part_name, coordinates, precision);
+                  stanc::unconstrain(constraint, part, part_name, coordinates, rounding);
                 });
+}
+
+Value Constraints::move_inside(const Value& value, double rounding,
+                               std::span<const Constraints> possible) const {
+  if (value.kind() != Kind::Tuple) {
+    std::vector<Constraint> others;
+    for (const Constraints& other : possible) others.push_back(other.constraint_);
+    return stanc::move_inside(constraint_, value, rounding, others);
+  }
+  Value result = value;
+  for (std::size_t k = 0; k < fields_.size(); ++k) {
+    std::vector<Constraints> others;
+    for (const Constraints& other : possible) others.push_back(other.fields_[k]);
+    result.fields()[k] = fields_[k].move_inside(value.fields()[k], rounding, others);
+  }
+  return result;
+}
+
+bool Constraints::meets_bounds(const Value& value) const try {
+  for_each_part(value, "", [](const Constraint& constraint, const Value& part, const std::string& name) {
+    if (constraint.kind == ConstraintKind::Bounds) check_constraint(constraint, part, name);
+  });
+  return true;
+} catch (const Rejection&) {
+  return false;
 }
 
 }  // namespace stanc::eval

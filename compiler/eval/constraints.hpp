@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,10 @@ class Constraints {
   void check(const Value& value, const std::string& name) const;
   Value constrain(const DataType& sizes, Reals& coordinates, Real* log_jacobian) const;
   void unconstrain(const Value& value, const std::string& name, std::vector<Real>& coordinates,
-                   Precision precision) const;
+                   double rounding) const;
+  Value move_inside(const Value& value, double rounding, std::span<const Constraints> possible) const;
+  /// Of constants. Other constraints than bounds do not count.
+  bool meets_bounds(const Value& value) const;
 
  private:
   /// Calls visit(constraint, part, name) on each part that is not a tuple, in the order of coordinates.

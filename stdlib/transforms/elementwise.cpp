@@ -77,11 +77,15 @@ Mapped by_finite_bounds(Real lower, Real upper, const Neither& neither, const Lo
       [&] { return branch(no_upper, lower_only, both); });
 }
 
-Mapped constrain_between(Real y, Real lower, Real upper) {
+void require_room(Real lower, Real upper) {
   if (!lower.is(-kInfinity) && !upper.is(kInfinity) && !require(lower < upper)) {
     throw Rejection(fmt::format("the lower bound is {}, but must be less than the upper bound, {}",
                                 to_string(lower), to_string(upper)));
   }
+}
+
+Mapped constrain_between(Real y, Real lower, Real upper) {
+  require_room(lower, upper);
   return by_finite_bounds(
       lower, upper, [&] { return Mapped{y}; },
       [&] {
@@ -142,6 +146,31 @@ Value unconstrain_elements(const Constraint& constraint, const Value& value) {
     y[k] = constraint.kind == ConstraintKind::Affine
                ? (y[k] - affine.offset[k]) / affine.multiplier[k]
                : unconstrain_between(y[k], interval.lower[k], interval.upper[k]);
+  }
+  return result;
+}
+
+Value move_elements_inside(const Constraint& constraint, const Value& value, double rounding,
+                           std::span<const Constraint> possible) {
+  if (constraint.kind != ConstraintKind::Bounds) return value;
+  std::vector<Interval> intervals{Interval(constraint, value)};
+  for (const Constraint& other : possible) intervals.emplace_back(other, value);
+  Value result = value;
+  const std::span<Real> elements = result.mutable_reals();
+  for (std::size_t k = 0; k < elements.size(); ++k) {
+    const double x = elements[k].constant();
+    const double lower = intervals.front().lower[k].constant();
+    const double upper = intervals.front().upper[k].constant();
+    require_room(lower, upper);
+    if ((x > lower && x < upper) || !std::isfinite(x)) continue;
+    const bool is_low = x <= lower;
+    const double slack = rounding * std::abs(x) + edge_gap(x);
+    const auto is_within_reach = [&](const Interval& interval) {
+      return is_low ? x + slack >= interval.lower[k].constant() : x - slack <= interval.upper[k].constant();
+    };
+    if (std::ranges::none_of(intervals, is_within_reach)) continue;
+    const double gap = std::min(edge_gap(is_low ? lower : upper), (upper - lower) / 2);
+    elements[k] = is_low ? lower + gap : upper - gap;
   }
   return result;
 }

@@ -1,6 +1,9 @@
 // The transforms of one scalar, vector or matrix. Vectors are columns.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +20,14 @@ using JacobianTerms = std::vector<Real>;
 Value constrain_elements(const Constraint& constraint, const Value& free, JacobianTerms& terms);
 Value unconstrain_elements(const Constraint& constraint, const Value& value);
 void check_elements(const Constraint& constraint, const Value& value, std::string_view name);
+Value move_elements_inside(const Constraint& constraint, const Value& value, double rounding,
+                           std::span<const Constraint> possible);
+
+/// How far inside an edge a value is put: relative to the edge, and at least. The square of that is above
+/// zero.
+constexpr double kEdgeGap = 1e-12;
+constexpr double kLeastEdgeGap = 1e-150;
+inline double edge_gap(double edge) { return std::max(kEdgeGap * std::abs(edge), kLeastEdgeGap); }
 
 struct Extent {
   int rows;
@@ -34,6 +45,7 @@ struct StructureMap {
 
 /// Null for a constraint that acts on each element alone.
 const StructureMap* structure_map(ConstraintKind constraint, Kind kind);
+RealMatrix move_structure_inside(ConstraintKind constraint, const RealMatrix& x, double rounding);
 
 /// Of a vector or matrix, or of each one in an array.
 Extent extent_of(Kind kind, const Shape& shape);

@@ -169,10 +169,12 @@ Extent below_diagonal(Extent extent) {
 /// log(sqrt(1 - tanh(y)^2)), without the cancellation.
 Real log_sech(Real y) { return std::numbers::ln2 + y - log1p_exp(2.0 * y); }
 
-/// The inverse of correlation_factor(), for one element.
+/// The inverse of correlation_factor(), for one element. The angle's hyperbolic sine is the element over the
+/// length of the rest of its row. Unlike the tangent, that loses nothing near a correlation of 1.
 Real angle_of(const RealMatrix& factor, int i, int j) {
-  const Real z = factor(i, j) / sqrt(sum_of_squares(factor.row(i).subspan(j, i - j + 1)));
-  return 0.5 * (log1p(z) - log1p(-z));
+  const Real sign = select(factor(i, j) < 0.0, -1.0, 1.0);
+  const Real sine = sign * factor(i, j) / sqrt(sum_of_squares(factor.row(i).subspan(j + 1, i - j)));
+  return sign * log1p(sine + square(sine) / (1.0 + sqrt(1.0 + square(sine))));
 }
 
 /// Visits the elements below the diagonal: by rows for a Cholesky factor, by columns for a whole matrix.

@@ -35,9 +35,10 @@ std::vector<Real> transpose_each(Reals source, Extent extent, std::size_t width)
 
 void append(std::vector<Real>& to, Reals more) { to.insert(to.end(), more.begin(), more.end()); }
 
-/// Whether mapping constants to coordinates and back changes them by no more than rounding to six digits can.
-bool survives_round_trip(const StructureMap& map, const Value& value) try {
-  constexpr double kTolerance = 1e-4;
+/// Whether mapping constants to coordinates and back changes them by no more than rounding can.
+bool survives_round_trip(const StructureMap& map, const Value& value, double rounding) try {
+  // Other programs, and people, write numbers more roughly than they say.
+  const double tolerance = std::max(1e-4, 2 * rounding);
   JacobianTerms unused;
   for (std::size_t k = 0, count = array_shape(value.kind(), value.shape()).count(); k < count; ++k) {
     const RealMatrix before = matrix_at(value, k);
@@ -45,7 +46,7 @@ bool survives_round_trip(const StructureMap& map, const Value& value) try {
         map.constrain(map.unconstrain(before), extent_of(value.kind(), value.shape()), unused);
     double size = 0;
     for (const double element : as_doubles(before.reals())) size += std::abs(element);
-    const auto is_close = [&](double a, double b) { return std::abs(a - b) <= kTolerance * size; };
+    const auto is_close = [&](double a, double b) { return std::abs(a - b) <= tolerance * size; };
     if (!std::ranges::equal(as_doubles(before.reals()), as_doubles(after.reals()), is_close)) return false;
   }
   return true;
@@ -114,9 +115,9 @@ Value constrain(const Constraint& constraint, Kind kind, const Shape& shape, Rea
 }
 
 void unconstrain(const Constraint& constraint, const Value& value, std::string_view name,
-                 std::vector<Real>& coordinates, Precision precision) {
+                 std::vector<Real>& coordinates, double rounding) {
   const StructureMap* map = structure_map(constraint.kind, value.kind());
-  if (!map || precision == Precision::Exact || !survives_round_trip(*map, value))
+  if (!map || rounding == 0 || !survives_round_trip(*map, value, rounding))
     check_constraint(constraint, value, name);
   if (!map) {
     append(coordinates, transpose_each(unconstrain_elements(constraint, value).reals(),
@@ -126,6 +127,16 @@ void unconstrain(const Constraint& constraint, const Value& value, std::string_v
   for (std::size_t k = 0, count = array_shape(value.kind(), value.shape()).count(); k < count; ++k) {
     append(coordinates, transposed(map->unconstrain(matrix_at(value, k))).reals());
   }
+}
+
+Value move_inside(const Constraint& constraint, const Value& value, double rounding,
+                  std::span<const Constraint> possible) {
+  if (!structure_map(constraint.kind, value.kind()))
+    return move_elements_inside(constraint, value, rounding, possible);
+  std::vector<Real> elements;
+  for (std::size_t k = 0, count = array_shape(value.kind(), value.shape()).count(); k < count; ++k)
+    append(elements, move_structure_inside(constraint.kind, matrix_at(value, k), rounding).reals());
+  return {value.kind(), value.shape(), std::move(elements)};
 }
 
 void check_constraint(const Constraint& constraint, const Value& value, std::string_view name) {

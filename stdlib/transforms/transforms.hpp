@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -53,12 +54,17 @@ std::size_t unconstrained_size(ConstraintKind constraint, Kind kind, const Shape
 Value constrain(const Constraint& constraint, Kind kind, const Shape& shape, Reals& coordinates,
                 Real* log_jacobian);
 
-/// Constants read back from a file of draws are rounded, so that a simplex, say, only nearly sums to one.
-enum class Precision : std::uint8_t { Exact, Rounded };
-
 /// The inverse, which appends to `coordinates`. It checks the value first, as check_constraint() does.
+/// Constants read back from a file have `rounding`, their largest relative error, so that a simplex, say,
+/// need only nearly sum to one.
 void unconstrain(const Constraint& constraint, const Value& value, std::string_view name,
-                 std::vector<Real>& coordinates, Precision precision = Precision::Exact);
+                 std::vector<Real>& coordinates, double rounding = 0);
+
+/// Moves constants that such rounding may have put on or past the edge of the constraint to just inside it,
+/// where they have finite coordinates, and leaves all others. Where the bounds themselves are uncertain,
+/// `possible` has others that the value may have met.
+Value move_inside(const Constraint& constraint, const Value& value, double rounding,
+                  std::span<const Constraint> possible = {});
 
 /// Throws Rejection("sigma[2] is -1, but must be at least 0") for constants; on nodes it records the checks.
 void check_constraint(const Constraint& constraint, const Value& value, std::string_view name);
