@@ -154,6 +154,38 @@ std::vector<Spread> row_spreads(const Scaled& draws, bool widen) {
   return spreads;
 }
 
+/// The sum of the squared eigenvalues of the scatter of `all`, less its part in a basis. For independent
+/// draws, the product of two differences has a mean square of 4 trace(covariance^2).
+double squared_spectrum(const Matrix& all, const Matrix& in_basis) {
+  const Index half = all.cols() / 2;
+  const auto products_of_differences = [&](const Matrix& draws) {
+    const Matrix differences = draws.leftCols(half) - draws.middleCols(half, half);
+    return product(transposed(differences), differences);
+  };
+  const Matrix products = products_of_differences(all) - products_of_differences(in_basis);
+  // Neighbouring draws are too much alike.
+  Moments squares;
+  for (Index lag = (half + 2) / 3; lag < half; ++lag) {
+    for (const double each : products.diagonal(lag)) squares.add(each * each);
+  }
+  return squares.mean() / 4 * static_cast<double>(all.cols() * all.cols());
+}
+
+/// The axes that the fitted draws did not span. They cannot be corrected, and may be as uneven as those that
+/// can, in which case correcting those gains nothing.
+Spread remaining_spread(const Scaled& all, const Scaled& in_basis) {
+  const auto count = static_cast<double>(all.positions.rows() - in_basis.positions.rows());
+  const Spread mean{(all.positions.squaredNorm() - in_basis.positions.squaredNorm()) / count,
+                    (all.gradients.squaredNorm() - in_basis.gradients.squaredNorm()) / count};
+  // The widest is at least the sum of the squares over the sum.
+  Spread spread{
+      std::max(mean.position, squared_spectrum(all.positions, in_basis.positions) / (count * mean.position)),
+      std::max(mean.gradient, std::sqrt(squared_spectrum(all.gradients, in_basis.gradients) / count)), 1,
+      count};
+  spread.widening = mean.variance() / spread.variance();
+  return spread;
+}
+
 /// Steps for an effective draw, up to a factor: a trajectory must cross the widest axis, with a step that
 /// keeps the energy error in bounds, whose variance goes as step^4 times the sum of curvatures squared.
 double expected_steps(const std::vector<Spread>& spreads) {
@@ -251,11 +283,7 @@ void add_directions(const Window& draws, const DirectionBudget& budget, Metric& 
   const Scaled held_out = select_draws(all, available, 1, held_out_count);
   const Scaled projected = in_basis(axes, held_out);
   std::vector<Spread> spreads = row_spreads(projected, true);
-  if (const auto rest = static_cast<double>(dimension - axes.cols()); rest > 0) {
-    spreads.push_back({(held_out.positions.squaredNorm() - projected.positions.squaredNorm()) / rest,
-                       (held_out.gradients.squaredNorm() - projected.gradients.squaredNorm()) / rest, 1,
-                       rest});
-  }
+  if (dimension > axes.cols()) spreads.push_back(remaining_spread(held_out, projected));
   if (!std::ranges::all_of(spreads, [](const Spread& spread) { return std::isnormal(spread.variance()); }))
     return;
 
