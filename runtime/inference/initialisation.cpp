@@ -15,7 +15,7 @@ namespace stanc {
 namespace {
 
 constexpr int kTriesAtOtherRadii = 900;
-constexpr std::array kOtherRadii = {0.5, 4.0, 8.0, 0.1, 16.0, 32.0};
+constexpr std::array kOtherRadii = {0.5, 4.0, 8.0, 0.1, 16.0, 32.0, 1e-4, 1e-12};
 /// Below this log density, rounding and overflow would rule the first trajectories.
 constexpr double kHopeless = -1e8;
 /// Halving a start gains less than this factor unless its errors compound.

@@ -172,16 +172,6 @@ std::optional<Evaluation> Lbfgs::search(const VectorXd& direction, double length
   return found;
 }
 
-Evaluation climb(Lbfgs& optimiser, double slack, int patience) {
-  std::deque<Evaluation> path = {optimiser.current()};
-  while (optimiser.status() == OptimiserStatus::Running && std::ssize(path) <= patience) {
-    optimiser.step();
-    path.push_back(optimiser.current());
-    while (path.front().value < optimiser.current().value - slack) path.pop_front();
-  }
-  return path.front();
-}
-
 Mode find_mode(const Model& model, bool jacobian, Doubles start, const OptimiserSettings& settings,
                const Listener& listener, const DrawSink& each_step) {
   const Objective objective = objective_of(model, jacobian, listener);

@@ -15,8 +15,6 @@ namespace stanc {
 
 class Lbfgs {
  public:
-  using Evaluation = stanc::Evaluation;
-
   /// Keeps a reference to `objective`, which must be usable at `start`.
   Lbfgs(const Objective& objective, const Eigen::VectorXd& start, const OptimiserSettings& settings);
 
@@ -62,9 +60,5 @@ class Lbfgs {
   /// How many measurements in a row promised what no step could gain.
   int broken_promises_ = 0;
 };
-
-/// Steps until the optimiser stops, or until `patience` steps together gain less than `slack`. Returns the
-/// first point on the way that is within `slack` of the last.
-Evaluation climb(Lbfgs& optimiser, double slack, int patience);
 
 }  // namespace stanc

@@ -88,6 +88,32 @@ TEST(Warmup, ChoosesTheRankByCost) {
   EXPECT_LT(3 * fit.leapfrogs_per_draw, diagonal.leapfrogs_per_draw);
 }
 
+TEST(Metric, AddsNoDirectionsWhereTheDrawsSpanFewOfManyUnevenOnes) {
+  // An autoregression. The draws move slowly along its wide directions, as a chain's do.
+  constexpr std::size_t kDimension = 1000;
+  constexpr double kCorrelation = 0.9;
+  Rng rng(1);
+  Window draws{kDimension};
+  std::vector<double> position(kDimension);
+  std::vector<double> gradient(kDimension);
+  for (int draw = 0; draw < 200; ++draw) {
+    const auto neighbours = [&](std::size_t i) {
+      return kCorrelation * (position[(i + 1) % kDimension] + position[(i + kDimension - 1) % kDimension]);
+    };
+    constexpr double kPrecision = 1 + kCorrelation * kCorrelation;
+    for (int sweep = 0; sweep < 30; ++sweep) {
+      for (std::size_t i = 0; i < kDimension; ++i)
+        position[i] = neighbours(i) / kPrecision + (rng.uniform() - 0.5) * std::sqrt(12 / kPrecision);
+    }
+    for (std::size_t i = 0; i < kDimension; ++i) gradient[i] = neighbours(i) - kPrecision * position[i];
+    draws.add(position, gradient, 0);
+  }
+  draws.keep_latest(120);
+  Metric metric = fit_diagonal(draws, Metric::identity(kDimension), 100, true);
+  add_directions(draws, {.step_cost = 2e4, .fit_cost = 1e12, .max_rank = SIZE_MAX}, metric);
+  EXPECT_LT(metric.rank(), 20U);
+}
+
 TEST(Warmup, RunsExactlyTheLengthAskedFor) {
   const FormulaModel model(2, standard_normal);
   for (const MetricKind metric :
@@ -163,6 +189,16 @@ TEST(Start, SearchesWiderScalesUnlessARadiusIsGiven) {
   EXPECT_GT(first, 10);
   EXPECT_NE(find_start(model, *density, {}, rng)[0], first);
   EXPECT_TRUE(fails_with("the formula's reason", [&] { find_start(model, *density, {.radius = 2}, rng); }));
+}
+
+TEST(Start, SearchesNarrowScalesWhereAnythingElseOverflows) {
+  const FormulaModel model(20, [](Reals x) {
+    Real total = 0;
+    for (const Real each : x) total -= exp(1e9 * each) + exp(-1e9 * each);
+    return total;
+  });
+  Rng rng(1);
+  EXPECT_NEAR(find_start(model, *model.log_density(true), {}, rng)[0], 0, 1e-6);
 }
 
 TEST(Start, FindsAFarAndNarrowPosterior) {

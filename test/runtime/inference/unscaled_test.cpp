@@ -115,7 +115,8 @@ TEST(Unscaled, ApproximationsHaveTheMeansAndSpreadsOfLeastSquares) {
     const FormulaModel model = regression.model();
     Sample errors;
     const DrawSink sink = [&](Doubles, Doubles point) { errors.draws.push_back(regression.errors(point)); };
-    const std::vector starts = {regression.start(), regression.start()};
+    std::vector<std::vector<double>> starts(8);
+    for (std::vector<double>& start : starts) start = regression.start();
     Rng rng(seed);
     if (seed % 3 == 0) laplace(model, true, find_mode(model, true, starts[0]).point, 1000, rng, sink);
     if (seed % 3 == 1) pathfinder(model, starts, {}, rng, sink);
