@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "registry/registry.hpp"
@@ -55,10 +56,24 @@ class RecordedFunction {
   /// Sets the parameters from the end of a block's inputs, and where prints go.
   void begin(Doubles block_inputs, Effects effects);
 
+  const Formula& formula() const { return shared_->formula; }
+
+  auto with_input_moved(std::size_t input, double change, const auto& work) {
+    const double original = std::exchange(inputs_[input], inputs_[input] + change);
+    auto result = work();
+    inputs_[input] = original;
+    return result;
+  }
+
+  /// False if a check fails.
+  [[nodiscard]] bool try_evaluate(bool with_jacobian) {
+    if (!workspace_.forward(inputs_, outputs_, effects_)) return false;
+    if (with_jacobian && shared_->needs_sweeps) sweep_backwards();
+    return true;
+  }
   /// Throws Rejection with the function's own message.
   void evaluate(bool with_jacobian) {
-    if (!workspace_.forward(inputs_, outputs_, effects_)) fail();
-    if (with_jacobian && shared_->needs_sweeps) sweep_backwards();
+    if (!try_evaluate(with_jacobian)) fail();
   }
 
   Doubles values() const { return {outputs_.data(), shared_->output_count}; }
