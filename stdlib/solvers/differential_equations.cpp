@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "graph/checks.hpp"
-#include "solvers/sensitivity_system.hpp"
+#include "solvers/piecewise_solution.hpp"
 #include "solvers/solvers.hpp"
 
 namespace stanc::solvers {
@@ -37,6 +37,28 @@ struct Equations {
   std::span<const Value> passed;
 };
 
+/// Checks what is constant. So a fault of the data shows while recording, and the rest when the solver runs.
+void check_known_inputs(Reals state, Real start, Reals times) {
+  const auto check_known = [](Reals values, std::string_view what) {
+    for (const Real x : values) {
+      if (x.is_constant()) check(x, Domain::Finite, what);
+    }
+  };
+  check_known(state, "the initial state");
+  check_known({&start, 1}, "the initial time");
+  check_known(times, "a time");
+  double latest = -INFINITY;
+  for (const double time : as_doubles(times)) {
+    if (time < latest)
+      throw Rejection(fmt::format("the times must not decrease, but {} follows {}", time, latest));
+    if (time <= start.constant()) {
+      throw Rejection(fmt::format("the times must come after the initial time, {}, but one is {}",
+                                  start.constant(), time));
+    }
+    if (time > latest) latest = time;
+  }
+}
+
 /// Inputs: the initial state, the start, the times, a DAE's initial rates, and the parameters. The rates
 /// follow from the rest, so they have no derivative of their own.
 class Trajectory : public Block {
@@ -50,10 +72,15 @@ class Trajectory : public Block {
     bool times_vary;
   };
 
-  Trajectory(SensitivitySystem system, std::shared_ptr<const Setup> setup)
-      : system_(std::move(system)), setup_(std::move(setup)), integrator_(setup_->method.make()) {}
+  Trajectory(SensitivitySystem system, SwitchFinder finder, std::shared_ptr<const Setup> setup)
+      : system_(std::move(system)),
+        finder_(std::move(finder)),
+        setup_(std::move(setup)),
+        integrator_(setup_->method.make()) {}
 
-  std::unique_ptr<Block> clone() const override { return std::make_unique<Trajectory>(system_, setup_); }
+  std::unique_ptr<Block> clone() const override {
+    return std::make_unique<Trajectory>(system_, finder_, setup_);
+  }
   std::string name() const override {
     return fmt::format("{} {}", system_.is_implicit() ? "dae" : "ode", system_.states());
   }
@@ -73,9 +100,8 @@ class Trajectory : public Block {
       std::copy_n(&trajectory_[k * system_.size()], n, &outputs[k * n]);
   }
 
-  void reverse(Doubles inputs, Doubles outputs, Doubles output_adjoints,
+  void reverse(Doubles inputs, Doubles /*outputs*/, Doubles output_adjoints,
                MutableDoubles input_adjoints) override {
-    system_.begin(inputs, {}, true, setup_->varying.size());
     if (!has_sensitivities_) solve(inputs, {}, true);
     const std::size_t n = system_.states();
     const std::size_t columns = system_.columns();
@@ -89,31 +115,19 @@ class Trajectory : public Block {
                                                                    : inputs.size() - (columns - column);
         input_adjoints[input] += along(&trajectory_[(k * columns + column) * n]);
       }
-      if (setup_->times_vary)
-        input_adjoints[n + 1 + k] +=
-            along(system_.values(inputs[n + 1 + k], &outputs[k * n], nullptr).data());
+      if (setup_->times_vary) input_adjoints[n + 1 + k] += along(&slopes_[k * n]);
     }
   }
 
  private:
-  static void check_inputs(Doubles state, double start, Doubles times) {
-    for (const double y : state) check(y, Domain::Finite, "the initial state");
-    check(start, Domain::Finite, "the initial time");
-    for (const double time : times) check(time, Domain::Finite, "a time");
-    if (times.front() <= start) {
-      throw Rejection(
-          fmt::format("the first time is {}, but must be after the initial time, {}", times.front(), start));
-    }
-    if (const auto fall = std::ranges::is_sorted_until(times); fall != times.end()) {
-      throw Rejection(fmt::format("the times must not decrease, but {} follows {}", *fall, fall[-1]));
-    }
-  }
-
   void solve(Doubles inputs, Effects effects, bool with_sensitivities) {
     const std::size_t n = system_.states();
     const double start = inputs[n];
     const Doubles times = inputs.subspan(n + 1, setup_->time_count);
-    check_inputs(inputs.first(n), start, times);
+    known_.assign(inputs.begin(), inputs.end());
+    check_known_inputs(Reals(known_).first(n), start, Reals(known_).subspan(n + 1, times.size()));
+    std::ranges::copy(inputs.last(system_.parameter_count()),
+                      finder_.inputs().last(system_.parameter_count()).begin());
     system_.begin(inputs, effects, with_sensitivities, setup_->varying.size());
     has_sensitivities_ = with_sensitivities;
 
@@ -123,24 +137,28 @@ class Trajectory : public Block {
       rates_.assign(system_.size(), 0);
       std::copy_n(&inputs[n + 1 + times.size()], n, rates_.begin());
     }
+    std::size_t start_column = 0;
     for (std::size_t k = 0; with_sensitivities && k < setup_->varying.size(); ++k) {
-      double* column = &state_[(k + 1) * n];
       if (setup_->varying[k] < n) {
-        column[setup_->varying[k]] = 1;
+        state_[(k + 1) * n + setup_->varying[k]] = 1;
       } else {
-        // To start dt later is to start from y - f dt.
-        std::ranges::transform(system_.values(start, inputs.data(), nullptr), column, std::negate());
+        start_column = k + 1;
       }
     }
     trajectory_.resize(times.size() * system_.size());
-    integrator_->integrate({system_, setup_->tolerances, start, times, state_, rates_, trajectory_});
+    slopes_.resize(with_sensitivities && setup_->times_vary ? times.size() * n : 0);
+    solve_piecewise(
+        {system_, setup_->tolerances, start, times, state_, rates_, start_column, trajectory_, slopes_},
+        *integrator_, finder_);
   }
 
   SensitivitySystem system_;
+  SwitchFinder finder_;
   std::shared_ptr<const Setup> setup_;
   std::unique_ptr<Integrator> integrator_;
   bool has_sensitivities_ = false;
-  std::vector<double> state_, rates_, trajectory_;
+  std::vector<double> state_, rates_, trajectory_, slopes_;
+  std::vector<Real> known_;
 };
 
 Value solve(const Equations& equations, const Method& method, Tolerances tolerances) {
@@ -151,6 +169,7 @@ Value solve(const Equations& equations, const Method& method, Tolerances toleran
     throw EvaluationError(
         fmt::format("the initial state has size {}, but its derivative has size {}", n, rates->size()));
   }
+  check_known_inputs(state.reals(), start, times);
   std::vector<Real> inputs(state.reals().begin(), state.reals().end());
   inputs.push_back(start);
   inputs.insert(inputs.end(), times.begin(), times.end());
@@ -167,9 +186,13 @@ Value solve(const Equations& equations, const Method& method, Tolerances toleran
   inputs.insert(inputs.end(), parameters.begin(), parameters.end());
 
   const bool needs_jacobian = method.is_multistep || !setup.varying.empty() || !parameters.empty();
-  SensitivitySystem system({function, std::move(leading), passed, n, needs_jacobian ? 1 : 1 + n}, n, !is_ode);
-  auto block = std::make_unique<Trajectory>(std::move(system),
-                                            std::make_shared<const Trajectory::Setup>(std::move(setup)));
+  RecordedFunction recorded(function, std::move(leading), passed, n, needs_jacobian ? 1 : 1 + n);
+  SwitchFinder finder(recorded.formula(), recorded.inputs().size(), is_ode ? n : 2 * n);
+  // To locate a switch on the state takes a method that can interpolate.
+  if (&method == &kCashKarp && finder.may_watch_state()) setup.method = kDormandPrince;
+  auto block =
+      std::make_unique<Trajectory>(SensitivitySystem(std::move(recorded), n, !is_ode), std::move(finder),
+                                   std::make_shared<const Trajectory::Setup>(std::move(setup)));
   const Shape shape{static_cast<int>(times.size()), state.size()};
   return {state.kind(), shape, call(std::move(block), inputs, shape.count())};
 }

@@ -4,12 +4,14 @@
 #include <cmath>
 #include <exception>
 #include <limits>
+#include <optional>
 
 #include <Eigen/LU>
 #include <cvode/cvode.h>
 #include <ida/ida.h>
 #include <nvector/nvector_serial.h>
 #include <sunmatrix/sunmatrix_dense.h>
+#include <sunnonlinsol/sunnonlinsol_newton.h>
 
 #include "algebra/dense_kernels.hpp"
 #include "solvers/sensitivity_system.hpp"
@@ -129,17 +131,11 @@ class Session {
     return 0;
   }
 
-  /// `advance(time, reached)` moves problem.state to that time, and returns a flag that is negative on
-  /// failure.
-  void run(const auto& advance, int too_much_work, std::string_view likely_cause) const {
-    double reached = problem.start;
-    for (std::size_t k = 0; k < problem.times.size(); ++k) {
-      const int flag = problem.times[k] == reached ? 0 : advance(problem.times[k], &reached);
-      if (failure_) std::rethrow_exception(failure_);
-      if (flag == too_much_work) problem.fail_on_steps(reached);
-      if (flag < 0) problem.fail(reached, likely_cause);
-      std::ranges::copy(problem.state, problem.output(k).begin());
-    }
+  /// Throws if a flag from SUNDIALS is a failure.
+  void check(int flag, double reached, int too_much_work, std::string_view likely_cause) const {
+    if (failure_) std::rethrow_exception(failure_);
+    if (flag == too_much_work) problem.fail_on_steps(reached);
+    if (flag < 0) problem.fail(reached, likely_cause);
   }
 
   const InitialValueProblem& problem;
@@ -156,6 +152,8 @@ class Session {
   int guarded(Doubles results, const auto& work) {
     try {
       work();
+      if (all_finite(results)) return 0;
+      if (problem.system.forgive_undershoot(problem.tolerances.absolute)) work();
       return all_finite(results) ? 0 : kRetry;
     } catch (...) {
       failure_ = std::current_exception();
@@ -195,109 +193,180 @@ constexpr std::int64_t kStepsPerCall = 500;
 /// Lets the step shrink far enough to cross a jump in the function.
 constexpr int kMostFailuresPerStep = 50;
 
-/// Calls `solve(max_steps)` until it reaches its time, fails, stalls or has used up the steps.
-int in_stages(const InitialValueProblem& problem, const double* reached, int too_much_work,
-              const auto& solve) {
-  for (std::int64_t left = problem.tolerances.max_steps; left > 0; left -= kStepsPerCall) {
-    const double before = *reached;
-    const int flag = solve(std::min(left, kStepsPerCall));
-    if (flag != too_much_work) return flag;
-    if (left > kStepsPerCall && *reached - before <= kStepsPerCall * kLeastRelativeStep * std::abs(before))
-      return std::numeric_limits<int>::min();
+/// What CVODE and IDA have in common.
+class Multistep : public Integrator {
+ public:
+  double advance(const Leg& leg, std::int64_t& steps_left) final {
+    int flag = too_much_work_;
+    while (flag == too_much_work_ && steps_left > 0) {
+      const double before = returned_;
+      const long steps_before = steps_taken();
+      flag = solve(leg, std::min(steps_left, kStepsPerCall));
+      steps_left -= steps_taken() - steps_before;
+      const bool has_stalled = returned_ - before <= kStepsPerCall * kLeastRelativeStep * std::abs(before);
+      if (flag == too_much_work_ && steps_left > 0 && has_stalled) flag = std::numeric_limits<int>::min();
+    }
+    session_->check(flag, returned_, too_much_work_, likely_cause_);
+    return std::clamp(end_of_step(), returned_, std::max(returned_, leg.stop));
   }
-  return too_much_work;
+
+  void read(double time, MutableDoubles state, MutableDoubles rates) final {
+    const InitialValueProblem& problem = session_->problem;
+    if (time == returned_ && rates.empty() && state.data() != problem.state.data()) {
+      std::ranges::copy(problem.state, state.begin());
+      return;
+    }
+    for (const int derivative : {0, 1}) {
+      NV_DATA_S(window_.get()) = (derivative == 0 ? state : rates).data();
+      if ((derivative == 0 || !rates.empty()) && interpolate(time, derivative, window_.get()) < 0)
+        problem.fail(time, likely_cause_);
+    }
+  }
+
+ protected:
+  Multistep(int too_much_work, std::string_view likely_cause)
+      : too_much_work_(too_much_work), likely_cause_(likely_cause) {}
+
+  void open(const InitialValueProblem& problem) {
+    memory_.reset();
+    newton_.reset();
+    for (Owned<N_Vector>* vector : {&state_, &rates_, &window_}) vector->reset();
+    session_.emplace(problem);
+    state_ = session_->wrap(problem.state);
+    window_ = session_->wrap(problem.state);
+  }
+
+  /// Moves the problem's state to `returned_`, and gives a flag that is negative on failure.
+  virtual int solve(const Leg& leg, long max_steps) = 0;
+  virtual long steps_taken() const = 0;
+  virtual double end_of_step() const = 0;
+  virtual int interpolate(double time, int derivative, N_Vector result) const = 0;
+
+  std::optional<Session> session_;
+  Owned<N_Vector> state_{nullptr, nullptr}, rates_{nullptr, nullptr};
+  Owned<SUNNonlinearSolver> newton_{nullptr, nullptr};
+  Owned<void*> memory_{nullptr, nullptr};
+  double returned_ = 0;
+
+ private:
+  /// Points to wherever read() is to write.
+  Owned<N_Vector> window_{nullptr, nullptr};
+  int too_much_work_;
+  std::string_view likely_cause_;
+};
+
+template <class T>
+T ask(int (*getter)(void*, T*), void* memory) {
+  T answer = 0;
+  getter(memory, &answer);
+  return answer;
 }
 
-class Cvode : public Integrator {
+class Cvode : public Multistep {
  public:
-  explicit Cvode(int method) : method_(method) {}
+  explicit Cvode(int method)
+      : Multistep(CV_TOO_MUCH_WORK,
+                  "it cannot meet its tolerances; the solution or its derivative may be infinite or "
+                  "undefined there"),
+        method_(method) {}
 
-  void integrate(const InitialValueProblem& problem) override {
-    Session session(problem);
-    const auto state = session.wrap(problem.state);
-    const auto memory =
-        own(CVodeCreate(method_, session.context.get()), [](void* made) { CVodeFree(&made); });
-    void* const cvode = memory.get();
-    const auto rate = [](double t, N_Vector z, N_Vector result, void* user) {
-      return Session::of(user).evaluate(t, z, nullptr, result);
+  void start(const InitialValueProblem& problem, double t) override {
+    returned_ = t;
+    open(problem);
+    memory_ = own(CVodeCreate(method_, session_->context.get()), [](void* made) { CVodeFree(&made); });
+    void* const cvode = memory_.get();
+    const auto rate = [](double time, N_Vector z, N_Vector result, void* user) {
+      return Session::of(user).evaluate(time, z, nullptr, result);
     };
-    const auto jacobian = [](double t, N_Vector z, N_Vector, SUNMatrix result, void* user, N_Vector, N_Vector,
-                             N_Vector) { return Session::of(user).jacobian(t, z, nullptr, 0, result); };
-    expect_success({silence_cvode(cvode), CVodeInit(cvode, rate, problem.start, state.get()),
-                    CVodeSetUserData(cvode, &session), CVodeWFtolerances(cvode, Session::weigh_errors),
-                    CVodeSetLinearSolver(cvode, session.linear_solver.get(), session.matrix.get()),
-                    CVodeSetJacFn(cvode, jacobian), CVodeSetStopTime(cvode, problem.times.back()),
-                    CVodeSetMaxErrTestFails(cvode, kMostFailuresPerStep),
+    const auto jacobian = [](double time, N_Vector z, N_Vector, SUNMatrix result, void* user, N_Vector,
+                             N_Vector,
+                             N_Vector) { return Session::of(user).jacobian(time, z, nullptr, 0, result); };
+    expect_success({silence_cvode(cvode), CVodeInit(cvode, rate, t, state_.get()),
+                    CVodeSetUserData(cvode, &*session_), CVodeWFtolerances(cvode, Session::weigh_errors),
+                    CVodeSetLinearSolver(cvode, session_->linear_solver.get(), session_->matrix.get()),
+                    CVodeSetJacFn(cvode, jacobian), CVodeSetMaxErrTestFails(cvode, kMostFailuresPerStep),
                     CVodeSetMaxConvFails(cvode, kMostFailuresPerStep)});
-    const auto advance = [&](double time, double* reached) {
-      return in_stages(problem, reached, CV_TOO_MUCH_WORK, [&](long steps) {
-        CVodeSetMaxNumSteps(cvode, steps);
-        return CVode(cvode, time, state.get(), reached, CV_NORMAL);
-      });
-    };
-    session.run(
-        advance, CV_TOO_MUCH_WORK,
-        "it cannot meet its tolerances; the solution or its derivative may be infinite or undefined there");
+  }
+
+  void restart(double t, double first_step) override {
+    returned_ = t;
+    expect_success(
+        {CVodeReInit(memory_.get(), t, state_.get()), CVodeSetInitStep(memory_.get(), first_step)});
   }
 
  private:
+  int solve(const Leg& leg, long max_steps) override {
+    CVodeSetStopTime(memory_.get(), leg.stop);
+    CVodeSetMaxNumSteps(memory_.get(), max_steps);
+    return CVode(memory_.get(), leg.goal, state_.get(), &returned_,
+                 leg.is_one_step ? CV_ONE_STEP : CV_NORMAL);
+  }
+  long steps_taken() const override { return ask(CVodeGetNumSteps, memory_.get()); }
+  double end_of_step() const override { return ask(CVodeGetCurrentTime, memory_.get()); }
+  int interpolate(double time, int derivative, N_Vector result) const override {
+    return CVodeGetDky(memory_.get(), time, derivative, result);
+  }
+
   int method_;
 };
 
-/// Makes each column of sensitivities satisfy f_y s + f_y' s' + f_p = 0 at the start, by choosing s' and by
-/// moving s within the null space of f_y', where the algebraic variables lie.
-void make_consistent(const InitialValueProblem& problem) {
-  SensitivitySystem& system = problem.system;
-  const auto n = static_cast<Eigen::Index>(system.states());
-  const auto columns = static_cast<Eigen::Index>(system.columns());
-  if (columns == 1) return;
-  MatrixView state(problem.state.data(), n, columns);
-  MatrixView rates(problem.rates.data(), n, columns);
-  Matrix by_state(n, n), by_rate(n, n), residuals(n, columns);
-  system.jacobian(problem.start, state.data(), rates.data(), 1, 0, by_state.data());
-  system.jacobian(problem.start, state.data(), rates.data(), 0, 1, by_rate.data());
-  system.evaluate(problem.start, state.data(), rates.data(), residuals.data());
-  residuals.col(0).setZero();
-
-  const Matrix algebraic = Eigen::FullPivLU<Matrix>(by_rate).kernel();
-  Matrix both(n, n + algebraic.cols());
-  both << by_rate, by_state * algebraic;
-  const Matrix correction = Eigen::FullPivLU<Matrix>(both).solve(residuals);
-  rates -= correction.topRows(n);
-  state -= algebraic * correction.bottomRows(algebraic.cols());
-}
-
-class Ida : public Integrator {
+class Ida : public Multistep {
  public:
-  void integrate(const InitialValueProblem& problem) override {
-    make_consistent(problem);
-    Session session(problem);
-    const auto state = session.wrap(problem.state);
-    const auto rates = session.wrap(problem.rates);
-    const auto memory = own(IDACreate(session.context.get()), [](void* made) { IDAFree(&made); });
-    void* const ida = memory.get();
-    const auto residual = [](double t, N_Vector z, N_Vector rate, N_Vector result, void* user) {
-      return Session::of(user).evaluate(t, z, data(rate), result);
+  Ida()
+      : Multistep(IDA_TOO_MUCH_WORK,
+                  "it cannot meet its tolerances; the residual must be zero at the start, and the system of "
+                  "index 1") {}
+
+  void start(const InitialValueProblem& problem, double t) override {
+    returned_ = t;
+    open(problem);
+    rates_ = session_->wrap(problem.rates);
+    memory_ = own(IDACreate(session_->context.get()), [](void* made) { IDAFree(&made); });
+    void* const ida = memory_.get();
+    const auto residual = [](double time, N_Vector z, N_Vector rate, N_Vector result, void* user) {
+      return Session::of(user).evaluate(time, z, data(rate), result);
     };
-    const auto jacobian = [](double t, double rate_weight, N_Vector z, N_Vector rate, N_Vector,
+    const auto jacobian = [](double time, double rate_weight, N_Vector z, N_Vector rate, N_Vector,
                              SUNMatrix result, void* user, N_Vector, N_Vector, N_Vector) {
-      return Session::of(user).jacobian(t, z, data(rate), rate_weight, result);
+      return Session::of(user).jacobian(time, z, data(rate), rate_weight, result);
     };
-    expect_success({silence_ida(ida), IDAInit(ida, residual, problem.start, state.get(), rates.get()),
-                    IDASetUserData(ida, &session), IDAWFtolerances(ida, Session::weigh_errors),
-                    IDASetLinearSolver(ida, session.linear_solver.get(), session.matrix.get()),
-                    IDASetJacFn(ida, jacobian), IDASetStopTime(ida, problem.times.back()),
-                    IDASetMaxErrTestFails(ida, kMostFailuresPerStep),
+    expect_success({silence_ida(ida), IDAInit(ida, residual, t, state_.get(), rates_.get()),
+                    IDASetUserData(ida, &*session_), IDAWFtolerances(ida, Session::weigh_errors),
+                    IDASetLinearSolver(ida, session_->linear_solver.get(), session_->matrix.get()),
+                    IDASetJacFn(ida, jacobian), IDASetMaxErrTestFails(ida, kMostFailuresPerStep),
                     IDASetMaxConvFails(ida, kMostFailuresPerStep)});
-    const auto advance = [&](double time, double* reached) {
-      return in_stages(problem, reached, IDA_TOO_MUCH_WORK, [&](long steps) {
-        IDASetMaxNumSteps(ida, steps);
-        return IDASolve(ida, time, reached, state.get(), rates.get(), IDA_NORMAL);
-      });
-    };
-    session.run(
-        advance, IDA_TOO_MUCH_WORK,
-        "it cannot meet its tolerances; the residual must be zero at the start, and the system of index 1");
+  }
+
+  void restart(double t, double first_step) override {
+    returned_ = t;
+    auto newton = own(SUNNonlinSol_Newton(state_.get(), session_->context.get()),
+                      [](SUNNonlinearSolver made) { SUNNonlinSolFree(made); });
+    expect_success({IDAReInit(memory_.get(), t, state_.get(), rates_.get()),
+                    IDASetInitStep(memory_.get(), first_step),
+                    IDASetNonlinearSolver(memory_.get(), newton.get()),
+                    SUNNonlinSolSetConvTestFn(newton.get(), test_convergence, nullptr)});
+    newton_ = std::move(newton);
+  }
+
+ private:
+  /// The Newton matrix leaves out how sensitivities depend on the state, so their correction comes an
+  /// iteration late. IDA's own test takes that for divergence, and can then stay at first order for millions
+  /// of steps.
+  static int test_convergence(SUNNonlinearSolver, N_Vector, N_Vector correction, double tolerance,
+                              N_Vector weights, void*) {
+    return weighted_norm(correction, weights) <= tolerance / 3 ? 0 : SUN_NLS_CONTINUE;
+  }
+
+  int solve(const Leg& leg, long max_steps) override {
+    IDASetStopTime(memory_.get(), leg.stop);
+    IDASetMaxNumSteps(memory_.get(), max_steps);
+    return IDASolve(memory_.get(), leg.goal, &returned_, state_.get(), rates_.get(),
+                    leg.is_one_step ? IDA_ONE_STEP : IDA_NORMAL);
+  }
+  long steps_taken() const override { return ask(IDAGetNumSteps, memory_.get()); }
+  double end_of_step() const override { return ask(IDAGetCurrentTime, memory_.get()); }
+  int interpolate(double time, int derivative, N_Vector result) const override {
+    return IDAGetDky(memory_.get(), time, derivative, result);
   }
 };
 

@@ -1,15 +1,17 @@
-// integrate_1d, by double-exponential quadrature. Each derivative is an integral of its own.
+// integrate_1d. The range is cut at the integrand's switches and peaks. Each derivative is an integral of its
+// own, plus a term for each jump that its parameter moves.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
 
-#include <boost/math/quadrature/exp_sinh.hpp>
-#include <boost/math/quadrature/tanh_sinh.hpp>
 #include <fmt/core.h>
 
 #include "graph/checks.hpp"
+#include "solvers/double_exponential.hpp"
 #include "solvers/recorded_function.hpp"
 #include "solvers/solvers.hpp"
+#include "solvers/switch_finder.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -17,10 +19,35 @@ namespace {
 /// The integrand's x and xc, which come before its parameters. Likewise the block's two limits.
 constexpr std::size_t kLeading = 2;
 
-class Integral : public CopyableBlock<Integral> {
+/// A limit that is a node passes.
+void check_limits(Real lower, Real upper) {
+  const auto is_wrong = [](Real limit, double infinity) {
+    return limit.is_constant() && (std::isnan(limit.constant()) || limit.is(infinity));
+  };
+  if (is_wrong(lower, INFINITY) || is_wrong(upper, -INFINITY) || lower.constant() > upper.constant()) {
+    throw Rejection(fmt::format(
+        "the limits are {} and {}, but the lower must come first, and they cannot be the same infinity",
+        to_string(lower), to_string(upper)));
+  }
+}
+
+/// The finder's second input is the limit from which xc is measured, so that xc moves with x.
+SwitchFinder finder_for(RecordedFunction& integrand) {
+  const Formula formula = [of_distance = integrand.formula()](Reals inputs) {
+    std::vector<Real> arguments(inputs.begin(), inputs.end());
+    arguments[1] = inputs[1] - inputs[0];
+    return of_distance(arguments);
+  };
+  return {formula, integrand.inputs().size(), 0};
+}
+
+class Integral final : public CopyableBlock<Integral>, Integrands {
  public:
   Integral(RecordedFunction integrand, double tolerance, bool lower_varies, bool upper_varies)
-      : integrand_(std::move(integrand)), tolerance_(tolerance), limit_varies_{lower_varies, upper_varies} {}
+      : integrand_(std::move(integrand)),
+        finder_(finder_for(integrand_)),
+        tolerance_(tolerance),
+        limit_varies_{lower_varies, upper_varies} {}
 
   std::string name() const override { return "integral"; }
   bool has_effects() const override { return integrand_.has_effects(); }
@@ -35,111 +62,168 @@ class Integral : public CopyableBlock<Integral> {
   }
 
   void reverse(Doubles inputs, Doubles, Doubles output_adjoints, MutableDoubles input_adjoints) override {
-    const auto entries = integrand_.entries();
     integrand_.begin(inputs, {});
-    if (totals_.size() <= entries.size()) integrate(inputs, {}, true);
+    if (!has_derivatives_) integrate(inputs, {}, true);
+    const auto entries = integrand_.entries();
     for (std::size_t k = 0; k < entries.size(); ++k)
       input_adjoints[entries[k].input] = output_adjoints[0] * totals_[1 + k];
+    for (std::size_t input = kLeading; input < inputs.size(); ++input)
+      input_adjoints[input] += output_adjoints[0] * jumps_[input];
     for (const std::size_t limit : {0, 1}) {
       if (!limit_varies_[limit] || std::isinf(inputs[limit])) continue;
-      evaluate(inputs[limit], 0, false);
+      // The integrand may jump at the limit itself.
+      integrand_.inputs()[0] =
+          finder_.has_work() ? finder_.beside(inputs[limit], inputs[1 - limit]) : inputs[limit];
+      integrand_.inputs()[1] = gives_distance_ ? 0 : NAN;
+      integrand_.evaluate(false);
       input_adjoints[limit] = (limit == 0 ? -1 : 1) * output_adjoints[0] * integrand_.values()[0];
     }
   }
 
  private:
+  static constexpr std::size_t kMostPieces = 50'000;
+  /// How many pieces in a row must add nothing before repeating switches are passed over.
+  static constexpr int kPatienceTowardsInfinity = 64;
+  static constexpr int kPatience = 4096;
+  // Levels of the rule.
+  static constexpr int kLookAtOpaque = 4;
+  static constexpr int kLookAtZero = 5;
+  static constexpr int kLookAtOpaqueZero = 9;
+
   void integrate(Doubles inputs, Effects effects, bool with_derivatives) {
     const double a = inputs[0];
     const double b = inputs[1];
-    if (!(a <= b) || (a == b && std::isinf(a))) {
-      throw Rejection(fmt::format(
-          "the limits are {} and {}, but the lower must come first, and they cannot be the same infinity", a,
-          b));
-    }
+    check_limits(a, b);
     integrand_.begin(inputs, effects);
+    std::ranges::copy(inputs, finder_.inputs().begin());
+    has_derivatives_ = with_derivatives;
     totals_.assign(with_derivatives ? 1 + integrand_.entries().size() : 1, 0);
+    jumps_.assign(inputs.size(), 0);
     gives_distance_ = std::isfinite(a) && std::isfinite(b);
-    // The rules crowd their points at the ends, which is where a singularity or a kink at zero must be.
-    if (a < 0 && b > 0) {
-      add_piece(a, 0);
-      add_piece(0, b);
-    } else if (a < b) {
-      add_piece(a, b);
+    if (a == b) return;
+    limits_[0] = a;
+    limits_[1] = b;
+    piece_count_ = 0;
+    rule_.begin(*this, totals_.size(), tolerance_);
+    // As in Stan, zero is always an end, and xc is measured from it too.
+    const double origin = std::clamp(0.0, a, b);
+    for (const double end : {a, b}) cover_from_origin(origin, end);
+
+    if (finder_.is_opaque()) rule_.look_closer(kLookAtOpaque);
+    if (rule_.is_zero()) rule_.look_closer(finder_.is_opaque() ? kLookAtOpaqueZero : kLookAtZero);
+    rule_.finish(totals_);
+    if (rule_.is_zero() && finder_.is_opaque()) {
+      throw Rejection(
+          "the integrand is 0 at every point tried, but may have a narrow peak; give limits close around its "
+          "mass");
     }
   }
 
-  /// Each thread has its own rules: Boost extends their tables on demand, and lets other threads read a row
-  /// before it is filled.
-  void add_piece(double a, double b) {
-    samples_.clear();
-    for (std::size_t k = 0; k < totals_.size(); ++k) {
-      double error = 0;
-      double magnitude = 0;
-      next_sample_ = 0;
-      try {
-        if (std::isinf(a) || std::isinf(b)) {
-          thread_local boost::math::quadrature::exp_sinh<double> rule;
-          const auto f = [&](double u) { return sample(k, std::isinf(b) ? a + u : b - u, NAN); };
-          totals_[k] += rule.integrate(f, tolerance_, &error, &magnitude);
-        } else {
-          thread_local boost::math::quadrature::tanh_sinh<double> rule;
-          // On (-1, 1), `gap` is the nearer end minus the point.
-          const double half = b / 2 - a / 2;
-          const auto f = [&](double, double gap) {
-            return sample(k, (gap < 0 ? a : b) - half * gap, half * gap);
-          };
-          totals_[k] += half * rule.integrate(f, tolerance_, &error, &magnitude);
-        }
-      } catch (const boost::math::evaluation_error&) {
-        magnitude = NAN;
+  void cover_from_origin(double origin, double end) {
+    if (origin == end) return;
+    const bool has_halves = gives_distance_ && finder_.reads(1);
+    const double middle = has_halves ? origin / 2 + end / 2 : end;
+    finder_.inputs()[1] = gives_distance_ ? origin : NAN;
+    cover(origin, middle, false);
+    finder_.inputs()[1] = end;
+    if (has_halves) cover(middle, end, false);
+    // A switch at the origin is at the end of both searches, and so in neither.
+    if (origin == 0 && limits_[0] < 0 && end > 0) note_switch_at(0);
+    if (has_halves) note_switch_at(middle);
+  }
+
+  /// Adds the pieces between the cuts. Endless cuts, as from floor(x), are followed only while there is mass:
+  /// outwards from the start, and both ways from each peak.
+  void cover(double from, double to, bool is_way_back) {
+    const double goal = std::isinf(to) ? to : finder_.beside(to, from);
+    double side = finder_.beside(from, goal);
+    int idle = 0;
+    while (true) {
+      const bool skips = idle >= (std::isinf(to) || is_way_back ? kPatienceTowardsInfinity : kPatience);
+      const std::optional<Cut> cut =
+          finder_.next(side, goal, skips ? SwitchFinder::Repeats::Skip : SwitchFinder::Repeats::Include);
+      const double place = cut ? cut->place : to;
+      if (skips && !is_way_back && std::isfinite(place)) {
+        cover(place, from, true);
+        idle = 0;
+      } else {
+        idle = add_piece(from, place) ? 0 : idle + 1;
       }
-      const char* what = k == 0 ? "the integrand" : "the integrand's derivative";
-      if (!std::isfinite(magnitude)) {
-        throw Rejection(fmt::format(
-            "{} is not finite somewhere between {} and {}; near a singular limit, use xc", what, a, b));
-      }
-      if (!(error <= tolerance_ * magnitude)) {
-        throw Rejection(fmt::format(
-            "the integral of {} from {} to {} has a relative error of {:.2g}, above the tolerance of {:.2g}",
-            what, a, b, error / magnitude, tolerance_));
-      }
+      if (!cut) return;
+      note_jump(*cut);
+      from = place;
+      side = cut->after;
     }
   }
 
-  void evaluate(double x, double distance, bool with_derivatives) {
-    integrand_.inputs()[0] = x;
-    integrand_.inputs()[1] = gives_distance_ ? distance : NAN;
-    integrand_.evaluate(with_derivatives);
+  bool add_piece(double from, double to) {
+    if (++piece_count_ > kMostPieces)
+      throw Rejection(fmt::format("the integrand has more than {} jumps, kinks and peaks", kMostPieces));
+    return from != to && rule_.add_piece(std::min(from, to), std::max(from, to));
   }
 
-  /// The integrand (k = 0) or its k-th partial. The integrals visit the same points in the same order for the
-  /// most part, so each point's results are kept: x, its distance, then one for each integral.
-  double sample(std::size_t k, double x, double distance) {
-    const std::size_t width = kLeading + totals_.size();
-    const std::size_t at = std::exchange(next_sample_, next_sample_ + width);
-    if (at >= samples_.size() || samples_[at] != x ||
-        Real(samples_[at + 1]).bits() != Real(distance).bits()) {
-      evaluate(x, distance, totals_.size() > 1);
-      const double value = integrand_.values()[0];
-      samples_.resize(at);
-      samples_.insert(samples_.end(), {x, distance, value});
-      for (std::size_t j = 0; j + 1 < totals_.size(); ++j) {
-        // Far in a tail, where the integrand has underflowed, its derivative may be 0 times infinity.
-        const double partial = integrand_.partials()[j];
-        samples_.push_back(value == 0 && std::isnan(partial) ? 0 : partial);
-      }
+  void note_switch_at(double x) {
+    if (!has_derivatives_) return;
+    const auto outside = [&](double end) { return finder_.beside(x, end); };
+    if (const std::optional<Cut> cut = finder_.next(outside(limits_[0]), outside(limits_[1])))
+      note_jump(*cut);
+  }
+
+  void note_jump(const Cut& cut) {
+    if (!has_derivatives_ || cut.causes.empty()) return;
+    // What is not finite is in a tail that has died away; otherwise the integral is refused.
+    const auto height = [&](double x) {
+      std::vector<double> value(1);
+      evaluate({x, x, 0}, value);
+      return std::isfinite(value[0]) ? value : std::vector{0.0};
+    };
+    const std::vector<double> below = height(std::min(cut.before, cut.after)),
+                              above = height(std::max(cut.before, cut.after));
+    for (std::size_t input = kLeading; input < jumps_.size(); ++input) {
+      std::vector<double> delays;
+      for (const Cut::Cause& cause : cut.causes) delays.push_back(-cause.gradient[input] / cause.gradient[0]);
+      const auto between = [&](double change, double delay) {
+        return integrand_.with_input_moved(input, change, [&] { return height(cut.place + change * delay); });
+      };
+      add_jump(cut, std::move(delays), below, above, between, {&jumps_[input], 1});
     }
-    return samples_[at + kLeading + k];
+  }
+
+  void set_point(const Abscissa& at) {
+    const double low = at.end + at.offset > 0 || at.end > 0 ? std::max(limits_[0], 0.0) : limits_[0];
+    const double high = at.end + at.offset < 0 || at.end < 0 ? std::min(limits_[1], 0.0) : limits_[1];
+    const double to_low = (low - at.end) - at.offset, to_high = (high - at.end) - at.offset;
+    integrand_.inputs()[0] = at.x;
+    integrand_.inputs()[1] = !gives_distance_ ? NAN : -to_low < to_high ? to_low : to_high;
+  }
+
+  void evaluate(const Abscissa& at, MutableDoubles values) override {
+    set_point(at);
+    if (!integrand_.try_evaluate(values.size() > 1)) return void(std::ranges::fill(values, NAN));
+    values[0] = integrand_.values()[0];
+    for (std::size_t k = 1; k < values.size(); ++k) values[k] = integrand_.partials()[k - 1];
+  }
+
+  [[noreturn]] void refuse(const Abscissa& at, std::size_t which) override {
+    set_point(at);
+    integrand_.evaluate(false);
+    throw Rejection(fmt::format("the integrand{} is not finite at {:g}; near a singular limit, use xc",
+                                which == 0 ? "" : "'s derivative", at.x));
   }
 
   RecordedFunction integrand_;
+  SwitchFinder finder_;
+  DoubleExponential rule_;
   double tolerance_;
   bool limit_varies_[kLeading];
+  double limits_[kLeading] = {};
   bool gives_distance_ = false;
+  bool has_derivatives_ = false;
+  std::size_t piece_count_ = 0;
   /// The integral, then its derivative for each of the integrand's entries.
   std::vector<double> totals_;
-  std::vector<double> samples_;
-  std::size_t next_sample_ = 0;
+  /// For each input, what the jumps that it moves add to the derivative.
+  std::vector<double> jumps_;
 };
 
 Value integrate_1d(const Call& call) {
@@ -147,6 +231,7 @@ Value integrate_1d(const Call& call) {
       call.size() > 5 ? control(call[5], "rel_tol") : std::sqrt(std::numeric_limits<double>::epsilon());
   const Real a = call[0].scalar();
   const Real b = call[1].scalar();
+  check_limits(a, b);
   const std::span<const Value> passed = call.arguments.subspan(kLeading, 3);
   std::vector<Real> inputs = parameters_in(passed);
   inputs.insert(inputs.begin(), {a, b});

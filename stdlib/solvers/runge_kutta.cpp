@@ -29,55 +29,85 @@ constexpr double kMostFactor = 5;
 template <class Stepper>
 class RungeKutta : public Integrator {
  public:
-  void integrate(const InitialValueProblem& problem) override {
-    state_.assign(problem.state.begin(), problem.state.end());
-    for (State* scratch : {&rate_, &next_state_, &next_rate_, &error_}) scratch->resize(state_.size());
-    double t = problem.start;
-    problem.system.evaluate(t, state_.data(), nullptr, rate_.data());
-    if (!all_finite(rate_))
-      problem.fail(t, "the function or its derivative is not finite at the initial state");
+  void start(const InitialValueProblem& problem, double t) override {
+    problem_ = &problem;
+    for (State* scratch : {&state_, &rate_, &next_rate_, &error_}) scratch->resize(problem.state.size());
+    step_ = kFirstStep;
+    if (!load(t)) problem.fail(t, "the function or its derivative is not finite at the initial state");
+  }
 
-    double step = kFirstStep;
-    std::int64_t steps = 0;
-    for (std::size_t k = 0; k < problem.times.size();) {
-      const double stop = kInterpolates ? problem.times.back() : problem.times[k];
-      const double next_t = std::min(t + step, stop);
-      if (next_t == t)
-        problem.fail(t, "its steps have become too small; the solution may be infinite or undefined there");
-      const double error = try_step(problem, t, next_t - t);
-      // The error of the embedded fourth-order solution grows as the fifth power of the step.
-      const double factor = std::clamp(kSafety * std::pow(error, -0.2), kLeastFactor, kMostFactor);
-      const bool was_cut_short = t + step > stop && error <= 1;
-      if (!was_cut_short) step *= factor;
-      if (error > 1) {
-        step = std::min(step, (next_t - t) * factor);
-        continue;
-      }
-      if (++steps > problem.tolerances.max_steps) problem.fail_on_steps(t);
-      for (; k < problem.times.size() && problem.times[k] <= next_t; ++k, steps = 0) {
-        std::ranges::copy(state_at(problem.times[k], t, next_t), problem.output(k).begin());
-      }
-      state_.swap(next_state_);
-      rate_.swap(next_rate_);
-      t = next_t;
+  void restart(double t, double first_step) override {
+    if (first_step > 0) step_ = first_step;
+    if (!load(t) && !(forgive_undershoot() && load(t)))
+      problem_->fail(t, "the function or its derivative is not finite after a switch");
+  }
+
+  double advance(const Leg& leg, std::int64_t& steps_left) override {
+    do {
+      take_step(kInterpolates ? leg.stop : leg.goal);
+      if (--steps_left < 0) problem_->fail_on_steps(t_);
+    } while (next_t_ < leg.goal && !leg.is_one_step);
+    return next_t_;
+  }
+
+  void read(double time, MutableDoubles state, MutableDoubles /*rates*/) override {
+    if constexpr (kInterpolates) {
+      if (time != next_t_)
+        stepper_.calc_state(time, error_, state_, rate_, t_, next_state_, next_rate_, next_t_);
     }
+    std::ranges::copy(time == next_t_ ? next_state_ : error_, state.begin());
   }
 
  private:
   static constexpr bool kInterpolates = std::is_same_v<Stepper, DormandPrince>;
 
-  /// The largest error, in units of its tolerance.
-  double try_step(const InitialValueProblem& problem, double t, double step) {
-    const auto system = [&](const State& z, State& rate, double time) {
-      problem.system.evaluate(time, z.data(), nullptr, rate.data());
+  auto system() const {
+    return [&system = problem_->system](const State& z, State& rate, double time) {
+      system.evaluate(time, z.data(), nullptr, rate.data());
     };
-    if constexpr (kInterpolates) {
-      stepper_.do_step(system, state_, rate_, t, next_state_, next_rate_, step, error_);
-    } else {
-      stepper_.do_step(system, state_, rate_, t, next_state_, step, error_);
-      system(next_state_, next_rate_, t + step);
+  }
+
+  bool forgive_undershoot() const {
+    return problem_->system.forgive_undershoot(problem_->tolerances.absolute);
+  }
+
+  /// Takes the problem's state as the end of the last step. False if its rate is not finite.
+  bool load(double t) {
+    next_t_ = t;
+    next_state_.assign(problem_->state.begin(), problem_->state.end());
+    system()(next_state_, next_rate_, t);
+    return all_finite(next_rate_);
+  }
+
+  void take_step(double stop) {
+    state_.swap(next_state_);
+    rate_.swap(next_rate_);
+    t_ = next_t_;
+    for (double error = INFINITY; error > 1;) {
+      if (t_ + step_ == t_) {
+        // Shorter steps keep a state from undershooting more exactly, so this is the last resort.
+        if (!forgive_undershoot()) problem_->fail_on_stall(t_);
+        step_ = stop - t_;
+      }
+      next_t_ = std::min(t_ + step_, stop);
+      error = try_step(t_, next_t_ - t_);
+      // The error of the embedded fourth-order solution grows as the fifth power of the step.
+      const double factor = std::clamp(kSafety * std::pow(error, -0.2), kLeastFactor, kMostFactor);
+      const bool was_cut_short = t_ + step_ > stop && error <= 1;
+      if (!was_cut_short) step_ *= factor;
+      if (error > 1) step_ = std::min(step_, (next_t_ - t_) * factor);
     }
-    const auto& [relative, absolute, max_steps] = problem.tolerances;
+  }
+
+  /// The largest error, in units of its tolerance.
+  double try_step(double t, double step) {
+    if constexpr (kInterpolates) {
+      stepper_.do_step(system(), state_, rate_, t, next_state_, next_rate_, step, error_);
+    } else {
+      stepper_.do_step(system(), state_, rate_, t, next_state_, step, error_);
+      system()(next_state_, next_rate_, t + step);
+    }
+    const auto& [relative, absolute, max_steps] = problem_->tolerances;
     double largest = 0;
     double total = 0;
     for (std::size_t i = 0; i < state_.size();) {
@@ -92,15 +122,10 @@ class RungeKutta : public Integrator {
     return std::isfinite(total) ? largest : INFINITY;
   }
 
-  const State& state_at(double time, double t, double next_t) {
-    if constexpr (kInterpolates) {
-      stepper_.calc_state(time, error_, state_, rate_, t, next_state_, next_rate_, next_t);
-      return error_;
-    }
-    return next_state_;
-  }
-
+  const InitialValueProblem* problem_ = nullptr;
   Stepper stepper_;
+  /// The last step went from t_ to next_t_, and the next will try step_.
+  double t_ = 0, next_t_ = 0, step_ = kFirstStep;
   State state_, rate_, next_state_, next_rate_, error_;
 };
 

@@ -23,6 +23,17 @@ void SensitivitySystem::begin(Doubles block_inputs, Effects effects, bool with_s
                               std::size_t initial_columns) {
   function_.begin(block_inputs, effects);
   columns_ = with_sensitivities ? 1 + initial_columns + function_.parameter_count() : 1;
+  window_ = {};
+  undershoot_ = {};
+}
+
+std::optional<std::size_t> SensitivitySystem::parameter_of(std::size_t column) {
+  if (columns_ - column > function_.parameter_count()) return std::nullopt;
+  return function_.inputs().size() - (columns_ - column);
+}
+
+bool SensitivitySystem::forgive_undershoot(Doubles absolute_tolerances) {
+  return std::exchange(undershoot_, absolute_tolerances).empty();
 }
 
 double SensitivitySystem::cost(std::size_t initial_columns) const {
@@ -32,10 +43,21 @@ double SensitivitySystem::cost(std::size_t initial_columns) const {
 
 void SensitivitySystem::run(double t, const double* y, const double* rates, bool with_jacobian) {
   double* inputs = function_.inputs().data();
-  inputs[0] = t;
+  inputs[0] = confined(t);
   for (std::size_t i = 0; i < states_; ++i) {
     inputs[1 + i] = y[i];
     if (is_implicit_) inputs[1 + states_ + i] = rates[i];
+  }
+  function_.evaluate(with_jacobian);
+  if (!undershoot_.empty() && !all_finite(function_.values())) [[unlikely]]
+    run_without_undershoot(with_jacobian);
+}
+
+void SensitivitySystem::run_without_undershoot(bool with_jacobian) {
+  constexpr double kMostTolerances = 100;
+  for (std::size_t i = 0; i < states_; ++i) {
+    double& y = function_.inputs()[1 + i];
+    if (y < 0 && y >= -kMostTolerances * undershoot_[i]) y = 0;
   }
   function_.evaluate(with_jacobian);
 }
@@ -87,6 +109,10 @@ void InitialValueProblem::fail(double reached, std::string_view cause) const {
 void InitialValueProblem::fail_on_steps(double reached) const {
   fail(reached,
        fmt::format("it needs more than max_num_steps = {} steps between two times", tolerances.max_steps));
+}
+
+void InitialValueProblem::fail_on_stall(double reached) const {
+  fail(reached, "its steps have become too small; the solution may be infinite or undefined there");
 }
 
 }  // namespace stanc::solvers

@@ -1,15 +1,24 @@
 // Differential equations together with the equations of their forward sensitivities.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "solvers/recorded_function.hpp"
 
 namespace stanc::solvers {
+
+/// A range of times.
+struct Window {
+  double first = -INFINITY;
+  double last = INFINITY;
+};
 
 /// An ODE y' = f(t, y, p), or a DAE 0 = f(t, y, y', p). Integrators see one state z of several columns: y,
 /// then its derivative s in each initial condition that varies, then in each parameter. Those obey the
@@ -24,8 +33,25 @@ class SensitivitySystem {
   bool is_implicit() const { return is_implicit_; }
   bool has_effects() const { return function_.has_effects(); }
   std::size_t states() const { return states_; }
+  std::size_t parameter_count() const { return function_.parameter_count(); }
   std::size_t columns() const { return columns_; }
   std::size_t size() const { return states_ * columns_; }
+
+  /// The function's input for a column, unless that belongs to an initial condition.
+  std::optional<std::size_t> parameter_of(std::size_t column);
+  auto with_parameter_moved(std::size_t column, double change, const auto& work) {
+    const std::optional<std::size_t> input = parameter_of(column);
+    return input ? function_.with_input_moved(*input, change, work) : work();
+  }
+
+  /// The function gets the nearest time in this range, so a step that ends at a switch sees one side of it.
+  void confine(double first, double last) { window_ = {first, last}; }
+  Window window() const { return window_; }
+  double confined(double t) const { return std::min(std::max(t, window_.first), window_.last); }
+
+  /// A state that decays to nothing may come out just below it, where a power or a root is NaN. For the rest
+  /// of this solve the function then gets 0. False if that was so already.
+  bool forgive_undershoot(Doubles absolute_tolerances);
 
   /// Rough nanoseconds for evaluate() with sensitivities.
   double cost(std::size_t initial_columns) const;
@@ -40,11 +66,15 @@ class SensitivitySystem {
 
  private:
   void run(double t, const double* y, const double* rates, bool with_jacobian);
+  void run_without_undershoot(bool with_jacobian);
 
   RecordedFunction function_;
   std::size_t states_;
   bool is_implicit_;
   std::size_t columns_ = 1;
+  Window window_;
+  /// The absolute tolerances, once undershoot is forgiven.
+  Doubles undershoot_;
   // Where the entries of f_y' and of f_p begin.
   std::size_t first_rate_entry_;
   std::size_t first_parameter_entry_;
@@ -61,20 +91,38 @@ struct InitialValueProblem {
   const Tolerances& tolerances;
   double start;
   Doubles times;
-  MutableDoubles state;       ///< z at the start; the integrator may overwrite it.
+  MutableDoubles state;       ///< z at the start; the solver overwrites it.
   MutableDoubles rates;       ///< Likewise z' of a DAE.
+  std::size_t start_column;   ///< Of the sensitivity to the start, which the solver fills; or 0.
   MutableDoubles trajectory;  ///< Receives z at each of the times.
+  MutableDoubles slopes;      ///< Likewise y', unless it is empty.
 
-  MutableDoubles output(std::size_t k) const { return trajectory.subspan(k * state.size(), state.size()); }
   /// Throws Rejection.
   [[noreturn]] void fail(double reached, std::string_view cause) const;
   [[noreturn]] void fail_on_steps(double reached) const;
+  [[noreturn]] void fail_on_stall(double reached) const;
 };
 
 class Integrator {
  public:
+  struct Leg {
+    /// The next time whose state is wanted.
+    double goal;
+    /// No step may pass it.
+    double stop;
+    bool is_one_step;
+  };
+
   virtual ~Integrator() = default;
-  virtual void integrate(const InitialValueProblem& problem) = 0;
+  /// From the problem's state at time t.
+  virtual void start(const InitialValueProblem& problem, double t) = 0;
+  /// From the same problem's present state. A first step of 0 leaves the choice to the method.
+  virtual void restart(double t, double first_step) = 0;
+  /// Steps to the goal or past it, and returns the time reached. It may overwrite the problem's state.
+  virtual double advance(const Leg& leg, std::int64_t& steps_left) = 0;
+  /// z at a time within the last step; z' of a DAE too, unless `rates` is empty. Cash-Karp cannot
+  /// interpolate, so it ends its steps at the goals.
+  virtual void read(double time, MutableDoubles state, MutableDoubles rates) = 0;
 };
 
 using MakeIntegrator = std::unique_ptr<Integrator> (*)();

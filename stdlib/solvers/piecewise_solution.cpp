@@ -1,0 +1,289 @@
+// Switches on time are found ahead, and the integrator stops at them. Switches on the state are looked for in
+// each step once it is taken. Where a level g(t, y, p) crosses at time τ, a sensitivity s jumps by (f⁻ - f⁺)
+// dτ/dp, with dτ/dp = -(g_y s + g_p) / (g_t + g_y f⁻).
+#include "solvers/piecewise_solution.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "solvers/consistency.hpp"
+
+namespace stanc::solvers {
+namespace {
+
+using Vector = std::vector<double>;
+
+/// A multistep method cannot start on a stretch of this relative length, and one Euler step is exact enough.
+constexpr double kShortestStretch = 512 * std::numeric_limits<double>::epsilon();
+/// Below this share of a level's mean slope, the equations did not bring it to zero: the solver's error did.
+constexpr double kLeastSlope = 1e-8;
+constexpr double kFirstShare = 1e-7;
+/// Between two times.
+constexpr int kMostStops = 1'000'000;
+constexpr int kMostIdleSteps = 1000;
+
+class PiecewiseSolution {
+ public:
+  PiecewiseSolution(const InitialValueProblem& problem, Integrator& integrator, SwitchFinder& finder)
+      : problem_(problem),
+        system_(problem.system),
+        integrator_(integrator),
+        finder_(finder),
+        n_(system_.states()),
+        t_(problem.start),
+        steps_left_(problem.tolerances.max_steps) {}
+
+  void run() {
+    const double end = problem_.times.back();
+    finder_.set_least_scale(1e-6 * (problem_.times.front() - t_));
+    side_ = finder_.beside(t_, end);
+    if (finder_.has_work()) system_.confine(side_, end);
+    if (problem_.start_column != 0) {
+      // To start dt later is to start from y - f dt.
+      std::ranges::transform(system_.values(t_, problem_.state.data(), nullptr),
+                             &problem_.state[problem_.start_column * n_], std::negate());
+    }
+    while (!is_done()) {
+      if (++stops_ > kMostStops)
+        problem_.fail(
+            t_, "its function switches without end; do both sides of a comparison push the state across it?");
+      const std::optional<Cut> cut = look_ahead(end);
+      if (!advance_to(cut ? cut->place : end) || !cut || is_done()) continue;
+      if (cut->is_switch) cross(*cut, {cut->before, state_now()}, {cut->after, state_now()});
+      side_ = cut->after;
+    }
+  }
+
+ private:
+  /// z, and z' for a DAE.
+  struct Columns {
+    Vector state, rates;
+  };
+  struct Point {
+    double t;
+    Columns z;
+  };
+
+  bool is_done() const { return next_output_ == problem_.times.size(); }
+  Columns state_now() const {
+    return {{problem_.state.begin(), problem_.state.end()}, {problem_.rates.begin(), problem_.rates.end()}};
+  }
+
+  void show_finder(const Columns& z) {
+    std::copy_n(z.state.begin(), n_, &finder_.inputs()[1]);
+    if (system_.is_implicit()) std::copy_n(z.rates.begin(), n_, &finder_.inputs()[1 + n_]);
+  }
+
+  std::optional<Cut> look_ahead(double end) {
+    if (!finder_.has_work()) return std::nullopt;
+    last_ = state_now();
+    show_finder(last_);
+    const double limit = finder_.beside(end, std::min(side_, end));
+    std::optional<Cut> cut = finder_.next(std::min(side_, limit), limit);
+    system_.confine(std::min(side_, limit), cut ? cut->before : limit);
+    return cut;
+  }
+
+  /// Leaves the state at `stop` in the problem. False if a switch on the state came first.
+  bool advance_to(double stop) {
+    while (t_ < stop && !is_done()) {
+      const double goal = std::min(problem_.times[next_output_], stop);
+      if (finder_.has_work() && (is_running_ ? stop : goal) - t_ <= kShortestStretch * std::abs(t_)) {
+        hop(goal);
+        continue;
+      }
+      if (!is_running_) start(stop);
+      const bool watches = finder_.watches_state();
+      const double reached = integrator_.advance({goal, stop, watches}, steps_left_);
+      if (watches && !watch(reached)) return false;
+      write_outputs(reached);
+    }
+    if (is_running_ && !is_done()) integrator_.read(t_, problem_.state, problem_.rates);
+    return true;
+  }
+
+  void prepare_state() {
+    if (system_.is_implicit()) make_sensitivities_consistent(system_, t_, problem_.state, problem_.rates);
+  }
+
+  void start(double stop) {
+    prepare_state();
+    // A pulse that rises from a switch, as (t - lag) exp(-k (t - lag)) does, can be of any length. Steps that
+    // grow from very short meet it on its own scale.
+    const double first_step =
+        finder_.has_curve() ? std::max(kFirstShare * (stop - t_), kShortestStretch * std::abs(t_)) : 0;
+    if (has_started_) {
+      integrator_.restart(t_, first_step);
+    } else {
+      integrator_.start(problem_, t_);
+    }
+    is_running_ = has_started_ = true;
+  }
+
+  void hop(double goal) {
+    if (is_running_) integrator_.read(t_, problem_.state, problem_.rates);
+    is_running_ = false;
+    prepare_state();
+    Vector rates(problem_.rates.begin(), problem_.rates.end());
+    rates.resize(system_.size());
+    if (!system_.is_implicit()) system_.evaluate(t_, problem_.state.data(), nullptr, rates.data());
+    for (std::size_t i = 0; i < rates.size(); ++i) problem_.state[i] += (goal - t_) * rates[i];
+    write_outputs(goal);
+  }
+
+  void write_outputs(double reached) {
+    for (; !is_done() && problem_.times[next_output_] <= reached; ++next_output_) {
+      const double time = problem_.times[next_output_];
+      const MutableDoubles output =
+          problem_.trajectory.subspan(next_output_ * system_.size(), system_.size());
+      if (is_running_) {
+        integrator_.read(time, output, {});
+      } else {
+        std::ranges::copy(problem_.state, output.begin());
+      }
+      if (!problem_.slopes.empty())
+        std::ranges::copy(system_.values(time, output.data(), nullptr), &problem_.slopes[next_output_ * n_]);
+      steps_left_ = problem_.tolerances.max_steps;
+      stops_ = 0;
+    }
+    t_ = reached;
+  }
+
+  /// Within the last step.
+  void read(double time, Columns& z) {
+    z = last_;
+    if (time > t_) integrator_.read(time, z.state, z.rates);
+  }
+
+  /// Looks at the step from t_ to `reached`. False if it met a switch, and has dealt with that.
+  bool watch(double reached) {
+    idle_steps_ = reached - t_ > kShortestStretch * std::abs(t_) ? 0 : idle_steps_ + 1;
+    if (idle_steps_ > kMostIdleSteps) problem_.fail_on_stall(t_);
+    const std::optional<Cut> cut = finder_.next_on_path(t_, reached, [&](double time) {
+      read(time, seen_);
+      finder_.inputs()[0] = system_.confined(time);
+      show_finder(seen_);
+    });
+    if (!cut) {
+      std::swap(last_, seen_);
+      return true;
+    }
+    Point near{system_.confined(cut->before), {}}, far{system_.confined(cut->after), {}};
+    read(cut->before, near.z);
+    read(cut->after, far.z);
+    const Vector before = rates_at(near, -1), after = rates_at(far, 1);
+    const auto is_driven = [&](const Cut::Cause& cause) {
+      return slope(cause, before) / cause.mean_slope > kLeastSlope;
+    };
+    const auto cause = std::ranges::find_if(cut->causes, is_driven);
+    const bool slides =
+        cause != cut->causes.end() && slope(*cause, after) / slope(*cause, before) < -kLeastSlope;
+    if (cause != cut->causes.end() && !slides) {
+      write_outputs(cut->after);
+      cross(*cut, std::move(near), std::move(far));
+    } else {
+      write_outputs(reached);
+      integrator_.read(reached, problem_.state, problem_.rates);
+      if (slides) slide(*cause, before, after);
+    }
+    side_ = std::max(side_, t_);
+    return false;
+  }
+
+  /// y' on one side of a switch. A DAE's algebraic variables may jump, and so move on the far side.
+  Vector rates_at(Point& point, double direction) {
+    auto& [state, rates] = point.z;
+    if (!system_.is_implicit()) {
+      const Doubles values = system_.values(point.t, state.data(), nullptr);
+      return {values.begin(), values.end()};
+    }
+    const Window window = system_.window();
+    system_.confine(-INFINITY, INFINITY);
+    make_state_consistent(system_, point.t, direction, direction > 0 ? Algebraic::Move : Algebraic::Keep,
+                          state, rates);
+    system_.confine(window.first, window.last);
+    return {rates.begin(), rates.begin() + static_cast<std::ptrdiff_t>(n_)};
+  }
+
+  double along_state(const Cut::Cause& cause, const double* change) const {
+    return std::inner_product(change, change + n_, &cause.gradient[1], 0.0);
+  }
+  double slope(const Cut::Cause& cause, const Vector& rates) const {
+    return cause.gradient[0] + along_state(cause, rates.data());
+  }
+  /// g_y s + g_p
+  double level_change(const Cut::Cause& cause, Doubles state, std::size_t column) const {
+    const std::optional<std::size_t> input = system_.parameter_of(column);
+    return along_state(cause, &state[column * n_]) + (input ? cause.gradient[*input] : 0);
+  }
+
+  /// Goes on from `far`, with the jumps of the sensitivities.
+  void cross(const Cut& cut, Point near, Point far) {
+    is_running_ = false;
+    system_.confine(-INFINITY, INFINITY);
+    const bool has_jumps = !cut.causes.empty() && system_.columns() > 1;
+    const Vector before = has_jumps ? rates_at(near, -1) : Vector();
+    const Vector after = has_jumps || system_.is_implicit() ? rates_at(far, 1) : Vector();
+    for (std::size_t column = 1; has_jumps && column < system_.columns(); ++column) {
+      Vector delays;
+      for (const Cut::Cause& cause : cut.causes)
+        delays.push_back(-level_change(cause, near.z.state, column) / slope(cause, before));
+      const auto between = [&](double change, double delay) {
+        Point point{near.t + change * delay, near.z};
+        for (std::size_t i = 0; i < n_; ++i)
+          point.z.state[i] += change * (near.z.state[column * n_ + i] + delay * before[i]);
+        return system_.with_parameter_moved(column, change, [&] { return rates_at(point, 1); });
+      };
+      add_jump(cut, std::move(delays), before, after, between,
+               MutableDoubles(far.z.state).subspan(column * n_, n_));
+    }
+    std::ranges::copy(far.z.state, problem_.state.begin());
+    std::ranges::copy(far.z.rates, problem_.rates.begin());
+    if (!has_jumps || cut.after <= t_) return;
+    // The jumps include all that the sensitivities gain up to the far point, which is much where f_p is
+    // singular.
+    for (std::size_t i = 0; i < n_; ++i) problem_.state[i] += (cut.after - t_) * after[i];
+    system_.confine(cut.after, INFINITY);
+    prepare_state();
+    write_outputs(cut.after);
+  }
+
+  /// Both sides push the solution into the switch, and the steps chatter along it. The share of time on each
+  /// side keeps the level at zero whatever the parameters (Filippov), which moves s along f⁻ - f⁺.
+  void slide(const Cut::Cause& cause, const Vector& before, const Vector& after) {
+    for (std::size_t column = 1; column < system_.columns(); ++column) {
+      const double share =
+          level_change(cause, problem_.state, column) / (slope(cause, before) - slope(cause, after));
+      for (std::size_t i = 0; i < n_; ++i) problem_.state[column * n_ + i] -= share * (before[i] - after[i]);
+      is_running_ = false;
+    }
+  }
+
+  const InitialValueProblem& problem_;
+  SensitivitySystem& system_;
+  Integrator& integrator_;
+  SwitchFinder& finder_;
+  std::size_t n_;
+  double t_;
+  /// t_, or just after it if a switch is there.
+  double side_ = 0;
+  std::size_t next_output_ = 0;
+  std::int64_t steps_left_;
+  /// The integrator holds the state. Otherwise the problem does.
+  bool is_running_ = false;
+  bool has_started_ = false;
+  int stops_ = 0;
+  int idle_steps_ = 0;
+  /// At t_, and at the last time that the finder asked for.
+  Columns last_, seen_;
+};
+
+}  // namespace
+
+void solve_piecewise(const InitialValueProblem& problem, Integrator& integrator, SwitchFinder& finder) {
+  PiecewiseSolution(problem, integrator, finder).run();
+}
+
+}  // namespace stanc::solvers
