@@ -8,6 +8,7 @@
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "eval/compile.hpp"
+#include "eval/diagnosis.hpp"
 #include "io/data_set.hpp"
 #include "types/front_end.hpp"
 
@@ -53,12 +54,14 @@ class Check : public Command {
     return succeeded;
   }
 
-  /// Recording the model also finds the sizes and indices that this data makes wrong.
+  /// Recording the model also finds the sizes, indices and arguments that this data makes wrong.
   std::optional<std::string> try_data(const std::shared_ptr<const checked::Program>& program) {
     try {
       if (!data_) data_ = DataSet::load(data_paths_, assignments_);
       const std::unique_ptr<CompiledModel> model = compile(program, *data_);
-      model->record(Computation::LogDensity);
+      // A program without parameters is only ever run for its outputs.
+      if (eval::rejects_every_point(model->record(Computation::LogDensity)) && model->dimension() > 0)
+        return model->explain_rejection(std::vector<double>(model->dimension()));
       model->record(Computation::Outputs);
       return std::nullopt;
     } catch (const std::runtime_error& error) {

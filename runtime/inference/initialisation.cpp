@@ -9,6 +9,7 @@
 
 #include "graph/errors.hpp"
 #include "inference/approximate/approximate.hpp"
+#include "inference/data_fault.hpp"
 #include "io/data_set.hpp"
 
 namespace stanc {
@@ -53,6 +54,7 @@ class StartSearch {
     }
     if (!example) throw EvaluationError(values_problem_);
     const std::string reason = model_.explain_rejection(*example);
+    if (reason.ends_with(kDataFault)) throw EvaluationError(reason);
     if (determined)
       throw EvaluationError(fmt::format("cannot start from the initial values given:\n{}", reason));
     throw EvaluationError(fmt::format(
