@@ -9,7 +9,6 @@
 
 #include "cli/fit_loader.hpp"
 #include "cli/terminal.hpp"
-#include "eval/compile.hpp"
 #include "graph/errors.hpp"
 #include "inference/window.hpp"
 #include "io/numbers.hpp"
@@ -53,7 +52,7 @@ int digits_of(const Chain& chain) {
   constexpr int kMost = std::numeric_limits<double>::max_digits10;
   if (const double stated = chain.number("sig_figs", 0); stated >= 1)
     return static_cast<int>(std::min<double>(stated, kMost));
-  // Not all of our own files say, and then the numbers must show it.
+  // Version 0.1.0 did not say for approximations, so the numbers must show it.
   int digits = chain.settings.contains("program_file") ? 1 : kFewestOfCmdStan;
   for (const double value : chain.values) {
     while (digits < kMost && std::isfinite(value) && as_written(value, digits) != value) ++digits;
@@ -109,7 +108,7 @@ FittedPoints::FittedPoints(FitFiles& files, const std::vector<std::string>& para
   if (!parameters.empty()) warn_of_coarse_columns(draws_);
 }
 
-void FittedPoints::visit(const Model& model, std::size_t chain,
+void FittedPoints::visit(const CompiledModel& model, std::size_t chain,
                          const std::function<void(std::size_t, Doubles)>& visitor) const {
   const Chain& rows = draws_.chains[chain];
   const int digits = digits_of(rows);
@@ -123,7 +122,7 @@ void FittedPoints::visit(const Model& model, std::size_t chain,
       if (std::ranges::all_of(values, [](double x) { return std::isnan(x); })) {
         std::ranges::fill(point, std::numeric_limits<double>::quiet_NaN());
       } else {
-        moved += dynamic_cast<const CompiledModel&>(model).unconstrain_draw(values, rounding, point);
+        moved += model.unconstrain_draw(values, rounding, point);
       }
     } catch (const EvaluationError& error) {
       throw EvaluationError(fmt::format("draw {} of chain {} does not suit this program and data:\n{}",

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "inference/model.hpp"
+#include "eval/compile.hpp"
 #include "io/stan_csv.hpp"
 
 namespace stanc {
@@ -22,8 +22,8 @@ class FittedPoints {
 
   const Draws& draws() const { return draws_; }
   /// Unconstrains each row of a chain. Both count from 0. It warns if rounding had put any outside the
-  /// constraints. `model` is a CompiledModel.
-  void visit(const Model& model, std::size_t chain,
+  /// constraints.
+  void visit(const CompiledModel& model, std::size_t chain,
              const std::function<void(std::size_t row, Doubles point)>& visitor) const;
 
  private:

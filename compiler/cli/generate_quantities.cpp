@@ -29,7 +29,7 @@ class GenerateQuantitiesCommand final : public Command {
   int run() override {
     FitFiles files(fit_paths_, run_.threads());
     for (const std::string& path : files.paths()) run_.folder().check_apart_from(path);
-    const Model& model = run_.load();
+    const CompiledModel& model = run_.load();
     const FittedPoints points(files, run_.parameter_columns());
     const Draws& draws = points.draws();
 
@@ -41,6 +41,9 @@ class GenerateQuantitiesCommand final : public Command {
                                                                    {"num_samples", std::to_string(rows)}};
       if (const auto quality = approximation_quality(chain))
         std::ranges::move(settings_of(*quality), std::back_inserter(settings));
+      for (const auto& setting : chain.settings) {
+        if (setting.first.starts_with("rival_mode_")) settings.emplace_back(setting);
+      }
       run_.describe(std::move(settings), {});
       points.visit(model, index, [&](std::size_t row, Doubles point) {
         if (row == 0) run_.next_file();

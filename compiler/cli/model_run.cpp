@@ -74,7 +74,7 @@ Option ModelRun::init_option() {
   return {"--init", &init_, "Initial values: a file, or a radius for random ones", "FILE|RADIUS"};
 }
 
-const Model& ModelRun::load() {
+const CompiledModel& ModelRun::load() {
   folder_.check(is_result);
   model_ = loader_.load();
   parameter_columns_ = stanc::parameter_columns(*model_);
@@ -115,6 +115,7 @@ void ModelRun::describe(std::vector<std::pair<std::string, std::string>> setting
   layout_.settings = loader_.description();
   layout_.settings.insert(layout_.settings.end(), settings.begin(), settings.end());
   layout_.settings.emplace_back("seed", std::to_string(loader_.seed()));
+  layout_.settings.emplace_back("sig_figs", std::to_string(layout_.digits));
   layout_.diagnostics = std::move(diagnostics);
 }
 

@@ -23,7 +23,7 @@ class ModelRun {
   Option init_option();
 
   /// Checks that the results have a place to go, and compiles.
-  const Model& load();
+  const CompiledModel& load();
   /// The columns of all parameters, whatever --save keeps.
   const std::vector<std::string>& parameter_columns() const { return parameter_columns_; }
   const OutputFolder& folder() const { return folder_; }

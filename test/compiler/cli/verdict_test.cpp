@@ -29,6 +29,7 @@ TEST_F(Verdict, OnARivalModeIsInTheFilesAndEveryCommandWarns) {
   for (const std::string& each : {command, command + " --resume", std::string("mini-stanc diagnose fit")})
     EXPECT_HAS(words_of(each), "found another mode in warmup, and never went there. It differs most in torn");
   run("mini-stanc diagnose fit", 2);
+  run("mini-stanc generate-quantities two.stan --fit fit --output again; mini-stanc diagnose again", 2);
   run("mini-stanc report fit --output fit.html; grep -q 'several modes' fit.html");
   EXPECT_NEAR(draws("fit").chains[0].number("rival_mode_log_odds", NAN), 0, 1.5);
 }
