@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "distributions/truncation.hpp"
 #include "types/rules.hpp"
 
 namespace stanc::checker {
@@ -67,20 +68,24 @@ class Truncator {
     out.push_back(context_.statement(
         TruncationBounds{context_.repeat(variate_), again(lower_), again(upper_)}, source_.span));
 
-    Expression whole = log_mass(nullptr);
     const auto container = std::ranges::find_if(arguments_, is_container);
-    if (container == arguments_.end()) {
-      // One term stands for every element of the variate.
-      if (is_container(variate_)) whole = call("multiply", std::move(whole), boxed(size_of(variate_)));
-    } else if (lower_ && upper_ && has_elementwise_cdf()) {
+    if (container != arguments_.end() && lower_ && upper_ && has_elementwise("_lcdf")) {
       // A vectorised _lcdf sums its terms, but the difference must be taken for each of them.
       const Expression position =
           context_.expression(Read{context_.temporary({Kind::Int}, source_.span)}, {Kind::Int}, source_.span);
-      out.push_back(context_.statement(For{std::get<Read>(position.node).slot, one(), size_of(*container),
-                                           std::make_unique<Statement>(subtraction(log_mass(&position)))},
-                                       source_.span));
+      Statements body;
+      Expression term = log_mass(&position, body);
+      body.push_back(subtraction(std::move(term)));
+      auto scope = std::make_unique<Statement>(context_.statement(Scope{std::move(body)}, source_.span));
+      out.push_back(context_.statement(
+          For{std::get<Read>(position.node).slot, one(), size_of(*container), std::move(scope)},
+          source_.span));
       return;
     }
+    Expression whole = log_mass(nullptr, out);
+    // One term stands for every element of the variate.
+    if (container == arguments_.end() && is_container(variate_))
+      whole = call("multiply", std::move(whole), boxed(size_of(variate_)));
     out.push_back(subtraction(std::move(whole)));
   }
 
@@ -120,8 +125,8 @@ class Truncator {
   }
 
   /// Not so for a user's distribution whose parameter is itself a container.
-  bool has_elementwise_cdf() const {
-    const std::string name = distribution_ + "_lcdf";
+  bool has_elementwise(const char* suffix) const {
+    const std::string name = distribution_ + suffix;
     const Expression position = one();
     return find_overload(context_, {&name, 1}, Lookup::Everything,
                          operands_at(context_.repeat(*upper_), &position), source_.span)
@@ -143,14 +148,43 @@ class Truncator {
     return make_call(context_, *callee, std::move(operands), source_.span);
   }
 
-  Expression log_mass(const Expression* position) const {
+  /// The lower bound is included, and for ints Pr[Y >= a] is Pr[Y > a - 1].
+  Expression below() const {
+    Expression bound = context_.repeat(*lower_);
+    return is_discrete_ ? call("subtract", std::move(bound), boxed(one())) : std::move(bound);
+  }
+
+  /// Appends to `out` what must run first.
+  Expression log_mass(const Expression* position, Statements& out) const {
     if (!lower_) return tail("_lcdf", context_.repeat(*upper_), position);
-    // The lower bound is included, and for ints Pr[Y >= a] is Pr[Y > a - 1].
-    Expression below = context_.repeat(*lower_);
-    if (is_discrete_) below = call("subtract", std::move(below), boxed(one()));
-    if (!upper_) return tail("_lccdf", std::move(below), position);
+    if (!upper_) return tail("_lccdf", below(), position);
     Expression up_to = tail("_lcdf", context_.repeat(*upper_), position);
-    return call("log_diff_exp", std::move(up_to), boxed(tail("_lcdf", std::move(below), position)));
+    const Overload* built_in = log_mass_between(distribution_);
+    if (built_in == nullptr || !std::holds_alternative<BuiltinCall>(up_to.node))
+      return log_mass_from_tails(std::move(up_to), position, out);
+    Expressions operands = operands_at(context_.repeat(*upper_), position);
+    operands.insert(operands.begin(), below());
+    return make_call(context_, {std::get<BuiltinCall>(up_to.node).name, built_in}, std::move(operands),
+                     source_.span);
+  }
+
+  /// Stan calls only a user's _lcdf here. So the _lccdf takes over only where the _lcdf is too near 0 to have
+  /// kept its digits.
+  Expression log_mass_from_tails(Expression up_to, const Expression* position, Statements& out) const {
+    constexpr double kNearlyCertain = -1e-5;
+    const Expression excluded = context_.evaluated_once(tail("_lcdf", below(), position), out);
+    Expression from_below = call("log_diff_exp", std::move(up_to), boxed(context_.repeat(excluded)));
+    if (position != nullptr && !has_elementwise("_lccdf")) return from_below;
+    Expression from = tail("_lccdf", below(), position);
+    Expression from_above =
+        call("log_diff_exp", std::move(from), boxed(tail("_lccdf", context_.repeat(*upper_), position)));
+    Expression is_high =
+        call("logical_gt", context_.repeat(excluded),
+             boxed(context_.expression(Literal{kNearlyCertain}, {Kind::Real}, source_.span)));
+    const bool is_data = from_below.is_data;
+    return context_.expression(
+        Conditional{boxed(std::move(is_high)), boxed(std::move(from_above)), boxed(std::move(from_below))},
+        {Kind::Real}, source_.span, is_data);
   }
 
   Context& context_;

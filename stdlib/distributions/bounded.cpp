@@ -18,8 +18,16 @@ constexpr Parameter kUpperBound{"the upper bound", Domain::Finite};
 
 /// `total` is a + b, which a beta regression shares between its rows.
 Real beta_density(Real y, Real a, Real b, Real total) {
-  return lgamma(total) - lgamma(a) - lgamma(b) + times_exponent(a - 1.0, log(y)) +
-         times_exponent(b - 1.0, log1m(y));
+  const Real powers = times_exponent(a - 1.0, log(y)) + times_exponent(b - 1.0, log1m(y));
+  if (y.is(0) || y.is(1)) return powers - lbeta(a, b);
+  return weighted(plain_weight(total), lgamma(total) - lgamma(a) - lgamma(b) + powers) +
+         large_beta_density(total, a, b, y);
+}
+
+Real beta_density_ratio(Real reference, Real y, Real a, Real b) {
+  const Real of_complements = select(y < 0.5 * (1.0 + reference), log1p((reference - y) / (1.0 - reference)),
+                                     log1m(y) - log1m(reference));
+  return (a - 1.0) * log_ratio_for(kLargeShape, y, reference) + (b - 1.0) * of_complements;
 }
 
 constexpr Distribution kTable[] = {
@@ -34,17 +42,16 @@ constexpr Distribution kTable[] = {
          [](Real y, Real lower, Real upper) {
            return zero_unless(logical_and(y >= lower, y <= upper), -log(upper - lower));
          },
-     .log_tail =
-         [](Tail tail, Real y, Real lower, Real upper) {
-           return log((tail == Tail::Lower ? y - lower : upper - y) / (upper - lower));
-         },
+     .log_tail = [](Tail tail, Real y, Real lower,
+                    Real upper) { return tail_from_odds(tail, log((y - lower) / (upper - y))); },
      .sample = [](Rng& rng, double lower, double upper) { return std::lerp(lower, upper, rng.uniform()); }},
 
     {.name = "beta",
      .variate = kProportion,
      .parameter_slots = {kFirstShape, kSecondShape},
      .log_density = [](Real y, Real a, Real b) { return beta_density(y, a, b, a + b); },
-     .log_tail = [](Tail tail, Real y, Real a, Real b) { return beta_tail(tail, a, b, y); },
+     .log_density_ratio = [](Real from, Real y, Real a, Real b) { return beta_density_ratio(from, y, a, b); },
+     .log_tail = [](Tail tail, Real y, Real a, Real b) { return beta_tail(tail, a, b, y, 1.0 - y); },
      .sample = [](Rng& rng, double a, double b) { return random::beta(rng, a, b); }},
 
     {.name = "beta_proportion",
@@ -53,8 +60,12 @@ constexpr Distribution kTable[] = {
      .check_parameters = [](Real mu) { check_below(mu, 1.0, kMeanProportion.name); },
      .log_density = [](Real y, Real mu,
                        Real kappa) { return beta_density(y, mu * kappa, (1.0 - mu) * kappa, kappa); },
+     .log_density_ratio =
+         [](Real from, Real y, Real mu, Real kappa) {
+           return beta_density_ratio(from, y, mu * kappa, (1.0 - mu) * kappa);
+         },
      .log_tail = [](Tail tail, Real y, Real mu,
-                    Real kappa) { return beta_tail(tail, mu * kappa, (1.0 - mu) * kappa, y); },
+                    Real kappa) { return beta_tail(tail, mu * kappa, (1.0 - mu) * kappa, y, 1.0 - y); },
      .sample = [](Rng& rng, double mu,
                   double kappa) { return random::beta(rng, mu * kappa, (1 - mu) * kappa); },
      .offers_cdf = false},
@@ -69,15 +80,16 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {kLocation, {"the concentration", Domain::NonNegativeFinite}},
      .log_density =
          [](Real y, Real mu, Real kappa) {
-           return kappa * cos(y - mu) - (log_modified_bessel_first_kind(0.0, kappa) + 2 * kLogSqrtTwoPi);
+           return -2.0 * kappa * square(sin(0.5 * (y - mu))) -
+                  (log_scaled_bessel_i0(kappa) + 2 * kLogSqrtTwoPi);
          },
      .log_tail =
          [](Tail tail, Real y, Real mu, Real kappa) {
            check_at_least(y, -pi, kVariateName);
            check_at_most(y, pi, kVariateName);
-           const Real log_arc = tail == Tail::Lower ? log_von_mises_arc(-pi - mu, y - mu, kappa)
-                                                    : log_von_mises_arc(y - mu, pi - mu, kappa);
-           return log_arc - log_von_mises_arc(-pi, pi, kappa);
+           const Real centre = fmod(mu, 2 * pi);
+           const Real log_below = log_von_mises_arc(-pi - centre, y - centre, kappa);
+           return tail_from_odds(tail, log_below - log_von_mises_arc(y - centre, pi - centre, kappa));
          },
      .sample =
          [](Rng& rng, double mu, double kappa) {

@@ -39,11 +39,6 @@ Reals checked_probabilities(const Value& probabilities) {
   return probabilities.reals();
 }
 
-void check_log_odds(Reals log_odds) {
-  check_at_least(static_cast<double>(log_odds.size()), 1.0, "the number of categories");
-  check(log_odds, Domain::Finite, "the log odds");
-}
-
 void check_cutpoints(const Value& cutpoints) {
   check_at_least(cutpoints.rows(), 1.0, "the number of cutpoints");
   check(cutpoints.reals(), Domain::Finite, kCutpointsName);
@@ -87,7 +82,7 @@ Real ordered_lpmf(const LatentNoise& noise, const Value& outcomes, const Value& 
   extent.match(locations, kLocation.name);
   if (!share_cutpoints) extent.match(cutpoints.size(), "the array of cutpoints");
   if (extent.size() == 0) return 0.0;
-  check(locations.reals(), kLocation.domain, kLocation.name);
+  check(locations.reals(), Domain::NotNan, kLocation.name);
   check_cutpoints(cutpoints);
 
   const std::size_t cut_count = cutpoints.rows();
@@ -105,12 +100,18 @@ Real ordered_lpmf(const LatentNoise& noise, const Value& outcomes, const Value& 
 }
 
 Value ordered_rng(const LatentNoise& noise, Real location, const Value& cutpoints) {
-  check(location, kLocation.domain, kLocation.name);
+  check(location, Domain::NotNan, kLocation.name);
   check_cutpoints(cutpoints);
   return category_at(location + draw(noise.sample, Reals()), cutpoints.reals());
 }
 
 }  // namespace
+
+void check_log_odds(Reals log_odds) {
+  check_at_least(static_cast<double>(log_odds.size()), 1.0, "the number of categories");
+  check(log_odds, Domain::BelowInfinity, "the log odds");
+  check(log_sum_exp(log_odds), Domain::AboveMinusInfinity, "the largest of the log odds");
+}
 
 /// Scaling by the total keeps rounding from giving a draw to a last category of no weight.
 Value draw_category(Reals weights) {

@@ -7,6 +7,9 @@ namespace stanc {
 
 class Registry;
 
+/// Rejects log odds that give no probabilities. Minus infinity, for a category that cannot occur, passes.
+void check_log_odds(Reals log_odds);
+
 /// `outcomes` is an int or an array of them.
 Real categorical_logit_lpmf(const Value& outcomes, Reals log_odds);
 /// `locations` is a scalar or a vector, and `cutpoints` a vector or an array of them.

@@ -1,9 +1,10 @@
 // Distributions of whole numbers whose parameters are scalars.
 #include <cmath>
 
+#include "distributions/beta_comparison.hpp"
+#include "distributions/counts.hpp"
 #include "distributions/elementwise.hpp"
 #include "distributions/random.hpp"
-#include "distributions/tail_integrals.hpp"
 #include "distributions/terms.hpp"
 
 namespace stanc {
@@ -19,26 +20,34 @@ constexpr Variate kBinary = whole_variate(Domain::Probability, [] { return Suppo
 constexpr Variate kCount = whole_variate(Domain::NonNegative, [] { return Support{0.0}; });
 
 constexpr Parameter kProbability{"the probability", Domain::Probability};
+constexpr Parameter kLogOdds = on_log_scale("the log odds", Domain::NotNan);
 constexpr Parameter kTrials{"the number of trials", Domain::NonNegative, "ints", "ints"};
 constexpr Parameter kPrecision{"the precision", Domain::PositiveFinite};
 constexpr Parameter kHighest{"the upper bound", Domain::Any, "ints", "ints"};
 constexpr Parameter kDraws{"the number of draws", Domain::NonNegative, "int", "int"};
 
-Real log_factorial(Real n) { return lgamma(n + 1.0); }
-
-/// The log of the coefficient of a negative binomial, "n + shape - 1 choose n".
-Real log_multiset(Real shape, Real n) { return log_rising_factorial(shape, n) - log_factorial(n); }
-
-/// A negative binomial whose mean is shape * odds, given log(odds) and log(1 + odds). The products stay apart
-/// so that each has either a constant or a shared factor.
-Real neg_binomial_density(Real n, Real shape, Real log_odds, Real log1p_odds) {
-  return log_multiset(shape, n) + n * (log_odds - log1p_odds) - shape * log1p_odds;
+/// The plain form has one exponential. It cancels for many trials, and has no value at a log odds of
+/// infinity.
+Real binomial_logit_density(Real n, Real trials, Real alpha) {
+  const auto from_probabilities = [&] {
+    return binomial_log_mass(n, trials, log_inv_logit(alpha), log1m_inv_logit(alpha));
+  };
+  if (alpha.is_constant() || trials.is(0)) return from_probabilities();
+  const auto plain = [&] {
+    // Where all succeed, the failures are counted instead.
+    const Real is_full = equal(n, trials);
+    const Real log_odds = select(is_full, -alpha, alpha);
+    return lchoose(trials, n) + times_count(select(is_full, 0.0, n), log_odds) - trials * log1p_exp(log_odds);
+  };
+  return by_count(trials, plain, from_probabilities);
 }
 
-/// The beta's argument is whichever of p and 1 - p is smaller, and so keeps its digits.
-Real neg_binomial_tail(Tail tail, Real n, Real shape, Real odds) {
-  return select(odds > 1.0, beta_tail(tail, shape, n + 1.0, 1.0 / (1.0 + odds)),
-                beta_tail(opposite(tail), n + 1.0, shape, odds / (1.0 + odds)));
+/// Two binomial counts given their sum. Any probability would do, and this one puts the sum at its mean.
+Real hypergeometric_density(Real n, Real draws, Real a, Real b) {
+  const auto binomial = [&](Real successes, Real trials) {
+    return binomial_log_mass(successes, trials, log(draws / (a + b)), log1m(draws / (a + b)));
+  };
+  return binomial(n, a) + binomial(draws - n, b) - binomial(draws, a + b);
 }
 
 double neg_binomial_draw(Rng& rng, double shape, double odds) {
@@ -47,7 +56,7 @@ double neg_binomial_draw(Rng& rng, double shape, double odds) {
 
 /// A tail of a count that is at most n exactly when a beta(a, b) variate exceeds a beta(c, d) one.
 Real beta_mixture_tail(Tail tail, Real a, Real b, Real c, Real d) {
-  return tail == Tail::Lower ? log_beta_exceeds(a, b, c, d) : log_beta_exceeds(c, d, a, b);
+  return tail_from_odds(tail, beta_exceeds_log_odds(a, b, c, d));
 }
 
 constexpr Distribution kTable[] = {
@@ -66,7 +75,7 @@ constexpr Distribution kTable[] = {
 
     {.name = "bernoulli_logit",
      .variate = kBinary,
-     .parameter_slots = {{{"the log odds", Domain::NotNan}}},
+     .parameter_slots = {kLogOdds},
      .log_density = [](Real n, Real alpha) { return -log1p_exp((1.0 - 2.0 * n) * alpha); },
      .sample = [](Rng& rng, double alpha) { return random::logistic(rng) < alpha ? 1.0 : 0.0; }},
 
@@ -76,19 +85,21 @@ constexpr Distribution kTable[] = {
      .log_density =
          [](Real n, Real trials, Real theta) {
            check_at_most(n, trials, kVariateName);
-           return lchoose(trials, n) + times_count(n, log(theta)) + times_count(trials - n, log1m(theta));
+           return binomial_log_mass(n, trials, log(theta), log1m(theta));
          },
-     .log_tail = [](Tail tail, Real n, Real trials,
-                    Real theta) { return beta_tail(opposite(tail), n + 1.0, trials - n, theta); },
+     .log_tail =
+         [](Tail tail, Real n, Real trials, Real theta) {
+           return beta_tail(opposite(tail), n + 1.0, trials - n, theta, 1.0 - theta);
+         },
      .sample = [](Rng& rng, double trials, double theta) { return random::binomial(rng, trials, theta); }},
 
     {.name = "binomial_logit",
      .variate = whole_variate(Domain::NonNegative, kUpToTrials),
-     .parameter_slots = {kTrials, {"the log odds", Domain::Finite}},
+     .parameter_slots = {kTrials, kLogOdds},
      .log_density =
          [](Real n, Real trials, Real alpha) {
            check_at_most(n, trials, kVariateName);
-           return lchoose(trials, n) + n * alpha - trials * log1p_exp(alpha);
+           return binomial_logit_density(n, trials, alpha);
          }},
 
     {.name = "beta_binomial",
@@ -96,8 +107,7 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {kTrials, kFirstShape, kSecondShape},
      .log_density =
          [](Real n, Real trials, Real a, Real b) {
-           return zero_unless(logical_and(n >= 0.0, n <= trials),
-                              log_multiset(a, n) + log_multiset(b, trials - n) - log_multiset(a + b, trials));
+           return zero_unless(logical_and(n >= 0.0, n <= trials), beta_binomial_log_mass(n, trials, a, b));
          },
      .log_tail = [](Tail tail, Real n, Real trials, Real a,
                     Real b) { return beta_mixture_tail(tail, n + 1.0, trials - n, a, b); },
@@ -119,7 +129,7 @@ constexpr Distribution kTable[] = {
          [](Real n, Real draws, Real a, Real b) {
            check_at_least(n, draws - b, kVariateName);
            check_at_most(n, fmin(draws, a), kVariateName);
-           return lchoose(a, n) + lchoose(b, draws - n) - lchoose(a + b, draws);
+           return hypergeometric_density(n, draws, a, b);
          },
      .sample = [](Rng& rng, double draws, double a,
                   double b) { return random::hypergeometric(rng, draws, a, b); }},
@@ -135,38 +145,30 @@ constexpr Distribution kTable[] = {
          [](Real n, Real lower, Real upper) {
            return zero_unless(logical_and(n >= lower, n <= upper), -log1p(upper - lower));
          },
-     .log_tail =
-         [](Tail tail, Real n, Real lower, Real upper) {
-           return log((tail == Tail::Lower ? n - lower + 1.0 : upper - n) / (upper - lower + 1.0));
-         },
+     .log_tail = [](Tail tail, Real n, Real lower,
+                    Real upper) { return tail_from_odds(tail, log((n - lower + 1.0) / (upper - n))); },
      .sample = [](Rng& rng, double lower, double upper) { return random::uniform_int(rng, lower, upper); }},
 
     {.name = "poisson",
      .variate = kCount,
      .parameter_slots = {{{"the rate", Domain::NonNegative}}},
-     .log_density =
-         [](Real n, Real lambda) {
-           return lambda.is(kInfinity) ? -kInfinity : times_count(n, log(lambda)) - lambda - log_factorial(n);
-         },
+     .log_density = [](Real n, Real lambda) { return poisson_log_mass(n, lambda, log(lambda)); },
      .log_tail = [](Tail tail, Real n, Real lambda) { return gamma_tail(opposite(tail), n + 1.0, lambda); },
      .sample = [](Rng& rng, double lambda) { return random::poisson(rng, lambda); }},
 
     {.name = "poisson_log",
      .variate = kCount,
-     .parameter_slots = {{{"the log rate", Domain::NotNan}}},
-     .log_density =
-         [](Real n, Real alpha) {
-           return alpha.is(kInfinity) ? -kInfinity : times_count(n, alpha) - exp(alpha) - log_factorial(n);
-         },
+     .parameter_slots = {on_log_scale("the log rate", Domain::NotNan)},
+     .log_density = [](Real n, Real alpha) { return poisson_log_mass(n, exp(alpha), alpha); },
      .sample = [](Rng& rng, double alpha) { return random::poisson(rng, std::exp(alpha)); }},
 
     {.name = "neg_binomial",
      .variate = kCount,
      .parameter_slots = {kShape, kInverseScale},
      .log_density = [](Real n, Real alpha,
-                       Real beta) { return neg_binomial_density(n, alpha, -log(beta), log1p(1.0 / beta)); },
+                       Real beta) { return neg_binomial_log_mass(n, alpha, -log(beta), log1p(1.0 / beta)); },
      .log_tail = [](Tail tail, Real n, Real alpha,
-                    Real beta) { return neg_binomial_tail(tail, n, alpha, 1.0 / beta); },
+                    Real beta) { return beta_tail(tail, alpha, n + 1.0, beta, 1.0); },
      .sample = [](Rng& rng, double alpha, double beta) { return neg_binomial_draw(rng, alpha, 1 / beta); }},
 
     {.name = "neg_binomial_2",
@@ -174,19 +176,18 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {{{"the mean", Domain::PositiveFinite}, kPrecision}},
      .log_density =
          [](Real n, Real mu, Real phi) {
-           return neg_binomial_density(n, phi, log(mu) - log(phi), log1p(mu / phi));
+           return neg_binomial_log_mass(n, phi, log(mu) - log(phi), log1p(mu / phi));
          },
-     .log_tail = [](Tail tail, Real n, Real mu,
-                    Real phi) { return neg_binomial_tail(tail, n, phi, mu / phi); },
+     .log_tail = [](Tail tail, Real n, Real mu, Real phi) { return beta_tail(tail, phi, n + 1.0, phi, mu); },
      .sample = [](Rng& rng, double mu, double phi) { return neg_binomial_draw(rng, phi, mu / phi); }},
 
     {.name = "neg_binomial_2_log",
      .variate = kCount,
-     .parameter_slots = {{{"the log mean", Domain::Finite}, kPrecision}},
+     .parameter_slots = {on_log_scale("the log mean", Domain::BelowInfinity), kPrecision},
      .log_density =
          [](Real n, Real eta, Real phi) {
            const Real log_odds = eta - log(phi);
-           return neg_binomial_density(n, phi, log_odds, log1p_exp(log_odds));
+           return neg_binomial_log_mass(n, phi, log_odds, log1p_exp(log_odds));
          },
      .sample = [](Rng& rng, double eta,
                   double phi) { return neg_binomial_draw(rng, phi, std::exp(eta) / phi); }},
@@ -196,8 +197,11 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {{{"the number of successes", Domain::PositiveFinite}, kFirstShape, kSecondShape}},
      .log_density =
          [](Real n, Real r, Real a, Real b) {
-           return log_multiset(r, n) + log_rising_factorial(a, r) + log_rising_factorial(b, n) -
-                  log_rising_factorial(a + b, n + r);
+           const Real weight = plain_weight(n + r);
+           const Real plain = log_multiset(r, n) + log_rising_factorial(a, r) + log_rising_factorial(b, n) -
+                              log_rising_factorial(a + b, n + r);
+           const Real beside_overlap = log1p((r + a) / (n + b)) - log(n + r);
+           return select(weight, plain, large_beta_overlap(n + r, n + 1.0, r, b, a) + beside_overlap);
          },
      .log_tail = [](Tail tail, Real n, Real r, Real a,
                     Real b) { return beta_mixture_tail(tail, n + 1.0, r, b, a); },
@@ -210,8 +214,14 @@ constexpr Distribution kTable[] = {
      .variate = whole_variate(Domain::Positive, [] { return Support{1.0}; }),
      .parameter_slots = {kShape},
      .log_density = [](Real n, Real alpha) { return log(alpha) + lbeta(n, alpha + 1.0); },
-     .log_tail = [](Tail tail, Real n,
-                    Real alpha) { return tail_from(tail, Tail::Upper, log(n) + lbeta(n, alpha + 1.0)); },
+     .log_tail =
+         [](Tail tail, Real n, Real alpha) {
+           // n B(n, alpha + 1) is symmetric in the two, and cancels least with the smaller as the step.
+           const Real step = select(n < alpha, n, alpha);
+           const Real log_upper = log_rising_factorial(1.0, step) -
+                                  log_rising_factorial(select(n < alpha, alpha, n) + 1.0, step);
+           return tail_from(tail, Tail::Upper, log_upper);
+         },
      .sample =
          [](Rng& rng, double alpha) {
            return 1 + neg_binomial_draw(rng, 1, std::expm1(random::exponential(rng) / alpha));

@@ -65,11 +65,12 @@ inline constexpr std::string_view kIntsOrReals = "ints|reals";
 
 struct Parameter {
   std::string_view name = {};
-  /// To draw, a parameter must also be finite.
   Domain domain = Domain::Any;
   /// Signature patterns.
   std::string_view types = "reals";
   std::string_view rng_types = kIntsOrReals;
+  /// What a draw asks of it besides.
+  Domain to_draw = Domain::Finite;
 };
 
 struct Distribution {
@@ -80,14 +81,20 @@ struct Distribution {
   std::array<Parameter, kMaxParameters> parameter_slots = {};
   /// Checks of the parameters that their domains cannot state.
   Spread<void, Real> check_parameters = {};
-  /// Takes the variate and then the parameters, as the next two do.
+  /// Takes the variate and then the parameters, as the tails and the cdf do.
   Spread<Real, Real> log_density;
+  /// The log density at a variate less that at a reference, both constants inside the support; it takes the
+  /// reference first. Being linear in the parameters, it lets many data collapse into their sums where
+  /// `log_density` would not.
+  Spread<Real, Real, Real> log_density_ratio = {};
   /// The log of a tail's probability. Its value counts only between the ends of the support.
   Spread<Real, Real, Tail> log_tail = {};
   /// Set where it is cheaper than the exponential of the lower tail.
   Spread<Real, Real> cdf = {};
   /// Returns promptly for any parameters. A count too large for an int is returned as infinity.
   Spread<double, double, Rng&> sample = {};
+  /// Whether the density is symmetric about the first parameter.
+  bool is_symmetric = false;
   /// Stan gives a few distributions only some of their distribution functions.
   bool offers_cdf = true;
   bool offers_log_tails = true;
@@ -98,6 +105,11 @@ struct Distribution {
     return {parameter_slots.data(), count};
   }
 };
+
+/// An infinite log odds or log rate stands for a probability or a rate of 0.
+constexpr Parameter on_log_scale(std::string_view name, Domain domain) {
+  return {.name = name, .domain = domain, .to_draw = Domain::Any};
+}
 
 inline constexpr Parameter kLocation{"the location", Domain::Finite};
 inline constexpr Parameter kScale{"the scale", Domain::PositiveFinite};

@@ -1,5 +1,6 @@
 #include "distributions/elementwise.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <string>
 #include <utility>
@@ -17,7 +18,7 @@ void for_each_argument(const Distribution& distribution, Aspect aspect, const Vi
   if (aspect != Aspect::Draw)
     visit(position++, aspect == Aspect::LogDensity ? variate.in_density : variate.in_tails, kVariateName);
   for (const Parameter& parameter : distribution.parameters()) {
-    const Domain domain = aspect == Aspect::Draw ? parameter.domain | Domain::Finite : parameter.domain;
+    const Domain domain = aspect == Aspect::Draw ? parameter.domain | parameter.to_draw : parameter.domain;
     visit(position++, domain, parameter.name);
   }
 }
@@ -69,6 +70,26 @@ Real evaluate_element(const Distribution& distribution, Aspect aspect, const Rea
   return draw_one(distribution, arguments);
 }
 
+/// Whether data inside the support all share their parameters.
+bool can_share_density(const Distribution& distribution, std::span<const Value> arguments,
+                       const Real* parameters) {
+  if (!distribution.log_density_ratio || !std::ranges::all_of(arguments.subspan(1), &Value::is_scalar) ||
+      all_constant({parameters, arguments.size() - 1}))
+    return false;
+  const Support support = distribution.variate.support(parameters);
+  return std::ranges::all_of(arguments[0].reals(), [&](Real y) {
+    return y.constant() > support.lowest.constant() && y.constant() < support.highest.constant();
+  });
+}
+
+Real shared_density(const Distribution& distribution, Elements& elements) {
+  const Real reference = elements.at(0)[0];
+  const Real at_reference = evaluate_element(distribution, Aspect::LogDensity, elements.at(0));
+  return static_cast<double>(elements.extent().size()) * at_reference +
+         sum(elements.map(
+             [&](const Real* scalars) { return distribution.log_density_ratio(scalars, reference); }));
+}
+
 }  // namespace
 
 void CommonSize::match(std::size_t size, std::string_view name) {
@@ -109,6 +130,9 @@ Value evaluate(const Distribution& distribution, Aspect aspect, std::span<const 
   for_each_argument(distribution, aspect, [&](std::size_t position, Domain domain, std::string_view name) {
     elements.add(arguments[position], domain, name);
   });
+  if (aspect == Aspect::LogDensity && elements.extent().size() > 1 &&
+      can_share_density(distribution, arguments, elements.at(0) + 1))
+    return shared_density(distribution, elements);
   std::size_t count = 0;
   std::vector<Real> results = elements.map([&](const Real* scalars) {
     ++count;

@@ -17,12 +17,20 @@ constexpr Variate above_first_parameter(Domain in_tails) {
   return {Domain::NotNan, in_tails, [](Real lowest) { return Support{lowest}; }};
 }
 
-Real gamma_density(Real y, Real shape, Real rate) {
-  return shape * log(rate) - lgamma(shape) + times_exponent(shape - 1.0, log(y)) - rate * y;
+/// A gamma density's log, for `sign` 1 and x = rate * y; an inverse gamma's, for -1 and x = rate / y. Each
+/// term has its own weight, so that the optimiser can still sum each over the data.
+Real gamma_terms(Real y, Real shape, Real rate, Real x, double sign) {
+  const Real weight = y.is(0) ? 1.0 : plain_weight(shape);
+  const Real plain_shape = weighted(weight, shape);
+  return plain_shape * log(rate) - weighted(weight, lgamma(shape)) +
+         times_exponent(sign * plain_shape - 1.0, log(y)) - weighted(weight, x) +
+         (y.is(0) ? 0.0 : large_gamma_kernel(shape, x));
 }
 
+Real gamma_density(Real y, Real shape, Real rate) { return gamma_terms(y, shape, rate, rate * y, 1); }
+
 Real inv_gamma_density(Real y, Real shape, Real scale) {
-  return zero_unless(y > 0.0, shape * log(scale) - lgamma(shape) - (shape + 1.0) * log(y) - scale / y);
+  return zero_unless(y > 0.0, gamma_terms(y, shape, scale, scale / y, -1));
 }
 
 Real inv_gamma_tail(Tail tail, Real y, Real shape, Real scale) {
@@ -30,7 +38,7 @@ Real inv_gamma_tail(Tail tail, Real y, Real shape, Real scale) {
 }
 
 /// log((y / scale)^shape). The log of data folds, which leaves an exp() where the plain form has a pow().
-Real log_scaled_power(Real y, Real shape, Real scale) { return shape * (log(y) - log(scale)); }
+Real log_scaled_power(Real y, Real shape, Real scale) { return shape * log_ratio_for(shape, y, scale); }
 
 constexpr Distribution kTable[] = {
     {.name = "exponential",
@@ -44,6 +52,10 @@ constexpr Distribution kTable[] = {
      .variate = positive_variate(Domain::PositiveFinite),
      .parameter_slots = {kShape, kInverseScale},
      .log_density = [](Real y, Real alpha, Real beta) { return gamma_density(y, alpha, beta); },
+     .log_density_ratio =
+         [](Real from, Real y, Real alpha, Real beta) {
+           return (alpha - 1.0) * log_ratio_for(kLargeShape, y, from) - beta * (y - from);
+         },
      .log_tail = [](Tail tail, Real y, Real alpha, Real beta) { return gamma_tail(tail, alpha, beta * y); },
      .sample = [](Rng& rng, double alpha, double beta) { return random::gamma(rng, alpha) / beta; }},
 
@@ -59,6 +71,10 @@ constexpr Distribution kTable[] = {
      .variate = positive_variate(Domain::NotNan),
      .parameter_slots = {kShape, kScale},
      .log_density = [](Real y, Real alpha, Real beta) { return inv_gamma_density(y, alpha, beta); },
+     .log_density_ratio =
+         [](Real from, Real y, Real alpha, Real beta) {
+           return beta * ((y - from) / from / y) - (alpha + 1.0) * log_ratio_for(kLargeShape, y, from);
+         },
      .log_tail = [](Tail tail, Real y, Real alpha,
                     Real beta) { return inv_gamma_tail(tail, y, alpha, beta); },
      .sample = [](Rng& rng, double alpha, double beta) { return beta / random::gamma(rng, alpha); }},
@@ -97,9 +113,10 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {kShape, kScale},
      .log_density =
          [](Real y, Real alpha, Real sigma) {
-           const Real hazard = select(y > 0.0, exp(log_scaled_power(y, alpha, sigma)), 0.0);
-           return zero_unless(y >= 0.0,
-                              log(alpha) - alpha * log(sigma) + times_exponent(alpha - 1.0, log(y)) - hazard);
+           const Real log_hazard = log_scaled_power(y, alpha, sigma);
+           const Real at_zero = times_exponent(alpha - 1.0, -kInfinity) - log(sigma);
+           return select(y > 0.0, log(alpha) - log(y) + log_hazard - exp(log_hazard),
+                         zero_unless(y >= 0.0, at_zero));
          },
      .log_tail = [](Tail tail, Real y, Real alpha,
                     Real sigma) { return extreme_value_tail(tail, log_scaled_power(y, alpha, sigma)); },
@@ -111,12 +128,12 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {kShape, kScale},
      .log_density =
          [](Real y, Real alpha, Real sigma) {
-           const Real log_power = log_scaled_power(y, -alpha, sigma);
+           const Real log_power = -log_scaled_power(y, alpha, sigma);
            return log(alpha) - log(y) + log_power - exp(log_power);
          },
      .log_tail =
          [](Tail tail, Real y, Real alpha, Real sigma) {
-           return extreme_value_tail(opposite(tail), log_scaled_power(y, -alpha, sigma));
+           return extreme_value_tail(opposite(tail), -log_scaled_power(y, alpha, sigma));
          },
      .sample = [](Rng& rng, double alpha,
                   double sigma) { return sigma * std::pow(random::exponential(rng), -1 / alpha); }},
@@ -141,7 +158,7 @@ constexpr Distribution kTable[] = {
            return log(beta) - log(y) + log_odds - 2.0 * log1p_exp(log_odds);
          },
      .log_tail = [](Tail tail, Real y, Real alpha,
-                    Real beta) { return log_inv_logit(mirrored(tail, log_scaled_power(y, beta, alpha))); },
+                    Real beta) { return tail_from_odds(tail, log_scaled_power(y, beta, alpha)); },
      .sample = [](Rng& rng, double alpha,
                   double beta) { return alpha * std::exp(random::logistic(rng) / beta); },
      .offers_log_tails = false},

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "distributions/distribution.hpp"
+#include "distributions/large_shapes.hpp"
 
 namespace stanc {
 
@@ -59,12 +60,18 @@ inline Real mirrored(Tail tail, Real z) { return tail == Tail::Lower ? z : -z; }
 
 inline Real normal_tail(Tail tail, Real z) { return log_Phi(mirrored(tail, z)); }
 
+/// The log of a tail's probability, from the log odds of the lower one.
+inline Real tail_from_odds(Tail tail, Real log_odds) { return log_inv_logit(mirrored(tail, log_odds)); }
+
 inline Real gamma_tail(Tail tail, Real shape, Real x) {
-  return tail == Tail::Lower ? log_gamma_p(shape, x) : log_gamma_q(shape, x);
+  // As for a Poisson count that is truncated at 0.
+  if (shape.is(1)) return tail_from(tail, Tail::Upper, -x);
+  return tail_from_odds(tail, gamma_log_odds(shape, x));
 }
 
-inline Real beta_tail(Tail tail, Real a, Real b, Real x) {
-  return tail == Tail::Lower ? log_inc_beta(a, b, x) : log1m_inc_beta(a, b, x);
+/// The variate x is to 1 - x as the weights are to each other.
+inline Real beta_tail(Tail tail, Real a, Real b, Real x_weight, Real w_weight) {
+  return tail_from_odds(tail, beta_log_odds(a, b, x_weight, w_weight));
 }
 
 }  // namespace stanc

@@ -31,27 +31,20 @@ Real zero_at_infinity(Real y, Real log_density) {
 /// A tail of a distribution symmetric about 0, from the log of its lower tail at points up to 0.
 template <class LeftTail>
 Real symmetric_tail(Tail tail, Real z, const LeftTail& left_tail) {
-  const Real x = mirrored(tail, z);
-  const Real is_left = x < 0.0;
-  const Real log_smaller = left_tail(select(is_left, x, -x));
-  return select(is_left, log_smaller, log1m_exp(log_smaller));
+  const Real is_left = z < 0.0;
+  const Real log_smaller = left_tail(select(is_left, z, -z));
+  return select(is_left, tail_from(tail, Tail::Lower, log_smaller),
+                tail_from(tail, Tail::Upper, log_smaller));
 }
 
-/// (1 + t / sqrt(nu + t^2)) / 2 is beta(nu / 2, nu / 2). Unlike nu / (nu + t^2), it is invertible at t = 0.
+Real student_log_peak(Real nu) { return log_rising_factorial(0.5 * nu, 0.5) - 0.5 * (log(nu) + kLogPi); }
+
+/// nu / (nu + t^2) is beta(nu / 2, 1 / 2). That is not invertible at t = 0, so there the Taylor series
+/// serves.
 Real student_left_tail(Real t, Real nu) {
-  const Real radius = sqrt(nu + square(t));
-  return log_inc_beta(0.5 * nu, 0.5 * nu, 0.5 * nu / (radius * (radius - t)));
-}
-
-/// The log of Phi(z) less the distribution function of a standard normal plus an exponential.
-Real exp_mod_normal_excess(Real z, Real rate) {
-  // Past this gap the plain form's two terms cancel, and four terms of the series for Mills' ratio are exact.
-  constexpr double kWideGap = 200;
-  const Real gap = rate - z;
-  const Real u = 1.0 / square(gap);
-  const Real mills_ratio = (1.0 - u * (1.0 - u * (3.0 - 15.0 * u))) / gap;
-  return select(gap > kWideGap, log(mills_ratio) - 0.5 * square(z) - kLogSqrtTwoPi,
-                rate * (0.5 * rate - z) + log_Phi(-gap));
+  const Real bend = square(t) * (1.0 + 1.0 / nu);
+  const Real near_centre = log1p(2.0 * exp(student_log_peak(nu)) * t * (1.0 - bend / 6.0));
+  return select(bend < 1e-8, near_centre, beta_tail(Tail::Lower, 0.5 * nu, 0.5, nu, square(t))) - ln2;
 }
 
 double skewed_laplace(Rng& rng, double tau) {
@@ -69,7 +62,8 @@ constexpr Distribution kTable[] = {
          },
      .log_tail = [](Tail tail, Real y, Real mu, Real sigma) { return normal_tail(tail, (y - mu) / sigma); },
      .cdf = [](Real y, Real mu, Real sigma) { return Phi((y - mu) / sigma); },
-     .sample = [](Rng& rng, double mu, double sigma) { return mu + sigma * random::normal(rng); }},
+     .sample = [](Rng& rng, double mu, double sigma) { return mu + sigma * random::normal(rng); },
+     .is_symmetric = true},
 
     {.name = "std_normal",
      .variate = kAnyReal,
@@ -83,7 +77,7 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {kDegreesOfFreedom, kLocation, kScale},
      .log_density =
          [](Real y, Real nu, Real mu, Real sigma) {
-           const Real log_peak = log_rising_factorial(0.5 * nu, 0.5) - 0.5 * (log(nu) + kLogPi) - log(sigma);
+           const Real log_peak = student_log_peak(nu) - log(sigma);
            return log_peak - 0.5 * (nu + 1.0) * log1p(square(standardised(y, mu, sigma)) / nu);
          },
      .log_tail =
@@ -130,9 +124,10 @@ constexpr Distribution kTable[] = {
            return z - 2.0 * log1p_exp(z) - log(sigma);
          },
      .log_tail = [](Tail tail, Real y, Real mu,
-                    Real sigma) { return log_inv_logit(mirrored(tail, (y - mu) / sigma)); },
+                    Real sigma) { return tail_from_odds(tail, (y - mu) / sigma); },
      .cdf = [](Real y, Real mu, Real sigma) { return inv_logit((y - mu) / sigma); },
-     .sample = [](Rng& rng, double mu, double sigma) { return mu + sigma * random::logistic(rng); }},
+     .sample = [](Rng& rng, double mu, double sigma) { return mu + sigma * random::logistic(rng); },
+     .is_symmetric = true},
 
     {.name = "gumbel",
      .variate = kAnyReal,
@@ -171,13 +166,15 @@ constexpr Distribution kTable[] = {
      .parameter_slots = {kLocation, kScale, kInverseScale},
      .log_density =
          [](Real y, Real mu, Real sigma, Real lambda) {
-           return zero_at_infinity(y, log(lambda) + exp_mod_normal_excess((y - mu) / sigma, lambda * sigma));
+           return zero_at_infinity(y,
+                                   log(lambda) + log_exp_mod_normal_excess((y - mu) / sigma, lambda * sigma));
          },
      .log_tail =
          [](Tail tail, Real y, Real mu, Real sigma, Real lambda) {
            const Real z = (y - mu) / sigma;
-           const Real excess = exp_mod_normal_excess(z, lambda * sigma);
-           return tail == Tail::Lower ? log_diff_exp(log_Phi(z), excess) : log_sum_exp(log_Phi(-z), excess);
+           return tail == Tail::Lower
+                      ? log_exp_mod_normal_cdf(z, lambda * sigma)
+                      : log_sum_exp(log_Phi(-z), log_exp_mod_normal_excess(z, lambda * sigma));
          },
      .sample =
          [](Rng& rng, double mu, double sigma, double lambda) {

@@ -81,8 +81,7 @@ Dual log_i(const double* arguments) {
     term = term * (0.25 * x * x) / (k * (order + k));
     rest = rest + term;
   }
-  const Dual log_series(std::log1p(rest.value), rest.slope / (1 + rest.value));
-  return order * (std::log(x) - std::numbers::ln2) - lgamma(order + 1) + log_series;
+  return order * (std::log(x) - std::numbers::ln2) - lgamma(order + 1) + log1p(rest);
 }
 
 /// Where the series of orders 0 and 1 meet. Their lengths give full precision there.
@@ -106,22 +105,64 @@ constexpr std::array<double, 26> asymptotic_series(int order) {
 }
 
 template <int kOrder>
-Pack log_i_of_low_order(Pack x) {
+Pack log_i_near_origin(Pack x) {
   static constexpr auto kPowers = power_series(kOrder);
-  static constexpr auto kInversePowers = asymptotic_series(kOrder);
-  const auto near_origin = [&] {
-    const Pack quarter_square = 0.25 * x * x;
-    const Pack rest = quarter_square * simd::polynomial(quarter_square, kPowers);
-    return kOrder == 0 ? on_pack(lanes::log1p, rest) : on_pack(lanes::log, 0.5 * x * (1 + rest));
-  };
-  const auto far_out = [&] {
-    const Pack series = simd::polynomial(1 / x, kInversePowers);
-    return x - kLogSqrtTwoPi - 0.5 * on_pack(lanes::log, x / (series * series));
-  };
-  return simd::either(x <= kLargestPowerSeries, near_origin, far_out);
+  const Pack quarter_square = 0.25 * x * x;
+  const Pack rest = quarter_square * simd::polynomial(quarter_square, kPowers);
+  return kOrder == 0 ? on_pack(lanes::log1p, rest) : on_pack(lanes::log, 0.5 * x * (1 + rest));
 }
 
-/// Orders 0 and 1 are those of the von Mises density and its gradient.
+/// log(I(kOrder, x) exp(-x))
+template <int kOrder>
+Pack log_scaled_i_far_out(Pack x) {
+  static constexpr auto kInversePowers = asymptotic_series(kOrder);
+  const Pack series = simd::polynomial(1 / x, kInversePowers);
+  return -kLogSqrtTwoPi - 0.5 * on_pack(lanes::log, x / (series * series));
+}
+
+template <int kOrder>
+Pack log_i_of_low_order(Pack x) {
+  return simd::either(
+      x <= kLargestPowerSeries, [&] { return log_i_near_origin<kOrder>(x); },
+      [&] { return x + log_scaled_i_far_out<kOrder>(x); });
+}
+
+Pack log_scaled_i0_of_pack(Pack x) {
+  return simd::either(
+      x <= kLargestPowerSeries, [&] { return log_i_near_origin<0>(x) - x; },
+      [&] { return log_scaled_i_far_out<0>(x); });
+}
+
+/// I(1, x) / I(0, x) - 1. Far out, the two series are subtracted term by term.
+Pack log_scaled_i0_slope_of_pack(Pack x) {
+  static constexpr std::array kPowers = {power_series(0), power_series(1)};
+  static constexpr auto kInversePowers = asymptotic_series(0);
+  static constexpr auto kDifferences = [] {
+    auto terms = asymptotic_series(1);
+    for (std::size_t k = 0; k < terms.size(); ++k) terms[k] -= kInversePowers[k];
+    return terms;
+  }();
+  const auto power_sum = [&](int order) {
+    return 1 + 0.25 * x * x * simd::polynomial(0.25 * x * x, kPowers[order]);
+  };
+  return simd::either(
+      x <= kLargestPowerSeries, [&] { return 0.5 * x * power_sum(1) / power_sum(0) - 1; },
+      [&] { return simd::polynomial(1 / x, kDifferences) / simd::polynomial(1 / x, kInversePowers); });
+}
+
+/// From the recurrences in DLMF 10.29.2.
+Real log_scaled_i0_curvature(std::size_t /*which*/, Reals x, Real slope) {
+  return select(x[0], -slope * (2 + slope) - (1 + slope) / x[0], 0.5);
+}
+
+constexpr Primitive kLogScaledI0Slope{"log_scaled_bessel_i0_slope",
+                                      simd::one_lane<log_scaled_i0_slope_of_pack>, log_scaled_i0_curvature,
+                                      simd::unary_lanes<log_scaled_i0_slope_of_pack>};
+constexpr Primitive kLogScaledI0{"log_scaled_bessel_i0", simd::one_lane<log_scaled_i0_of_pack>,
+                                 [](std::size_t, Reals x, Real) { return call(kLogScaledI0Slope, x); },
+                                 simd::unary_lanes<log_scaled_i0_of_pack>};
+
+/// Orders 0 and 1 are those of a user's own von Mises or Rice density and its gradient.
 Pack log_i_of_pack(Pack order, Pack x) {
   const simd::Mask is_usual = (x >= 0) & (x < 1e300);
   if (simd::all(is_usual & (order == 0))) return log_i_of_low_order<0>(x);
@@ -140,7 +181,10 @@ Real log_i_partial(std::size_t which, Reals arguments, Real result) {
   const Real order = arguments[0];
   const Real x = arguments[1];
   const Real ratio = exp(log_modified_bessel_first_kind(order + 1, x) - result);
-  return order.is(0) ? ratio : ratio + order / x;
+  // Far from the origin those logs cancel, and two terms of Debye's expansion are enough.
+  const Real radius = order.is(0) ? x : hypot(order, x);
+  return select(radius > 1e5, radius / x - 0.5 * (x / radius) / radius,
+                order.is(0) ? ratio : ratio + order / x);
 }
 
 constexpr Primitive kJ{"bessel_j", evaluate_j, from_neighbours<bessel_first_kind, 1, -1>};
@@ -156,5 +200,6 @@ Real bessel_second_kind(Real order, Real x) { return call(kY, {order, x}); }
 Real modified_bessel_first_kind(Real order, Real x) { return call(kI, {order, x}); }
 Real modified_bessel_second_kind(Real order, Real x) { return call(kK, {order, x}); }
 Real log_modified_bessel_first_kind(Real order, Real x) { return call(kLogI, {order, x}); }
+Real log_scaled_bessel_i0(Real x) { return call(kLogScaledI0, {x}); }
 
 }  // namespace stanc

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/real.hpp"
+#include "math/special.hpp"
 
 namespace stanc {
 
@@ -22,6 +22,10 @@ struct Dual {
   }
   friend Dual exp(Dual x) { return std::exp(x.value) * Dual(1, x.slope); }
   friend Dual log(Dual x) { return {std::log(x.value), x.slope / x.value}; }
+  friend Dual log1p(Dual x) { return {std::log1p(x.value), x.slope / (1 + x.value)}; }
+  friend Dual log1m_exp(Dual x) {
+    return {stanc::log1m_exp(x.value).constant(), x.slope == 0 ? 0 : -x.slope / std::expm1(-x.value)};
+  }
   friend Dual lgamma(Dual x) {
     return {stanc::lgamma(x.value).constant(), x.slope == 0 ? 0 : x.slope * digamma(x.value).constant()};
   }

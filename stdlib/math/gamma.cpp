@@ -14,7 +14,7 @@ using simd::on_pack;
 using simd::Pack;
 
 /// From here on, Stirling's series has full precision.
-constexpr double kLarge = 15;
+constexpr double kLarge = 8;
 
 // Constants arrive in equal lanes, and the scalar functions keep exact values such as lgamma(1).
 Pack lgamma_of(Pack x) {
@@ -26,20 +26,45 @@ Pack digamma_of(Pack x) {
 
 /// lgamma(x) - ((x - 1/2) log(x) - x + log(2 pi) / 2)
 Pack stirling_correction(Pack x) {
-  constexpr std::array kSeries = {1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188, -691.0 / 360360};
+  constexpr std::array kSeries = {1.0 / 12,   -1.0 / 360,      1.0 / 1260, -1.0 / 1680,
+                                  1.0 / 1188, -691.0 / 360360, 1.0 / 156};
   const Pack inverse = 1 / x;
   return inverse * simd::polynomial(inverse * inverse, kSeries);
 }
 
 Pack stirling_correction_slope(Pack x) {
-  constexpr std::array kSeries = {-1.0 / 12, 1.0 / 120, -1.0 / 252, 1.0 / 240, -1.0 / 132, 691.0 / 32760};
-  const Pack inverse_square = 1 / (x * x);
+  constexpr std::array kSeries = {-1.0 / 12,  1.0 / 120,     -1.0 / 252, 1.0 / 240,
+                                  -1.0 / 132, 691.0 / 32760, -1.0 / 12};
+  const Pack inverse_square = (1 / x) * (1 / x);
   return inverse_square * simd::polynomial(inverse_square, kSeries);
 }
 
 /// Where a function's values at x + n and x would cancel, and Stirling's series holds at both.
 simd::Mask suits_series(Pack x, Pack n) {
   return (x >= kLarge) & (x + n >= kLarge) & (x + n > 0.25 * x) & (n < kInfinity);
+}
+
+/// Where a step of n is so short that a difference of lgamma or digamma would keep few of its digits.
+simd::Mask is_short_step(Pack x, Pack n) {
+  constexpr double kShort = 1e-3;
+  const Pack limit = kShort * simd::min(x, simd::broadcast(1));
+  return (n != 0) & (n < limit) & (-n < limit);
+}
+
+/// The integral of digamma's derivative of order kOrder from x to x + n, by the corrected midpoint rule.
+template <int kOrder>
+double over_short_step(const double* arguments) {
+  const double n = arguments[1];
+  const double middle = arguments[0] + n / 2;
+  const Real height = kOrder == 0 ? digamma(middle) : polygamma(kOrder, middle);
+  return n * (height + n * n / 24 * polygamma(kOrder + 2, middle)).constant();
+}
+
+template <int kOrder>
+Pack with_short_steps(Pack x, Pack n, Pack difference) {
+  const simd::Mask is_short = is_short_step(x, n) & (x > 1e-50);
+  if (simd::all(~is_short)) return difference;
+  return is_short ? simd::lane_by_lane(over_short_step<kOrder>, x, n) : difference;
 }
 
 Pack log_rising_factorial_of_pack(Pack x, Pack n) {
@@ -50,7 +75,7 @@ Pack log_rising_factorial_of_pack(Pack x, Pack n) {
                (stirling_correction(x + n) - stirling_correction(x));
       },
       [&] { return lgamma_of(x + n) - lgamma_of(x); });
-  return (n == 0) & (x >= -kInfinity) ? Pack{} : x == kInfinity ? n * x : result;
+  return (n == 0) & (x >= -kInfinity) ? Pack{} : x == kInfinity ? n * x : with_short_steps<0>(x, n, result);
 }
 
 Pack digamma_difference_of_pack(Pack x, Pack n) {
@@ -62,7 +87,20 @@ Pack digamma_difference_of_pack(Pack x, Pack n) {
                (stirling_correction_slope(x + n) - stirling_correction_slope(x));
       },
       [&] { return digamma_of(x + n) - digamma_of(x); });
-  return n == 0 ? Pack{} : result;
+  return n == 0 ? Pack{} : with_short_steps<1>(x, n, result);
+}
+
+Pack log_gamma_peak_of_pack(Pack a) {
+  const Pack log_a = on_pack(lanes::log, a);
+  return simd::either(
+      a >= kLarge, [&] { return 0.5 * log_a - kLogSqrtTwoPi - stirling_correction(a); },
+      [&] { return a * (log_a - 1) - lgamma_of(a); });
+}
+
+Pack log_gamma_peak_slope_of_pack(Pack a) {
+  return simd::either(
+      a >= kLarge, [&] { return 0.5 / a - stirling_correction_slope(a); },
+      [&] { return on_pack(lanes::log, a) - digamma_of(a); });
 }
 
 Pack lbeta_of_pack(Pack a, Pack b) {
@@ -83,8 +121,12 @@ constexpr Primitive kDigammaDifference{"digamma_difference", simd::one_lane<diga
                                        },
                                        simd::binary_lanes<digamma_difference_of_pack>};
 
-/// digamma(x + n) - digamma(x), without cancellation for large x.
-Real digamma_difference(Real x, Real n) { return call(kDigammaDifference, {x, n}); }
+constexpr Primitive kLogGammaPeak{"log_gamma_peak", simd::one_lane<log_gamma_peak_of_pack>,
+                                  [](std::size_t, Reals x, Real) { return log_gamma_peak_slope(x[0]); },
+                                  simd::unary_lanes<log_gamma_peak_of_pack>};
+constexpr Primitive kLogGammaPeakSlope{"log_gamma_peak_slope", simd::one_lane<log_gamma_peak_slope_of_pack>,
+                                       [](std::size_t, Reals x, Real) { return 1 / x[0] - trigamma(x[0]); },
+                                       simd::unary_lanes<log_gamma_peak_slope_of_pack>};
 
 double evaluate_rising_factorial(const double* arguments) {
   const double x = arguments[0];
@@ -139,6 +181,9 @@ Real lbeta(Real a, Real b) { return call(kLbeta, {a, b}); }
 Real rising_factorial(Real x, Real n) { return call(kRisingFactorial, {x, n}); }
 Real log_rising_factorial(Real x, Real n) { return call(kLogRisingFactorial, {x, n}); }
 Real log_falling_factorial(Real x, Real n) { return log_rising_factorial(x - n + 1, n); }
+Real digamma_difference(Real x, Real n) { return call(kDigammaDifference, {x, n}); }
+Real log_gamma_peak(Real a) { return call(kLogGammaPeak, {a}); }
+Real log_gamma_peak_slope(Real a) { return call(kLogGammaPeakSlope, {a}); }
 
 Real lchoose(Real n, Real k) {
   // Of the two equal forms, the one with fewer factors cancels less.

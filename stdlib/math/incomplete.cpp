@@ -1,228 +1,169 @@
-// The regularised incomplete gamma and beta functions. Boost.Math gives the values. It lacks their logs where
-// they underflow and their derivatives in the shapes: both come from the expansions in DLMF 8.7, 8.9
-// and 8.17.
+// The regularised incomplete gamma and beta functions. Each is one primitive, the log odds of the lower tail,
+// from which both tails and their logs follow with all their digits.
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <exception>
-#include <utility>
+#include <optional>
 
-#include <boost/math/special_functions/beta.hpp>
-#include <boost/math/special_functions/gamma.hpp>
-
-#include "graph/boost_policy.hpp"
 #include "graph/primitive.hpp"
-#include "math/dual.hpp"
 #include "math/special.hpp"
+#include "math/tail_expansions.hpp"
 
 namespace stanc {
 namespace {
 
-/// An expansion needs a few times the square root of the shape, so this serves shapes up to 1e10.
-constexpr int kMaxTerms = 1'000'000;
-
-/// The log of whichever tail converges quickly, which is never much the larger.
-struct Expansion {
-  Tail tail;
-  Dual log_probability;
-};
-
-/// first + a(1) / (b(1) + a(2) / (b(2) + ...)) by Lentz's method, where `term(n)` is the pair a(n), b(n).
-template <class Term>
-Dual continued_fraction(Dual first, Term term) {
-  Dual result = first;
-  Dual numerator_ratio = first;
-  Dual denominator_ratio = 0;
-  bool was_settled = false;
-  for (int n = 1; n < kMaxTerms; ++n) {
-    const auto [a, b] = term(n);
-    numerator_ratio = b + a / numerator_ratio;
-    denominator_ratio = 1 / (b + a * denominator_ratio);
-    const Dual factor = numerator_ratio * denominator_ratio;
-    result = result * factor;
-    // Even and odd steps can differ greatly in size, so both must have settled.
-    const bool is_settled = is_negligible(factor - 1, 4);
-    if (is_settled && was_settled) return result;
-    was_settled = is_settled;
-  }
-  return kNaN;
-}
-
 /// Arguments: a, x.
 struct Gamma {
   static constexpr std::size_t kShapes = 1;
+  static constexpr std::size_t kArity = 2;
   static constexpr const char* kName = "incomplete_gamma";
-  static constexpr double kLargestVariate = kInfinity;
 
-  static double probability(Tail tail, const double* arguments) {
+  /// The log odds where there is nothing to expand.
+  static std::optional<double> at_an_edge(const double* arguments) {
     const double a = arguments[0];
     const double x = arguments[1];
     if (!(a > 0 && x >= 0)) return kNaN;
-    if (x == 0 || std::isinf(x) || std::isinf(a)) return (x < a) == (tail == Tail::Upper);
-    // Here the lower tail underflows, and Boost overflows on the way to it.
-    if (a > 170 && x < 1) return tail == Tail::Upper;
-    return tail == Tail::Lower ? boost::math::gamma_p(a, x, QuietPolicy())
-                               : boost::math::gamma_q(a, x, QuietPolicy());
+    if (x == 0 || std::isinf(x) || std::isinf(a)) return x < a ? -kInfinity : kInfinity;
+    return std::nullopt;
   }
 
-  static Real log_density(Reals arguments) {
-    return lmultiply(arguments[0] - 1, arguments[1]) - arguments[1] - lgamma(arguments[0]);
+  static GammaPoint point(const double* arguments, std::size_t differentiated) {
+    return {Dual(arguments[0], differentiated == 0), arguments[1]};
   }
 
-  static Expansion expand(const double* arguments, std::size_t /*differentiated*/) {
-    const Dual a(arguments[0], 1);
-    const double x = arguments[1];
-    const Dual log_power = a * std::log(x) - x;
-    if (x > a.value + 1) {
-      const auto term = [&](double n) { return std::pair(n * (a - n), x + 2 * n + 1 - a); };
-      return {Tail::Upper, log_power - lgamma(a) - log(continued_fraction(x + 1 - a, term))};
-    }
-    Dual term = 1;
-    Dual series = 1;
-    for (int n = 1; n < kMaxTerms; ++n) {
-      term = term * x / (a + n);
-      series = series + term;
-      if (is_negligible(term, series)) return {Tail::Lower, log_power - lgamma(a + 1) + log(series)};
-    }
-    return {Tail::Lower, {kNaN, kNaN}};
+  static Real log_kernel_partial(std::size_t which, Reals x) {
+    return which == 0 ? log(x[1]) - digamma(x[0]) : x[0] / x[1] - 1;
   }
 };
 
-/// Arguments: a, b, x.
+/// Arguments: a, b, and weights in the ratio of x to 1 - x.
 struct Beta {
   static constexpr std::size_t kShapes = 2;
+  static constexpr std::size_t kArity = 4;
   static constexpr const char* kName = "incomplete_beta";
-  static constexpr double kLargestVariate = 1;
 
-  /// Boost's time grows with the smaller shape, and for the inverse with both, without a limit of its own.
-  static constexpr double kMaxShape = 1e15;
-
-  static bool accepts(double a, double b, double x) {
-    return a >= 0 && b >= 0 && std::isfinite(a + b) && std::min(a, b) < kMaxShape && x >= 0 && x <= 1;
-  }
-
-  static double probability(Tail tail, const double* arguments) {
+  static std::optional<double> at_an_edge(const double* arguments) {
     const double a = arguments[0];
     const double b = arguments[1];
-    const double x = arguments[2];
-    if (!accepts(a, b, x)) return kNaN;
-    return tail == Tail::Lower ? boost::math::ibeta(a, b, x, QuietPolicy())
-                               : boost::math::ibetac(a, b, x, QuietPolicy());
+    const double odds = arguments[2] / arguments[3];
+    if (!(a >= 0 && b >= 0 && a + b > 0 && a + b < kInfinity && odds >= 0)) return kNaN;
+    if (a == 0 || b == 0) return a == 0 ? kInfinity : -kInfinity;
+    if (odds == 0 || std::isinf(odds)) return std::log(odds);
+    return std::nullopt;
   }
 
-  static Real log_density(Reals arguments) {
-    const Real a = arguments[0];
-    const Real b = arguments[1];
-    const Real x = arguments[2];
-    return lmultiply(a - 1, x) + select(logical_or(b - 1, x - 1), (b - 1) * log1m(x), 0) - lbeta(a, b);
+  static BetaPoint point(const double* arguments, std::size_t differentiated) {
+    return {Dual(arguments[0], differentiated == 0), Dual(arguments[1], differentiated == 1), arguments[2],
+            arguments[3]};
   }
 
-  static Expansion expand(const double* arguments, std::size_t differentiated) {
-    Dual a(arguments[0], differentiated == 0);
-    Dual b(arguments[1], differentiated == 1);
-    double x = arguments[2];
-    const Dual log_beta(lbeta(a.value, b.value).constant(), (lgamma(a) + lgamma(b) - lgamma(a + b)).slope);
-    const Dual log_front = a * std::log(x) + b * std::log1p(-x) - log_beta;
-    const Tail tail = x < (a.value + 1) / (a.value + b.value + 2) ? Tail::Lower : Tail::Upper;
-    if (tail == Tail::Upper) {
-      std::swap(a, b);
-      x = 1 - x;
-    }
-    const auto term = [&](int n) {
-      const int m = n / 2;
-      const Dual numerator = n % 2 == 0 ? m * (b - m) : -(a + m) * (a + b + m);
-      return std::pair(numerator * x / ((a + (n - 1)) * (a + n)), Dual(1));
-    };
-    return {tail, log_front - log(a * continued_fraction(1, term))};
+  static Real log_kernel_partial(std::size_t which, Reals x) {
+    const Real weights = x[2] + x[3];
+    if (which >= kShapes) return x[which - kShapes] / x[which] - (x[0] + x[1]) / weights;
+    return log(x[which + kShapes] / weights) + digamma_difference(x[which], x[1 - which]);
   }
 };
 
-/// One tail of a family as primitives: the probability, its log, and the log's derivatives in the shapes.
-template <class Family, Tail kTail>
-class TailFunctions {
+/// log(P / Q) for a family's tails P and Q. Where that is infinite, its derivatives count as 0.
+template <class Family>
+class LogOdds {
  public:
-  static Real probability(std::initializer_list<Real> arguments) { return call(kProbability, arguments); }
-  static Real log_probability(std::initializer_list<Real> arguments) {
-    return call(kLogProbability, arguments);
-  }
+  static Real of(std::initializer_list<Real> arguments) { return call(kLogOdds, arguments); }
 
-  static Real partial(std::size_t which, Reals arguments, Real result) {
-    if (which == Family::kShapes) return kDirection * exp(Family::log_density(arguments));
-    return result * log_shape_partial(which, arguments);
+  static Real partial(std::size_t which, Reals arguments, Real log_odds) {
+    static constexpr Primitive kInShapes[] = {{"first_shape_partial", evaluate_shape_partial<0>},
+                                              {"second_shape_partial", evaluate_shape_partial<1>}};
+    if (which < Family::kShapes) return call(kInShapes[which], arguments);
+    std::array<Real, Family::kArity + 1> extended;
+    *std::ranges::copy(arguments, extended.begin()).out = log_odds;
+    const Real slope = call(kSlope, extended);
+    return select(slope, (which == Family::kShapes ? slope : -slope) / arguments[which], 0);
   }
 
  private:
-  static constexpr double kDirection = kTail == Tail::Lower ? 1 : -1;
+  static constexpr std::size_t kNoShape = Family::kShapes;
 
-  static bool is_at_an_end(const double* arguments) {
-    return arguments[Family::kShapes] == 0 || arguments[Family::kShapes] == Family::kLargestVariate;
+  static Dual expand(const double* arguments, std::size_t differentiated) {
+    if (const std::optional<double> edge = Family::at_an_edge(arguments)) return *edge;
+    return Family::point(arguments, differentiated).expand().lower_log_odds();
   }
 
-  static double evaluate(const double* arguments) { return Family::probability(kTail, arguments); }
-
-  static double evaluate_log(const double* arguments) {
-    constexpr double kNearUnderflow = 1e-250;
-    const double p = evaluate(arguments);
-    if (p > 0.5) return std::log1p(-Family::probability(opposite(kTail), arguments));
-    if (!(p < kNearUnderflow) || is_at_an_end(arguments)) return std::log(p);
-    const Expansion expansion = Family::expand(arguments, 0);
-    return expansion.tail == kTail ? expansion.log_probability.value : std::log(p);
-  }
+  static double evaluate(const double* arguments) { return expand(arguments, kNoShape).value; }
 
   template <std::size_t kShape>
-  static double evaluate_log_shape_partial(const double* arguments) {
-    if (is_at_an_end(arguments)) return 0;
-    const auto [tail, log_p] = Family::expand(arguments, kShape);
-    if (std::isnan(log_p.value)) return kNaN;
-    return tail == kTail ? log_p.slope : -log_p.slope * std::exp(log_p.value) / evaluate(arguments);
+  static double evaluate_shape_partial(const double* arguments) {
+    return expand(arguments, kShape).slope;
   }
 
-  static Real log_shape_partial(std::size_t which, Reals arguments) {
-    static constexpr Primitive kPartials[] = {{"first_shape_partial", evaluate_log_shape_partial<0>},
-                                              {"second_shape_partial", evaluate_log_shape_partial<1>}};
-    return call(kPartials[which], arguments);
+  /// The derivative in the log of the variate, or of its odds, is the kernel over P Q. This takes the log
+  /// odds too, and so needs no second expansion unless they are large enough to cancel the kernel's log.
+  static double evaluate_slope(const double* arguments) {
+    constexpr double kFarOut = 200;
+    const double size = std::abs(arguments[Family::kArity]);
+    if (!std::isfinite(size)) return std::isnan(size) ? kNaN : 0;
+    const auto point = Family::point(arguments, kNoShape);
+    if (size > kFarOut) return std::exp(-point.expand().log_ratio);
+    return std::exp(point.log_kernel().value + size) * std::pow(1 + std::exp(-size), 2);
   }
 
-  static Real log_partial(std::size_t which, Reals arguments, Real result) {
-    if (which == Family::kShapes) return kDirection * exp(Family::log_density(arguments) - result);
-    return log_shape_partial(which, arguments);
+  static Real slope_partial(std::size_t which, Reals arguments, Real slope) {
+    return slope * (which == Family::kArity ? tanh(0.5 * arguments[which])
+                                            : Family::log_kernel_partial(which, arguments));
   }
 
-  static constexpr Primitive kProbability{Family::kName, evaluate, partial};
-  static constexpr Primitive kLogProbability{Family::kName, evaluate_log, log_partial};
+  static constexpr Primitive kSlope{Family::kName, evaluate_slope, slope_partial};
+  static constexpr Primitive kLogOdds{Family::kName, evaluate, partial};
 };
 
-using LowerGamma = TailFunctions<Gamma, Tail::Lower>;
-using UpperGamma = TailFunctions<Gamma, Tail::Upper>;
-using LowerBeta = TailFunctions<Beta, Tail::Lower>;
-using UpperBeta = TailFunctions<Beta, Tail::Upper>;
-
-double evaluate_inv_inc_beta(const double* x) {
-  if (!Beta::accepts(x[0], x[1], x[2]) || x[0] + x[1] > Beta::kMaxShape) return kNaN;
-  try {
-    return boost::math::ibeta_inv(x[0], x[1], x[2], QuietPolicy());
-  } catch (const std::exception&) {  // Boost's root finders ignore the policy.
-    return kNaN;
+/// Newton's method in s = logit(x), on the log of the smaller tail. That is concave, so only the first step
+/// can overshoot.
+double evaluate_inv_inc_beta(const double* arguments) {
+  constexpr double kLargestLogit = 708;
+  constexpr int kMaxSteps = 200;
+  const double a = arguments[0];
+  const double b = arguments[1];
+  const double p = arguments[2];
+  if (!(a > 0 && b > 0 && a + b < kInfinity && p >= 0 && p <= 1)) return kNaN;
+  if (p == 0 || p == 1) return p;
+  const Tail tail = p <= 0.5 ? Tail::Lower : Tail::Upper;
+  const double log_goal = std::log(std::min(p, 1 - p));
+  double s = std::clamp(std::log(a) - std::log(b), -kLargestLogit, kLargestLogit);
+  for (int steps = 0; steps < kMaxSteps; ++steps) {
+    const BetaPoint point(a, b, std::exp(s / 2), std::exp(-s / 2));
+    const TailExpansion expansion = point.expand();
+    const double reached = expansion.log_tail(tail).value;
+    const double step = (log_goal - reached) * std::exp(expansion.log_ratio_of(tail));
+    const double next = s + (tail == Tail::Lower ? step : -step);
+    if (std::abs(s) == kLargestLogit && next / s > 1) return s > 0;
+    const bool has_settled =
+        !(std::abs(log_goal - reached) > 1e-9 && std::abs(step) > 1e-15 * (1 + std::abs(s)));
+    s = std::clamp(next, -kLargestLogit, kLargestLogit);
+    if (has_settled) break;
   }
+  return inv_logit(s).constant();
 }
 
-/// By implicit differentiation of inc_beta(a, b, x) = p.
+/// By implicit differentiation of the log odds, which equal logit(p).
 Real inv_inc_beta_partial(std::size_t which, Reals arguments, Real x) {
-  const Real at_root[] = {arguments[0], arguments[1], x};
+  const Real at_root[] = {arguments[0], arguments[1], x, 1 - x};
   const Real p = arguments[2];
-  return (which == 2 ? 1 : -LowerBeta::partial(which, at_root, p)) / LowerBeta::partial(2, at_root, p);
+  const auto partial = [&](std::size_t k) { return LogOdds<Beta>::partial(k, at_root, logit(p)); };
+  const Real slope = (which == 2 ? 1 / (p * (1 - p)) : -partial(which)) / (partial(2) - partial(3));
+  return select(x * (1 - x), slope, 0);
 }
 
 constexpr Primitive kInvIncBeta{"inv_inc_beta", evaluate_inv_inc_beta, inv_inc_beta_partial};
 
 }  // namespace
 
-Real gamma_p(Real a, Real x) { return LowerGamma::probability({a, x}); }
-Real gamma_q(Real a, Real x) { return UpperGamma::probability({a, x}); }
-Real log_gamma_p(Real a, Real x) { return LowerGamma::log_probability({a, x}); }
-Real log_gamma_q(Real a, Real x) { return UpperGamma::log_probability({a, x}); }
-Real inc_beta(Real a, Real b, Real x) { return LowerBeta::probability({a, b, x}); }
-Real log_inc_beta(Real a, Real b, Real x) { return LowerBeta::log_probability({a, b, x}); }
-Real log1m_inc_beta(Real a, Real b, Real x) { return UpperBeta::log_probability({a, b, x}); }
+Real gamma_log_odds(Real a, Real x) { return LogOdds<Gamma>::of({a, x}); }
+Real gamma_p(Real a, Real x) { return inv_logit(gamma_log_odds(a, x)); }
+Real gamma_q(Real a, Real x) { return inv_logit(-gamma_log_odds(a, x)); }
+
+Real beta_log_odds(Real a, Real b, Real x_weight, Real w_weight) {
+  return LogOdds<Beta>::of({a, b, x_weight, w_weight});
+}
+Real inc_beta(Real a, Real b, Real x) { return inv_logit(beta_log_odds(a, b, x, 1 - x)); }
 Real inv_inc_beta(Real a, Real b, Real p) { return call(kInvIncBeta, {a, b, p}); }
 
 }  // namespace stanc

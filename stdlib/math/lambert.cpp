@@ -1,4 +1,7 @@
 // The two real branches of Lambert's W, the inverse of w exp(w).
+#include <cfloat>
+#include <cmath>
+
 #include <boost/math/special_functions/lambert_w.hpp>
 
 #include "graph/boost_policy.hpp"
@@ -14,7 +17,12 @@ double evaluate_w0(const double* x) {
 
 double evaluate_wm1(const double* x) {
   if (x[0] == 0) return -kInfinity;
-  return x[0] < 0 ? boost::math::lambert_wm1(x[0], QuietPolicy()) : kNaN;
+  if (!(x[0] < 0)) return kNaN;
+  if (x[0] <= -DBL_MIN) return boost::math::lambert_wm1(x[0], QuietPolicy());
+  // Boost refuses subnormal numbers. There each round of w = log(-x) - log(-w) gains nearly three digits.
+  double w = std::log(-x[0]);
+  for (int round = 0; round < 6; ++round) w = std::log(-x[0]) - std::log(-w);
+  return w;
 }
 
 Real lambert_partial(std::size_t /*which*/, Reals x, Real w) { return 1 / (x[0] + exp(w)); }

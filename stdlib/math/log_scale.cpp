@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "graph/op.hpp"
 #include "graph/primitive.hpp"
 #include "math/packs.hpp"
 #include "math/special.hpp"
@@ -27,6 +28,12 @@ Pack log1m_exp_of_pack(Pack x) {
 constexpr Primitive kLog1mExp{"log1m_exp", evaluate_log1m_exp,
                               [](std::size_t, Reals x, Real y) { return -exp(x[0] - y); },
                               simd::unary_lanes<log1m_exp_of_pack>};
+
+/// It has no derivative.
+Real largest(Reals x) {
+  const std::size_t half = x.size() / 2;
+  return half == 0 ? x.front() : larger(largest(x.first(half)), largest(x.subspan(half)));
+}
 
 }  // namespace
 
@@ -64,7 +71,12 @@ Real log_mix(Reals proportions, Reals log_densities) {
 std::vector<Real> log_softmax(Reals x) {
   std::vector<Real> result(x.begin(), x.end());
   if (x.empty()) return result;
-  const Real normaliser = log_sum_exp(x);
+  // A common offset is taken out first, or the normaliser would be rounded to its size.
+  const Real offset = largest(x);
+  std::vector<Real> weights;
+  weights.reserve(x.size());
+  for (Real& element : result) weights.push_back(exp(element -= offset));
+  const Real normaliser = log(sum(weights));
   for (Real& element : result) element -= normaliser;
   return result;
 }

@@ -88,9 +88,9 @@ Real owens_t_partial(std::size_t which, Reals arguments, Real /*result*/) {
   return exp(-0.5 * square(h) * stretch) / (2 * std::numbers::pi * stretch);
 }
 
-constexpr Primitive kLogPhi{
-    "log_Phi", [](const double* x) { return log_Phi_of_pack(simd::broadcast(x[0]))[0]; },
-    [](std::size_t, Reals x, Real y) { return log_Phi_slope(x[0], y); }, simd::unary_lanes<log_Phi_of_pack>};
+constexpr Primitive kLogPhi{"log_Phi", simd::one_lane<log_Phi_of_pack>,
+                            [](std::size_t, Reals x, Real y) { return log_Phi_slope(x[0], y); },
+                            simd::unary_lanes<log_Phi_of_pack>};
 constexpr Primitive kInvLogPhi{"inv_log_Phi", evaluate_inv_log_Phi,
                                [](std::size_t, Reals x, Real y) { return 1 / log_Phi_slope(y, x[0]); }};
 constexpr Primitive kInvErfc{"inv_erfc", evaluate_inv_erfc, [](std::size_t, Reals, Real y) {
@@ -102,6 +102,7 @@ constexpr Primitive kOwensT{"owens_t", evaluate_owens_t, owens_t_partial};
 
 Real Phi(Real x) { return 0.5 * erfc(-kSqrtHalf * x); }
 Real log_Phi(Real x) { return call(kLogPhi, {x}); }
+Real log_Phi_slope(Real x) { return log_Phi_slope(x, log_Phi(x)); }
 Real inv_Phi(Real p) { return 0.0 - std::numbers::sqrt2 * inv_erfc(2 * p); }
 Real inv_log_Phi(Real log_p) { return call(kInvLogPhi, {log_p}); }
 Real inv_erfc(Real x) { return call(kInvErfc, {x}); }

@@ -52,6 +52,11 @@ void binary_lanes(const double* const* arguments, double* results, std::size_t c
 }
 
 /// A Primitive's `evaluate`, for a function that has no form of its own on doubles.
+template <Pack (*kFunction)(Pack)>
+double one_lane(const double* arguments) {
+  return kFunction(broadcast(arguments[0]))[0];
+}
+
 template <Pack (*kFunction)(Pack, Pack)>
 double one_lane(const double* arguments) {
   return kFunction(broadcast(arguments[0]), broadcast(arguments[1]))[0];

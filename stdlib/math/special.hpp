@@ -71,6 +71,8 @@ std::vector<Real> log_softmax(Reals x);
 Real Phi(Real x);
 /// Accurate in both tails, as is its derivative.
 Real log_Phi(Real x);
+/// The derivative of log_Phi.
+Real log_Phi_slope(Real x);
 Real inv_Phi(Real p);
 /// The inverse of log_Phi.
 Real inv_log_Phi(Real log_p);
@@ -93,23 +95,27 @@ Real rising_factorial(Real x, Real n);
 Real log_rising_factorial(Real x, Real n);
 /// lgamma(x + 1) - lgamma(x - n + 1)
 Real log_falling_factorial(Real x, Real n);
+/// digamma(x + n) - digamma(x), without cancellation for large x.
+Real digamma_difference(Real x, Real n);
+/// a log(a) - a - lgamma(a), the log of the peak of x^a exp(-x) / Gamma(a), and its derivative.
+Real log_gamma_peak(Real a);
+Real log_gamma_peak_slope(Real a);
 
 /// The lower tail is P(Y <= y), and the upper P(Y > y).
 enum class Tail : std::uint8_t { Lower, Upper };
 
 constexpr Tail opposite(Tail tail) { return tail == Tail::Lower ? Tail::Upper : Tail::Lower; }
 
-// Regularised incomplete gamma and beta functions (incomplete.cpp). The logs stay accurate where the
+// Regularised incomplete gamma and beta functions (incomplete.cpp). Their log odds stay accurate where the
 // functions themselves round to 1 or underflow.
 
+/// logit(gamma_p(a, x))
+Real gamma_log_odds(Real a, Real x);
 Real gamma_p(Real a, Real x);
 Real gamma_q(Real a, Real x);
-Real log_gamma_p(Real a, Real x);
-Real log_gamma_q(Real a, Real x);
+/// logit(inc_beta(a, b, x)), where x is to 1 - x as the weights are to each other.
+Real beta_log_odds(Real a, Real b, Real x_weight, Real w_weight);
 Real inc_beta(Real a, Real b, Real x);
-Real log_inc_beta(Real a, Real b, Real x);
-/// log(1 - inc_beta(a, b, x)), accurate for tiny x too.
-Real log1m_inc_beta(Real a, Real b, Real x);
 Real inv_inc_beta(Real a, Real b, Real p);
 
 // Bessel functions (bessel.cpp). The first four take whole orders, which get no derivative.
@@ -119,6 +125,8 @@ Real bessel_second_kind(Real order, Real x);
 Real modified_bessel_first_kind(Real order, Real x);
 Real modified_bessel_second_kind(Real order, Real x);
 Real log_modified_bessel_first_kind(Real order, Real x);
+/// log(I(0, x) exp(-x))
+Real log_scaled_bessel_i0(Real x);
 
 // Lambert's W (lambert.cpp).
 Real lambert_w0(Real x);

@@ -1,5 +1,10 @@
 // Distributions of proportions, and of counts that share out a total.
+#include <algorithm>
+#include <vector>
+
 #include "algebra/requirements.hpp"
+#include "distributions/categorical.hpp"
+#include "distributions/counts.hpp"
 #include "distributions/random.hpp"
 #include "distributions/terms.hpp"
 #include "graph/block.hpp"
@@ -25,8 +30,13 @@ Value dirichlet_log_density(const Call& call) {
     const Reals x = variates[k];
     const Reals alpha = concentrations[k];
     require_simplex(x, kProbabilities);
-    return lgamma(sum(alpha)) + sum_over(x.size(), [&](int i) {
-             return times_exponent(alpha[i] - 1.0, log(x[i])) - lgamma(alpha[i]);
+    const Real total = sum(alpha);
+    // The careful form is that of gamma variates, given their total. It has no value at a share of 0.
+    const Real size = std::ranges::any_of(x, [](Real p) { return p.is(0); }) ? 0.0 : total;
+    const Real weight = plain_weight(size);
+    return weighted(weight, lgamma(total)) - large_gamma_kernel(size, total) + sum_over(x.size(), [&](int i) {
+             return times_exponent(weighted(weight, alpha[i]) - 1.0, log(x[i])) -
+                    weighted(weight, lgamma(alpha[i])) + large_share_kernel(size, alpha[i], x[i]);
            });
   });
 }
@@ -37,28 +47,33 @@ std::vector<Real> draw_dirichlet(Reals alpha) {
   return softmax(log_weights);
 }
 
-/// Checks the counts, and returns the log of their multinomial coefficient.
-Real log_arrangements(Reals counts, std::size_t categories) {
-  require_size(counts.size(), "the size of the counts", categories, "the size of the parameter");
-  check(counts, Domain::NonNegative, "the counts");
-  return lgamma(sum(counts) + 1.0) - sum_over(counts.size(), [&](int i) { return lgamma(counts[i] + 1.0); });
+Reals checked_counts(const Value& counts, const Value& parameter) {
+  require_size(counts.size(), "the size of the counts", parameter.size(), "the size of the parameter");
+  check(counts.reals(), Domain::NonNegative, "the counts");
+  return counts.reals();
 }
 
-Real multinomial_log_mass(Reals counts, Reals log_probabilities) {
-  const Real arrangements = log_arrangements(counts, log_probabilities.size());
-  return arrangements +
-         sum_over(counts.size(), [&](int i) { return times_count(counts[i], log_probabilities[i]); });
+/// Each count is beta-binomial, given the total of it and those before it.
+Real dirichlet_multinomial_of_large_counts(Reals counts, Reals alpha) {
+  Real trials = counts.front();
+  Real earlier_shapes = alpha.front();
+  return sum_over(counts.size() - 1, [&](int i) {
+    const Real term =
+        beta_binomial_log_mass(counts[i + 1], trials += counts[i + 1], alpha[i + 1], earlier_shapes);
+    earlier_shapes += alpha[i + 1];
+    return term;
+  });
 }
 
 Value dirichlet_multinomial_log_mass(const Call& call) {
-  const Reals counts = call[0].reals();
   const Reals alpha = checked_concentrations(call[1].reals());
-  const Real arrangements = log_arrangements(counts, alpha.size());
-  const auto rising = [](Real x, Real count) {
-    return count.is(0) ? Real(0.0) : log_rising_factorial(x, count);
+  const Reals counts = checked_counts(call[0], call[1]);
+  const auto multiset = [](Real x, Real count) { return count.is(0) ? Real(0.0) : log_multiset(x, count); };
+  const auto plain = [&] {
+    return sum_over(counts.size(), [&](int i) { return multiset(alpha[i], counts[i]); }) -
+           multiset(sum(alpha), sum(counts));
   };
-  return arrangements - rising(sum(alpha), sum(counts)) +
-         sum_over(counts.size(), [&](int i) { return rising(alpha[i], counts[i]); });
+  return by_count(sum(counts), plain, [&] { return dirichlet_multinomial_of_large_counts(counts, alpha); });
 }
 
 /// Each count is binomial, given those before it.
@@ -79,7 +94,7 @@ Value draw_multinomial(Reals probabilities, Real trials) {
 }
 
 Reals checked_log_odds(const Value& value) {
-  check(value.reals(), Domain::Finite, "the log odds");
+  if (value.size() > 0) check_log_odds(value.reals());
   return value.reals();
 }
 
@@ -99,12 +114,12 @@ void add_composition_distributions(Registry& registry) {
     require_simplex(call[1].reals(), kProbabilities);
     std::vector<Real> logs;
     for (const Real probability : call[1].reals()) logs.push_back(log(probability));
-    return multinomial_log_mass(call[0].reals(), logs);
+    return multinomial_log_mass(checked_counts(call[0], call[1]), logs);
   });
   registry.add("multinomial_rng", kDraw,
                [](const Call& call) { return draw_multinomial(call[0].reals(), call[1].scalar()); });
   registry.add("multinomial_logit_lpmf", kMass, [](const Call& call) -> Value {
-    return multinomial_log_mass(call[0].reals(), log_softmax(checked_log_odds(call[1])));
+    return multinomial_log_mass(checked_counts(call[0], call[1]), log_softmax(checked_log_odds(call[1])));
   });
   registry.add("multinomial_logit_rng", kDraw, [](const Call& call) {
     return draw_multinomial(softmax(checked_log_odds(call[0])), call[1].scalar());

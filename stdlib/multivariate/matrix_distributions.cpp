@@ -29,17 +29,29 @@ struct WishartParameters {
   RealMatrix scale;
 };
 
+/// nu log(det(A) / sqrt(2)^size) - sum(A .* A) / 2 - lmgamma(size, nu / 2) for a lower triangular A, whose
+/// squared diagonal elements are nearly chi-square variates. This is the form for large nu.
+Real log_bartlett_kernel(const RealMatrix& a, Real nu) {
+  const Real half_nu = 0.5 * nu;
+  return sum_over(a.rows(), [&](int i) {
+    return large_gamma_kernel(half_nu, 0.5 * square(a(i, i))) +
+           log_rising_factorial(half_nu - 0.5 * i, 0.5 * i) -
+           0.5 * (i * kLogPi + sum_of_squares(a.row(i).first(i)));
+  });
+}
+
 Real wishart_log_density(const Call& call, MatrixForm form, bool inverse) {
   const RealMatrix variate = factor_of(call[0], form, kVariate);
   const auto [nu, scale] = WishartParameters(call, form);
   const int size = scale.rows();
   require_size(variate.rows(), "the size of the variate", size, "the size of the scale matrix");
-  const Real trace =
-      sum_of_squares((inverse ? solve_lower(variate, scale) : solve_lower(scale, variate)).reals());
+  const RealMatrix whitened = inverse ? solve_lower(variate, scale) : solve_lower(scale, variate);
   const Real log_variate = log_determinant_from_factor(variate);
   const Real log_ratio = log_variate - log_determinant_from_factor(scale);
-  const Real log_density = 0.5 * nu * ((inverse ? -log_ratio : log_ratio) - size * std::numbers::ln2) -
-                           0.5 * (size + 1) * log_variate - 0.5 * trace - lmgamma(size, 0.5 * nu);
+  const Real plain_kernel = 0.5 * nu * ((inverse ? -log_ratio : log_ratio) - size * std::numbers::ln2) -
+                            0.5 * sum_of_squares(whitened.reals()) - lmgamma(size, 0.5 * nu);
+  const Real log_density = select(plain_weight(0.5 * nu), plain_kernel, log_bartlett_kernel(whitened, nu)) -
+                           0.5 * (size + 1) * log_variate;
   if (form == MatrixForm::Whole) return log_density;
   // The Jacobian of L -> L L'.
   return log_density +
@@ -70,8 +82,9 @@ Real checked_shape(const Value& eta) {
 /// Minus the log of the integral of det(R)^(eta - 1) (Lewandowski, Kurowicka and Joe 2009).
 Real lkj_log_normaliser(int size, Real eta) {
   if (size < 2) return 0.0;
-  return (size - 1) * lgamma(eta + 0.5 * (size - 1)) -
-         sum_over(size - 1, [&](int k) { return 0.5 * (k + 1) * kLogPi + lgamma(eta + 0.5 * k); });
+  return sum_over(size - 1, [&](int k) {
+    return log_rising_factorial(eta + 0.5 * k, 0.5 * (size - 1 - k)) - 0.5 * (k + 1) * kLogPi;
+  });
 }
 
 Real lkj_log_density(const RealMatrix& correlations, Real eta) {

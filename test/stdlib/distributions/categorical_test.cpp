@@ -37,7 +37,7 @@ TEST(Categorical, RejectsInvalidParameters) {
   EXPECT_THROW(number("categorical_lpmf", {whole(1), Value::vector({0.5, 0.6})}), Rejection);
   EXPECT_THROW(number("categorical_logit_lpmf", {whole(1), Value::vector({0, kNaN})}), Rejection);
   EXPECT_THROW(number("categorical_logit_rng", {Value::vector({})}), Rejection);
-  EXPECT_THROW(number("ordered_probit_lpmf", {whole(1), real(kInfinity), Value::vector({0})}), Rejection);
+  EXPECT_THROW(number("ordered_probit_lpmf", {whole(1), real(kNaN), Value::vector({0})}), Rejection);
   for (const Value& cutpoints : {Value::vector({1, 1}), Value::vector({0, kInfinity}), Value::vector({})})
     EXPECT_THROW(number("ordered_logistic_lpmf", {whole(1), real(0), cutpoints}), Rejection);
 }

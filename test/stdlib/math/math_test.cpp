@@ -13,6 +13,10 @@ namespace {
 constexpr double kPi = std::numbers::pi;
 
 Real log_i0(Real x) { return log_modified_bessel_first_kind(0, x); }
+Real log_gamma_p(Real a, Real x) { return log_inv_logit(gamma_log_odds(a, x)); }
+Real log_gamma_q(Real a, Real x) { return log1m_inv_logit(gamma_log_odds(a, x)); }
+Real log_inc_beta(Real a, Real b, Real x) { return log_inv_logit(beta_log_odds(a, b, x, 1 - x)); }
+Real log1m_inc_beta(Real a, Real b, Real x) { return log1m_inv_logit(beta_log_odds(a, b, x, 1 - x)); }
 Real gauss_series(Reals x) { return built_in("hypergeometric_2F1", {x.begin(), x.end()}).scalar(); }
 
 struct Reference {
@@ -154,6 +158,13 @@ TEST(Math, GivesExactValuesAtTheEdges) {
   EXPECT_FALSE(std::signbit(numbers("divide", {whole(-1), whole(2)})[0]));
   EXPECT_TRUE(std::isnan(numbers("log1p", {real(NAN)})[0]));
   EXPECT_TRUE(std::isnan(numbers("lmultiply", {real(0), real(-1)})[0]));
+}
+
+TEST(Math, LambertsLowerBranchReachesTheSmallestNumbers) {
+  for (const double x : {-1e-300, -2e-308, -1e-315, -5e-324}) {
+    const double w = lambert_wm1(x).constant();
+    EXPECT_NEAR(w + std::log(-w), std::log(-x), 1e-12) << x;
+  }
 }
 
 TEST(Math, SumsSlowAndAlternatingHypergeometricSeries) {
