@@ -22,6 +22,9 @@ foreach(folder IN LISTS folders)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT MINI_STANC=$<TARGET_FILE:mini-stanc>)
 endforeach()
 
+# Multiprecision arithmetic is hot.
+set_source_files_properties(stdlib/accuracy/references.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
 target_link_libraries(test_compiler_api PRIVATE mini-stanc::mini-stanc ${CMAKE_DL_LIBS})
 add_dependencies(test_compiler_api mini-stanc)
 
