@@ -33,10 +33,13 @@ Value dirichlet_log_density(const Call& call) {
     const Real total = sum(alpha);
     // The careful form is that of gamma variates, given their total. It has no value at a share of 0.
     const Real size = std::ranges::any_of(x, [](Real p) { return p.is(0); }) ? 0.0 : total;
+    const Real plain = lgamma(total) + sum_over(x.size(), [&](int i) {
+                         return times_exponent(alpha[i] - 1.0, log(x[i])) - lgamma(alpha[i]);
+                       });
+    if (is_moderate(size)) return plain;
     const Real weight = plain_weight(size);
-    return weighted(weight, lgamma(total)) - large_gamma_kernel(size, total) + sum_over(x.size(), [&](int i) {
-             return times_exponent(weighted(weight, alpha[i]) - 1.0, log(x[i])) -
-                    weighted(weight, lgamma(alpha[i])) + large_share_kernel(size, alpha[i], x[i]);
+    return weighted(weight, plain) - large_gamma_kernel(size, total) + sum_over(x.size(), [&](int i) {
+             return large_share_kernel(size, alpha[i], x[i]) - (1.0 - weight) * log(x[i]);
            });
   });
 }
