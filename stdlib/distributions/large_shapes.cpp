@@ -17,11 +17,10 @@ using simd::Pack;
 
 Real no_slope(std::size_t /*which*/, Reals /*x*/, Real /*result*/) { return 0; }
 
-Pack plain_weight_of_pack(Pack shape) { return shape >= kLargeShape ? Pack{} : simd::broadcast(1); }
+Pack is_negative_of_pack(Pack x) { return x >= 0 ? Pack{} : simd::broadcast(1); }
 
-// No comparison, since both forms agree where it jumps, and so the shape's rounding does not matter.
-constexpr Primitive kPlainWeight{"plain_weight", simd::one_lane<plain_weight_of_pack>, no_slope,
-                                 simd::unary_lanes<plain_weight_of_pack>};
+constexpr Primitive kIsNegative{"form_choice", simd::one_lane<is_negative_of_pack>, no_slope,
+                                simd::unary_lanes<is_negative_of_pack>};
 
 template <double (*kEvaluate)(const double*)>
 double if_large(const double* x) {
@@ -171,7 +170,7 @@ constexpr Primitive kLogRatioError{"log_ratio_error", if_large<log_ratio_error>,
 
 }  // namespace
 
-Real plain_weight(Real shape) { return call(kPlainWeight, {shape}); }
+Real first_form_below(Real x, Real bound) { return call(kIsNegative, {x - bound}); }
 
 Real large_gamma_kernel(Real a, Real x) { return IfLarge<GammaKernel>::of({a, x}); }
 Real large_share_kernel(Real total, Real a, Real share) {

@@ -13,8 +13,12 @@ inline constexpr double kLargeShape = 1e5;
 /// Whether a shape is a constant at which the plain formula will do.
 constexpr bool is_moderate(Real shape) { return shape.constant() < kLargeShape; }
 
+/// 0 if x >= bound and otherwise 1, to choose between two forms that agree at the bound. A comparison would
+/// make the optimiser keep every digit of x.
+Real first_form_below(Real x, Real bound);
+
 /// 1 below kLargeShape, and otherwise 0.
-Real plain_weight(Real shape);
+inline Real plain_weight(Real shape) { return first_form_below(shape, kLargeShape); }
 
 /// weight * term, and 0 for a weight that is the constant 0, whatever the term.
 inline Real weighted(Real weight, Real term) {

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "distributions/elementwise.hpp"
+#include "distributions/large_shapes.hpp"
 
 namespace stanc {
 namespace {
@@ -49,7 +50,7 @@ class Member {
     const Real below = at(Aspect::LogCdf, lower);
     const Real up_to = at(Aspect::LogCdf, upper);
     const Real from = at(Aspect::LogCcdf, lower);
-    const Real is_high = below > -std::numbers::ln2;
+    const Real is_high = first_form_below(-std::numbers::ln2, below);
     return {select(is_high, from, up_to), select(is_high, at(Aspect::LogCcdf, upper), below)};
   }
 
@@ -57,7 +58,7 @@ class Member {
   Tails nearer_tails_by_reflection(Real lower, Real upper) const {
     const Real location = arguments_[1];
     check(location, kLocation.domain, kLocation.name);
-    const Real is_high = lower > location;
+    const Real is_high = first_form_below(location, lower);
     Member reflected = *this;
     reflected.arguments_[1] = select(is_high, -location, location);
     const Real with = reflected.at(Aspect::LogCdf, select(is_high, -lower, upper));
@@ -71,8 +72,8 @@ class Member {
     const Real first = at(Aspect::LogDensity, lower);
     const Real last = at(Aspect::LogDensity, upper);
     const Real middle = at(Aspect::LogDensity, std::midpoint(lower.constant(), upper.constant()));
-    const Real is_flat = abs(first - middle) + abs(last - middle) < kFlat;
-    return select(is_flat, log(upper - lower) + (first + 4.0 * middle + last) / 6.0, from_tails);
+    const Real is_steep = first_form_below(kFlat, abs(first - middle) + abs(last - middle));
+    return select(is_steep, from_tails, log(upper - lower) + (first + 4.0 * middle + last) / 6.0);
   }
 
   const Distribution& distribution_;
