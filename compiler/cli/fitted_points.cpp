@@ -87,8 +87,7 @@ void warn_of_coarse_columns(const Draws& draws) {
   if (coarse.empty()) return;
   print_warning(
       fmt::format("with {}, the fit's draws differ by little more than their rounding for {}. Results that "
-                  "depend on those "
-                  "differences will be off, unless the fit is written with more digits",
+                  "depend on those differences will be off, unless the fit is written with more digits",
                   count_of(digits, "significant digit"), count_and_worst(coarse, "parameter")));
 }
 
