@@ -250,24 +250,27 @@ std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column)
 }
 
 std::optional<Finding> check_rival_modes(std::span<const Chain> chains) {
-  const auto log_odds = [](const Chain& chain) { return chain.number("rival_mode_log_odds", -INFINITY); };
-  const auto has_rival = [](const Chain& chain) { return chain.settings.contains("rival_mode_parameter"); };
-  const auto heaviest = std::ranges::max_element(chains, {}, log_odds);
-  if (heaviest == chains.end() || !has_rival(*heaviest)) return std::nullopt;
-  const double share = 100 / (1 + std::exp(-log_odds(*heaviest)));
+  std::vector<const Chain*> witnesses;
+  for (const Chain& chain : chains) {
+    if (chain.settings.contains("rival_mode_parameter")) witnesses.push_back(&chain);
+  }
+  if (witnesses.empty()) return std::nullopt;
+  const auto log_odds = [](const Chain* chain) { return chain->number("rival_mode_log_odds", NAN); };
+  const Chain* heaviest = std::ranges::max(witnesses, {}, log_odds);
+  const double share = 100 / (1 + std::exp(-log_odds(heaviest)));
   return Finding{
       true,
       fmt::format(
           "The posterior has several modes: {} of {} found another mode in warmup, and never went there. It "
           "differs most in {}, and may hold {} of the mass of the two.",
-          std::ranges::count_if(chains, has_rival), count_of(chains.size(), "chain"),
-          heaviest->settings.at("rival_mode_parameter"),
-          share < 1    ? "a small part"
-          : share > 99 ? "nearly all"
-                       : fmt::format("about {:.0f}%", share)),
+          witnesses.size(), count_of(chains.size(), "chain"), heaviest->settings.at("rival_mode_parameter"),
+          std::isnan(share) ? "much"
+          : share < 1       ? "a small part"
+          : share > 99      ? "nearly all"
+                            : fmt::format("about {:.0f}%", share)),
       "The draws do not weigh the modes. If these only swap labels or signs, identify the model with an "
-      "ordering or a "
-      "bound. Otherwise look at each with more --chains, and rule out by priors those that make no sense."};
+      "ordering or a bound. Otherwise look at each with more --chains, and rule out by priors those that "
+      "make no sense."};
 }
 
 std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns) {

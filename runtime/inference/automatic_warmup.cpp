@@ -15,6 +15,9 @@ constexpr int kArrival = 12;
 /// From then the draws are enough to show the posterior's shape.
 constexpr int kMaturity = 30;
 constexpr int kEarliestSettling = 70;
+/// A chain that crosses its basin slowly may be only passing through, and has until then to find its own way
+/// on.
+constexpr int kLongestPassage = 250;
 constexpr int kShortestLastStretch = 30;
 constexpr double kFitGrowth = 1.4;
 /// The share of the iterations so far that a fit uses.
@@ -136,7 +139,8 @@ Transition AutomaticWarmup::advance(const SamplerSettings& settings, Walker& wal
 }
 
 bool AutomaticWarmup::is_ready() const {
-  return basin && (next_fit == 0 || (last_fitted >= kEarliestSettling && is_steady));
+  return basin &&
+         (next_fit == 0 || (is_steady && last_fitted >= (is_mixed ? kEarliestSettling : kLongestPassage)));
 }
 
 void AutomaticWarmup::follow_move(const SamplerSettings& settings, Basin destination) {

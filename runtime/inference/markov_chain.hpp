@@ -27,7 +27,7 @@ struct ScoutingReport {
 struct RivalMode {
   /// The one in which it differs most from the chain's own.
   std::string parameter;
-  /// The log of its mass over that of the chain's own mode.
+  /// The log of its mass over that of the chain's own mode; NaN if that is too uncertain to tell.
   double log_odds = 0;
 };
 

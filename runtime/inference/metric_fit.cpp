@@ -329,6 +329,8 @@ FitQuality assess(const Window& draws, const Metric& metric) {
   const Vector gradients = row_squares(whitened.gradients);
   const Vector products = row_products(whitened.positions, whitened.gradients);
   const Vector neighbours = neighbour_products(whitened.positions);
+  double gap_by_correlation = 0;
+  double gap_by_variance = 0;
   for (Index i = 0; i < positions.size(); ++i) {
     const double effective = effective_size(positions[i], neighbours[i], count);
     // Errors in the two variances cancel as far as position and gradient are correlated.
@@ -339,9 +341,12 @@ FitQuality assess(const Window& draws, const Metric& metric) {
     quality.mean_unexplained += unexplained / draws.dimension;
     quality.mass.estimate +=
         kNormalEntropy + std::log(metric.scales[i]) + std::log(positions[i] / gradients[i]) / 4;
-    // The two variances multiply to 1 / (1 - unexplained), since the covariance is -1.
-    quality.mass.error -= std::log1p(-unexplained) / 4;
+    gap_by_variance += std::log(positions[i] * gradients[i] / ((count - 1) * (count - 1))) / 4;
+    gap_by_correlation -= std::log1p(-unexplained) / 4;
   }
+  // The two are alike, since the covariance is -1. The first is noisy near a Gaussian, and the second cannot
+  // tell a small correlation from chance.
+  quality.mass.error += std::max(gap_by_variance, gap_by_correlation);
   return quality;
 }
 

@@ -15,6 +15,7 @@ constexpr int kMostPilots = 3;
 constexpr int kLongestPilot = 200;
 /// A pilot that shows no sign of much mass may take the gradients of this many of the chain's iterations.
 constexpr double kPilotIterations = 200;
+constexpr double kLargestReportedError = 10;
 
 class Scout {
  public:
@@ -135,8 +136,9 @@ std::optional<RivalMode> heaviest_rival(const Model& model, const ChainState& st
   if (rivals.empty()) return std::nullopt;
   const Basin& rival =
       *std::ranges::max_element(rivals, {}, [](const Basin& basin) { return basin.mass.estimate; });
+  const bool is_weighed = rival.mass.error + own.mass.error < kLargestReportedError;
   return RivalMode{model.parameter_at(rival.most_different_coordinate(own)),
-                   rival.mass.estimate - own.mass.estimate};
+                   is_weighed ? rival.mass.estimate - own.mass.estimate : NAN};
 }
 
 }  // namespace stanc
