@@ -256,7 +256,9 @@ std::optional<Finding> check_rival_modes(std::span<const Chain> chains) {
   }
   if (witnesses.empty()) return std::nullopt;
   const auto log_odds = [](const Chain* chain) { return chain->number("rival_mode_log_odds", NAN); };
-  const Chain* heaviest = std::ranges::max(witnesses, {}, log_odds);
+  // A mode that could not be weighed has odds of NaN, and may be the heaviest.
+  const auto most_odds = [&](const Chain* chain) { return std::fmin(log_odds(chain), INFINITY); };
+  const Chain* heaviest = std::ranges::max(witnesses, {}, most_odds);
   const double share = 100 / (1 + std::exp(-log_odds(heaviest)));
   return Finding{
       true,

@@ -34,6 +34,19 @@ TEST_F(Verdict, OnARivalModeIsInTheFilesAndEveryCommandWarns) {
   EXPECT_NEAR(draws("fit").chains[0].number("rival_mode_log_odds", NAN), 0, 1.5);
 }
 
+TEST_F(Verdict, OnRivalModesDescribesTheOneThatMayBeHeaviest) {
+  folder_.write("plain.stan", "parameters { real a; real b; real c; } model { [a, b, c] ~ std_normal(); }");
+  run("mini-stanc sample plain.stan --seed 1 --output fit");
+  const auto with_rival = [&](int chain, const std::string& parameter, const std::string& log_odds) {
+    run("printf '# rival_mode_parameter = " + parameter + "\\n# rival_mode_log_odds = " + log_odds +
+        "\\n' >>fit/chain-" + std::to_string(chain) + ".csv");
+    return words_of("mini-stanc diagnose fit");
+  };
+  EXPECT_HAS(with_rival(1, "a", "-6"), "in a, and may hold a small part");
+  EXPECT_HAS(with_rival(2, "b", "1.1"), "in b, and may hold about 75%");
+  EXPECT_HAS(with_rival(3, "c", "nan"), "in c, and may hold much");
+}
+
 TEST_F(Verdict, OnDivergencesNamesParametersAndGivesAdviceNotYetTaken) {
   folder_.write("funnel.stan", R"(
     parameters { real<lower=0> tau; vector[6] effect; }

@@ -47,8 +47,7 @@ TEST(Switches, OnTimeAreFoundHoweverTheyAreWritten) {
            "return (round((t - a) / b + 0.5) == 1) - c * y;",
            "return int_step(fmin(t - a, a + b - t)) - c * y;",
            "return (exp(-square((t - a) / b - 0.5)) > exp(-0.25)) - c * y;",
-           "array[3] real ends = {a, a + b, 99}; int k = 1; while (t > ends[k]) k += 1; return (k == 2) - c "
-           "* y;",
+           "int k = 1; while (t > {a, a + b, 99}[k]) k += 1; return (k == 2) - c * y;",
        }) {
     expect_dosing(body, "left(a, a + b, 24, c)", {{12, 2, 0.1}, {17.3, 0.05, 0.2}, {8, 1, 0.05}});
   }
@@ -58,8 +57,7 @@ TEST(Switches, RepeatWithEachDose) {
   for (const char* body : {
            "return (t > a && fmod(t - a, 6) < b) - c * y;",
            "return (t - a - 6 * floor((t - a) / 6) < b) - c * y;",
-           "real rate = 0; for (k in 0:3) if (t >= 6 * k + a && t < 6 * k + a + b) rate += 1; return rate - "
-           "c * y;",
+           "real r = 0; for (k in 0:3) if (t >= 6 * k + a && t < 6 * k + a + b) r += 1; return r - c * y;",
            "for (k in 0:3) if (t >= 6 * k + a && t < 6 * k + a + b) return 1 - c * y; return -c * y;",
            "real since = t - a; while (since > 6) since -= 6; return (since > 0 && since < b) - c * y;",
            "return (cos((t - a - b / 2) * pi() / 3) > cos(b * pi() / 6)) - c * y;",
