@@ -63,7 +63,7 @@ Response response_of(const Primitive& function) {
       {"erf", LikeTanh},   {"log1m_exp", LikeLog}, {"tanh", LikeTanh},
       {"atan", LikeTanh},  {"expm1", LikeTanh},    {"sinh", LikeTanh},
       {"asinh", LikeTanh}, {"sin", LikeSin},       {"cos", LikeSin},
-      {"round", Jumps},    {"fmod", Jumps}};
+      {"round", Jumps},    {"fmod", Jumps},        {"large_gamma_kernel", LikeLog}};
   const auto found = kResponses.find(function.name);
   return found != kResponses.end() ? found->second : Unknown;
 }

@@ -153,6 +153,18 @@ TEST(Rounding, ALongSumOfProductsKeepsItsOrderWhereThatMatters) {
   }
 }
 
+TEST(Rounding, AGammaRegressionKeepsItsDigitsAtAnyShape) {
+  const std::string text = R"(
+      transformed data {
+        vector[9] x = linspaced_vector(9, -1, 1);
+        vector[9] y = exp(0.3 + 0.7 * x) .* (1 + 1e-7 * sin(50 * x));
+      }
+      parameters { real shape; real a; real b; }
+      model { y ~ gamma(shape, shape ./ exp(a + b * x)); })";
+  for (const double shape : {2.0, std::nextafter(1e5, 0), 1e5, 1e9, 1e14})
+    EXPECT_TRUE(expect_as_on_constants(text, "{}", {shape, 0.3, 0.7}));
+}
+
 TEST(Rounding, OrdinaryModelsKeepTheirShortCuts) {
   const auto tape_of = [](const std::string& statement) {
     const Compiled compiled(R"(
