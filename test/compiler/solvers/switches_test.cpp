@@ -47,7 +47,7 @@ TEST(Switches, OnTimeAreFoundHoweverTheyAreWritten) {
            "return (round((t - a) / b + 0.5) == 1) - c * y;",
            "return int_step(fmin(t - a, a + b - t)) - c * y;",
            "return (exp(-square((t - a) / b - 0.5)) > exp(-0.25)) - c * y;",
-           "int k = 1; while (t > {a, a + b, 99}[k]) k += 1; return (k == 2) - c * y;",
+           "array[3] real e = {a, a + b, 99}; int k = 1; while (t > e[k]) k += 1; return (k == 2) - c * y;",
        }) {
     expect_dosing(body, "left(a, a + b, 24, c)", {{12, 2, 0.1}, {17.3, 0.05, 0.2}, {8, 1, 0.05}});
   }
