@@ -13,7 +13,7 @@ action=${1:-example}
 [ $# -eq 0 ] || shift
 
 packages="g++ cmake ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-dev rapidjson-dev libcsv-dev
-          libsundials-dev libtbb-dev libcereal-dev libxxhash-dev libjs-vega libgtest-dev"
+          libsundials-dev libtbb-dev libcereal-dev libxxhash-dev libasmjit-dev libjs-vega libgtest-dev"
 [ "$(uname -m)" != x86_64 ] || packages="$packages libxbyak-dev"
 case $action in
   example | build) ;;

@@ -2,11 +2,12 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/parallel/mpi/")
 add_library(stanc_runtime STATIC ${sources})
 target_include_directories(stanc_runtime PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+find_package(asmjit REQUIRED)
 find_package(cereal REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt Threads::Threads m
-                                    PRIVATE cereal::cereal TBB::tbb ${CSV_LIBRARY})
+                                    PRIVATE asmjit::asmjit cereal::cereal TBB::tbb ${CSV_LIBRARY})
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)

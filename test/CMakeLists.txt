@@ -36,6 +36,8 @@ target_compile_options(fuzz_targets PRIVATE -O0)
 # What those programs need besides the parsers.
 add_library(fuzz_support SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:stanc_stdlib> $<TARGET_OBJECTS:stanc_runtime>)
 target_link_libraries(fuzz_support PRIVATE stanc_stdlib)
+# Debian's asmjit cannot have its symbols interposed.
+target_link_options(fuzz_support PRIVATE LINKER:--exclude-libs,libasmjit.a)
 
 set(consume ${CMAKE_CURRENT_SOURCE_DIR}/compiler/api/consumer/run.sh)
 add_test(NAME test_installation COMMAND ${consume} install ${PROJECT_BINARY_DIR})
