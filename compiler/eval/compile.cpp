@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <limits>
 #include <mutex>
 
@@ -16,7 +15,6 @@
 #include "inference/hierarchy.hpp"
 #include "inference/shared_density.hpp"
 #include "io/draws.hpp"
-#include "tape/dynamic_region.hpp"
 
 namespace stanc {
 namespace {
@@ -176,12 +174,6 @@ class TapeModel : public CompiledModel {
     return hierarchy.members().empty() ? nullptr : &hierarchy;
   }
 
-  bool rounds_by_history() const override {
-    if (dimension() > 0) density(true);
-    outputs_tape(Computation::Outputs);
-    return has_regions_;
-  }
-
   bool has_fixed_cost() const override { return density(true).has_fixed_cost; }
 
   std::string parameter_at(std::size_t coordinate) const override { return bound_.parameter_at(coordinate); }
@@ -235,13 +227,6 @@ class TapeModel : public CompiledModel {
     Tape tape;
   };
 
-  Recording record_for_tape(Computation computation, const eval::Settings& settings) const {
-    const std::size_t regions = dynamic_regions_made();
-    Recording recording = bound_.record(computation, settings);
-    if (dynamic_regions_made() > regions) has_regions_ = true;
-    return recording;
-  }
-
   const std::optional<Tape>& outputs_tape(Computation outputs) const {
     return outputs_.at(static_cast<int>(outputs) - static_cast<int>(Computation::Outputs)).get([&] {
       return compile_outputs(outputs);
@@ -251,7 +236,7 @@ class TapeModel : public CompiledModel {
   const Density& density(bool jacobian) const {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
       Recording recording =
-          record_for_tape(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
+          bound_.record(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
       // Solvers and dynamic regions run the program's own code, and so are among those that cannot be merged.
       const bool has_fixed_cost = std::ranges::all_of(
           recording.graph->block_calls(), [](const BlockCall& call) { return call.block->mergeable(); });
@@ -269,7 +254,7 @@ class TapeModel : public CompiledModel {
 
   std::optional<Tape> compile_outputs(Computation outputs) const {
     try {
-      return Tape(record_for_tape(outputs, {.dynamic_budget = kOutputsDynamicBudget}), TapeMode::Values,
+      return Tape(bound_.record(outputs, {.dynamic_budget = kOutputsDynamicBudget}), TapeMode::Values,
                   tape_options_);
     } catch (const eval::TooDynamic&) {
       return std::nullopt;
@@ -283,7 +268,6 @@ class TapeModel : public CompiledModel {
   Lazy<std::vector<std::string>> columns_;
   Lazy<Density> log_density_, without_jacobian_;
   std::array<Lazy<std::optional<Tape>>, 3> outputs_;
-  mutable std::atomic<bool> has_regions_ = false;
 };
 
 }  // namespace

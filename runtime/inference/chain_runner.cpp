@@ -21,9 +21,6 @@ constexpr std::chrono::seconds kFlushInterval{1};
 constexpr std::chrono::seconds kShortestCheckpointInterval{10};
 /// A chain works at least this many times as long as its last checkpoint took before it writes the next.
 constexpr int kWorkPerCheckpoint = 50;
-/// A resumed chain evaluates its model with no history. Where that shows in the rounding, every chain forgets
-/// its history after so many gradients, and checkpoints are written only there.
-constexpr std::int64_t kGradientsRemembered = 50'000;
 
 ChainOutcome outcome_of(const Model& model, const ChainState& state) {
   const Walker& walker = state.walker;
@@ -51,7 +48,6 @@ class ChainRunner {
         chain_(chain),
         observer_(observer),
         printing_(observer),
-        rounds_by_history_(model.rounds_by_history()),
         writer_(model.output_writer()),
         output_rng_(chain.bookmark ? chain.bookmark->output_rng : output_rng(settings.seed, chain.id)),
         leading_(sampler_columns(model, settings.algorithm).size()),
@@ -106,7 +102,7 @@ class ChainRunner {
         scout(model_, settings_.sampler, state(), [&] { return observer_.stop_requested(); });
     if (report) return markov_->accept(std::move(*report));
     stopped_ = true;
-    if (!rounds_by_history_ && !chain_.checkpoint_path.empty()) checkpoint();
+    if (!chain_.checkpoint_path.empty()) checkpoint();
   }
 
   void draw() {
@@ -125,7 +121,6 @@ class ChainRunner {
   /// Fills the sampler's columns of the row, and returns the position.
   Doubles advance() {
     const Transition transition = markov_->advance(printing_.buffer());
-    gradients_remembered_ += transition.leapfrogs;
     const Target::Image image = markov_->draw();
     std::ranges::copy(std::array<double, 7>{image.log_density, transition.acceptance, transition.step_size,
                                             static_cast<double>(transition.depth),
@@ -138,7 +133,6 @@ class ChainRunner {
   /// An iteration of a simulation.
   Doubles stay() {
     ++chain_.state->draws_done;
-    ++gradients_remembered_;
     return state().walker.point.position.values();
   }
 
@@ -168,20 +162,10 @@ class ChainRunner {
     }
     stopped_ = observer_.stop_requested();
     ++iterations_since_checkpoint_;
-    if (rounds_by_history_) {
-      if (gradients_remembered_ < kGradientsRemembered) return;
-      forget_history();
-    }
     const bool is_due = settings_.checkpoint_every
                             ? iterations_since_checkpoint_ >= *settings_.checkpoint_every
                             : now >= checkpoint_due_;
     if ((is_due || stopped_) && !chain_.checkpoint_path.empty()) checkpoint();
-  }
-
-  void forget_history() {
-    writer_ = model_.output_writer();
-    if (markov_) markov_->forget_history();
-    gradients_remembered_ = 0;
   }
 
   void checkpoint() {
@@ -200,7 +184,6 @@ class ChainRunner {
   ChainRun& chain_;
   RunObserver& observer_;
   Printing printing_;
-  bool rounds_by_history_;
   std::unique_ptr<OutputWriter> writer_;
   Rng output_rng_;
   std::size_t leading_;
@@ -212,7 +195,6 @@ class ChainRunner {
   bool stopped_ = observer_.stop_requested();
   bool has_checkpoint_ = chain_.bookmark.has_value();
   std::int64_t iterations_since_checkpoint_ = 0;
-  std::int64_t gradients_remembered_ = 0;
   Clock::time_point timed_until_ = Clock::now();
   Clock::time_point flushed_ = timed_until_;
   Clock::time_point checkpoint_due_ = timed_until_ + kShortestCheckpointInterval;

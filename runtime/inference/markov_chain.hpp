@@ -75,8 +75,6 @@ class MarkovChain {
   void accept(ScoutingReport report);
   /// The present draw. It is valid until the next call of any method.
   Target::Image draw() { return target_.image(state_.walker.point); }
-  /// Goes on as a new MarkovChain with this state would; see Model::rounds_by_history().
-  void forget_history() { target_.forget_history(); }
   const ChainState& state() const { return state_; }
 
  private:

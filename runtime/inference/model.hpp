@@ -51,9 +51,6 @@ class Model {
   virtual std::unique_ptr<OutputWriter> output_writer() const = 0;
   /// The priors that the sampler may non-centre, or null if there are none.
   virtual const Hierarchy* hierarchy() const { return nullptr; }
-  /// Whether the rounding of a LogDensity or an OutputWriter may depend on the points that it has seen, as
-  /// where a path is traced at first and later replayed from a tape.
-  virtual bool rounds_by_history() const { return false; }
   /// False if a gradient may take much longer at some points than at others, as with a solver.
   virtual bool has_fixed_cost() const { return true; }
 

@@ -1,9 +1,7 @@
-// Followers keep a density for each of the leader's, since a dynamic region's rounding depends on its
-// history.
 #include "inference/shared_density.hpp"
 
+#include <array>
 #include <cstdint>
-#include <map>
 #include <utility>
 #include <vector>
 
@@ -12,12 +10,7 @@
 namespace stanc {
 namespace {
 
-struct Order {
-  enum class Kind : std::uint8_t { Create, CreateWithoutJacobian, Gradient, Destroy, Dismiss };
-  /// The address of the leader's density.
-  std::uintptr_t density = 0;
-  Kind kind = Kind::Dismiss;
-};
+enum class Order : std::uint8_t { Gradient, GradientWithoutJacobian, Dismiss };
 
 Order pass_on(Ranks& team, Order order) {
   team.broadcast(std::as_writable_bytes(std::span(&order, 1)), 0);
@@ -27,15 +20,12 @@ Order pass_on(Ranks& team, Order order) {
 class LeadingDensity final : public LogDensity {
  public:
   LeadingDensity(Ranks& team, std::unique_ptr<LogDensity> own_share, bool jacobian)
-      : team_(team), own_share_(std::move(own_share)) {
-    order(jacobian ? Order::Kind::Create : Order::Kind::CreateWithoutJacobian);
-  }
-  LeadingDensity(const LeadingDensity&) = delete;
-  LeadingDensity& operator=(const LeadingDensity&) = delete;
-  ~LeadingDensity() override { order(Order::Kind::Destroy); }
+      : team_(team),
+        own_share_(std::move(own_share)),
+        order_(jacobian ? Order::Gradient : Order::GradientWithoutJacobian) {}
 
   double gradient(Doubles point, MutableDoubles gradient, std::string* printed) override {
-    order(Order::Kind::Gradient);
+    pass_on(team_, order_);
     point_.assign(point.begin(), point.end());
     team_.broadcast(std::as_writable_bytes(std::span(point_)), 0);
     return own_share_->gradient(point, gradient, printed);
@@ -43,10 +33,9 @@ class LeadingDensity final : public LogDensity {
   double cost() const override { return own_share_->cost(); }
 
  private:
-  void order(Order::Kind kind) { pass_on(team_, {reinterpret_cast<std::uintptr_t>(this), kind}); }
-
   Ranks& team_;
   std::unique_ptr<LogDensity> own_share_;
+  Order order_;
   std::vector<double> point_;
 };
 
@@ -57,21 +46,17 @@ std::unique_ptr<LogDensity> lead(Ranks& team, std::unique_ptr<LogDensity> own_sh
 }
 
 void follow(Ranks& team, const Model& model) {
-  std::map<std::uintptr_t, std::unique_ptr<LogDensity>> densities;
+  std::array<std::unique_ptr<LogDensity>, 2> densities;
   std::vector<double> point(model.dimension());
   std::vector<double> gradient(model.dimension());
-  for (Order order = pass_on(team, {}); order.kind != Order::Kind::Dismiss; order = pass_on(team, {})) {
-    if (order.kind == Order::Kind::Gradient) {
-      team.broadcast(std::as_writable_bytes(std::span(point)), 0);
-      try {
-        densities.at(order.density)->gradient(point, gradient, nullptr);
-      } catch (const EvaluationError&) {
-        continue;  // The leader meets it too, and reports it.
-      }
-    } else if (order.kind == Order::Kind::Destroy) {
-      densities.erase(order.density);
-    } else {
-      densities[order.density] = model.log_density(order.kind == Order::Kind::Create);
+  for (Order order = pass_on(team, {}); order != Order::Dismiss; order = pass_on(team, {})) {
+    std::unique_ptr<LogDensity>& density = densities.at(static_cast<std::size_t>(order));
+    if (!density) density = model.log_density(order == Order::Gradient);
+    team.broadcast(std::as_writable_bytes(std::span(point)), 0);
+    try {
+      density->gradient(point, gradient, nullptr);
+    } catch (const EvaluationError&) {
+      continue;  // The leader meets it too, and reports it.
     }
   }
 }
@@ -80,10 +65,10 @@ void lead_team(Ranks& team, const std::function<void()>& work) {
   try {
     work();
   } catch (...) {
-    pass_on(team, {.kind = Order::Kind::Dismiss});
+    pass_on(team, Order::Dismiss);
     throw;
   }
-  pass_on(team, {.kind = Order::Kind::Dismiss});
+  pass_on(team, Order::Dismiss);
 }
 
 }  // namespace stanc

@@ -54,7 +54,6 @@ class Target {
   /// Null if no parameter could be non-centred.
   const Hierarchy* hierarchy() const { return hierarchy_; }
   void set_centring(const Centring& centring);
-  void forget_history() { density_ = model_.log_density(true); }
 
   /// Fills in the log density and gradient at the point's position.
   void evaluate(Point& point) {

@@ -55,8 +55,7 @@ TEST_F(NothingLost, AKilledRunResumesToTheSameFilesAndSummary) {
   EXPECT_HAS(printed, "\nfit/chain-1.csv fit/chain-2.csv fit/warmup-1.csv fit/warmup-2.csv\n");
 }
 
-/// Its loop is traced at first and replayed later, which rounds differently. The difference fades as a chain
-/// goes on, so every draw is compared.
+/// A difference in rounding would fade as the chain goes on, so every draw is compared.
 TEST_F(NothingLost, AModelWithDynamicControlFlowResumesToTheSameFiles) {
   folder_.write("model.stan", R"(
     parameters { vector[9] x; }
