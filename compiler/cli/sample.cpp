@@ -21,6 +21,10 @@ namespace stanc {
 namespace {
 
 constexpr int kMostChains = 10'000;
+/// How long a run that is asked to stop may go without ending a gradient or a draw.
+constexpr std::chrono::milliseconds kPatience{1500};
+/// mpirun kills its ranks a second after it has asked them.
+constexpr std::chrono::milliseconds kPatienceOfRanks{600};
 
 class Console final : public RunObserver {
  public:
@@ -161,8 +165,11 @@ class SampleCommand final : public Command {
         return prepared;
       });
       name_files(folder, chains);
-      const Interruption interruption;
-      ranks.divide(*model, chains, [&](Chains own) { run_chains(*model, settings_, own, console); });
+      const Interruption interruption(ranks.are_several() ? kPatienceOfRanks : kPatience);
+      ranks.divide(*model, chains, [&](Chains own) {
+        const Interruption::Watch watch;
+        run_chains(*model, settings_, own, console);
+      });
     }
     if (!ranks.is_first()) return 0;
     return report_run(*model, settings_, chains, *summary, folder, std::chrono::steady_clock::now() - start);

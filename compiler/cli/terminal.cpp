@@ -10,6 +10,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "cli/interruption.hpp"
+
 namespace stanc {
 namespace {
 
@@ -48,6 +50,7 @@ void flush_standard_output() {
 int exit_code_of(const std::function<int()>& program, MessagePrinter fail) {
   // Past a limit on the size of files, a write then fails as it does on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  end_on_interruption();
   try {
     const int code = program();
     flush_standard_output();

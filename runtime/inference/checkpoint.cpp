@@ -12,6 +12,7 @@
 #include "inference/handover.hpp"
 #include "io/hash.hpp"
 #include "io/stan_csv_reader.hpp"
+#include "io/whole_writes.hpp"
 
 namespace stanc {
 
@@ -137,6 +138,7 @@ void write_checkpoint(const Model& model, const ChainRun& chain, const ChainStat
   const PortableState portable = portable_state(model, chain, state, bookmark, position);
   const std::uint64_t head = hash_of_head(chain);
   const std::uint64_t build = hash_of_build(model, portable.position);
+  const WholeWrite whole;
   File draft(draft_of(chain.checkpoint_path), "wb");
   try {
     HashingBuffer buffer(draft);

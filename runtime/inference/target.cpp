@@ -34,6 +34,7 @@ void Target::add_image(const Point& point, Window& draws) {
   if (!change_) return draws.add(point.position.values(), point.gradient.values(), point.log_density);
   change_->forward(point.position.values());
   const double log_density = density_->gradient(change_->image(), change_->image_gradient(), nullptr);
+  heartbeat::beat();
   draws.add(change_->image(), change_->image_gradient(), log_density);
 }
 

@@ -11,6 +11,7 @@
 #include "inference/centring.hpp"
 #include "inference/model.hpp"
 #include "inference/padded_vector.hpp"
+#include "parallel/heartbeat.hpp"
 
 namespace stanc {
 
@@ -78,6 +79,7 @@ class Target {
  private:
   double model_gradient(Doubles position, MutableDoubles gradient) {
     const double log_density = density_->gradient(position, gradient, printed);
+    heartbeat::beat();
     if (log_density == -std::numeric_limits<double>::infinity() && rejections != nullptr)
       rejections->note(position);
     return log_density;

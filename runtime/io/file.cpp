@@ -9,6 +9,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "io/whole_writes.hpp"
+
 namespace stanc {
 
 File::File(std::string path, const char* mode)
@@ -48,13 +50,12 @@ void File::flush() {
 
 void File::sync() {
   flush();
-  if (fdatasync(fileno(stream_.get())) != 0) fail("write");
+  if (fdatasync(descriptor()) != 0) fail("write");
 }
 
 void File::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count =
-        pread(fileno(stream_.get()), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count = pread(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0) fail("read");
     if (count == 0) throw FileError(fmt::format("cannot read {}: it ends too soon", path_));
     bytes = bytes.subspan(count);
@@ -64,15 +65,14 @@ void File::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {
 
 void File::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count =
-        pwrite(fileno(stream_.get()), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count = pwrite(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0) fail("write");
     bytes = bytes.subspan(count);
     offset += count;
   }
 }
 
-bool File::lock() { return flock(fileno(stream_.get()), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool File::lock() { return flock(descriptor(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
 void File::close() {
   if (stream_ && std::fclose(stream_.release()) != 0) fail("write");
@@ -91,6 +91,7 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::string_view text) {
+  const WholeWrite whole;
   File file(path, "wb");
   file.write(text);
   file.close();

@@ -26,6 +26,7 @@ class File {
   static File temporary();
 
   const std::string& path() const { return path_; }
+  int descriptor() const { return fileno(stream_.get()); }
   /// Returns the number of bytes read, which is less than `size` only at the end of the file.
   std::size_t read(char* buffer, std::size_t size);
   void write(std::string_view text);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "io/draws.hpp"
 #include "io/file.hpp"
+#include "io/whole_writes.hpp"
 
 namespace stanc {
 
@@ -56,7 +58,7 @@ class StanCsvWriter {
   void drop_partial_line();
 
   File file_;
-  std::string pending_;
+  std::unique_ptr<WaitingLines> pending_;
   std::uint64_t flushed_;
   int digits_;
   /// Empty until writing fails.

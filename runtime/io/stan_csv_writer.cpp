@@ -38,6 +38,7 @@ StanCsvWriter::StanCsvWriter(const std::string& path, int digits)
 
 StanCsvWriter::StanCsvWriter(File file, std::uint64_t size, int digits)
     : file_(std::move(file)),
+      pending_(std::make_unique<WaitingLines>(file_.descriptor())),
       flushed_(size),
       digits_(std::clamp(digits, 1, std::numeric_limits<double>::max_digits10)) {}
 
@@ -50,15 +51,16 @@ StanCsvWriter StanCsvWriter::resume(const std::string& path, std::uint64_t size,
 }
 
 void StanCsvWriter::comment(std::string_view text) {
-  pending_ += "# ";
+  const WholeWrite whole;
+  pending_->text += "# ";
   for (const char c : text) {
     if (c == '\n' || c == '\r') {
-      pending_ += "\n# ";
+      pending_->text += "\n# ";
     } else {
-      pending_ += c;
+      pending_->text += c;
     }
   }
-  pending_ += '\n';
+  pending_->text += '\n';
 }
 
 void StanCsvWriter::setting(std::string_view key, std::string_view value) {
@@ -70,57 +72,65 @@ void StanCsvWriter::setting(std::string_view key, std::string_view value) {
 }
 
 void StanCsvWriter::comment(std::span<const double> values) {
-  pending_ += "# ";
-  append_numbers(pending_, values, digits_, ", ");
-  end_line(pending_);
+  const WholeWrite whole;
+  pending_->text += "# ";
+  append_numbers(pending_->text, values, digits_, ", ");
+  end_line(pending_->text);
 }
 
 void StanCsvWriter::header(std::span<const std::string> leading, std::span<const std::string> rest) {
+  const WholeWrite whole;
   for (const auto names : {leading, rest}) {
-    for (const std::string& name : names) pending_.append(name) += ',';
+    for (const std::string& name : names) pending_->text.append(name) += ',';
   }
-  end_line(pending_);
+  end_line(pending_->text);
 }
 
 void StanCsvWriter::row(std::span<const double> leading, std::span<const double> rest) {
-  append_numbers(pending_, leading, digits_, ",");
-  append_numbers(pending_, rest, digits_, ",");
-  end_line(pending_);
-  if (pending_.size() >= kFlushBytes) flush();
+  const WholeWrite whole;
+  append_numbers(pending_->text, leading, digits_, ",");
+  append_numbers(pending_->text, rest, digits_, ",");
+  end_line(pending_->text);
+  if (pending_->text.size() >= kFlushBytes) flush();
 }
 
 void StanCsvWriter::flush() {
+  const WholeWrite whole;
   if (!failure_.empty()) throw FileError(failure_);
   try {
-    file_.write(pending_);
+    file_.write(pending_->text);
     file_.flush();
   } catch (const FileError& error) {
     failure_ = error.what();
     drop_partial_line();
     throw;
   }
-  flushed_ += pending_.size();
-  pending_.clear();
+  flushed_ += pending_->text.size();
+  pending_->text.clear();
 }
 
 void StanCsvWriter::drop_partial_line() {
   const std::string& path = file_.path();
+  pending_->descriptor = WaitingLines::kClosed;
   file_.abandon();
   std::error_code error;
   const std::uint64_t size = std::filesystem::file_size(path, error);
   if (error || size <= flushed_) return;
-  const std::size_t whole = std::string_view(pending_).substr(0, size - flushed_).rfind('\n') + 1;
+  const std::size_t whole = std::string_view(pending_->text).substr(0, size - flushed_).rfind('\n') + 1;
   std::filesystem::resize_file(path, flushed_ + whole, error);
 }
 
 std::uint64_t StanCsvWriter::save() {
+  const WholeWrite whole;
   flush();
   file_.sync();
   return flushed_;
 }
 
 void StanCsvWriter::close() {
+  const WholeWrite whole;
   flush();
+  pending_->descriptor = WaitingLines::kClosed;
   file_.close();
 }
 

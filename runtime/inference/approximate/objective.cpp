@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "parallel/heartbeat.hpp"
+
 namespace stanc {
 
 Objective objective_of(const Model& model, bool jacobian, const Listener& listener) {
@@ -14,6 +16,7 @@ Objective objective_of(const Model& model, bool jacobian, const Listener& listen
     std::string printed;
     const double value =
         density->gradient(view(point), {gradient.data(), view(gradient).size()}, print ? &printed : nullptr);
+    heartbeat::beat();
     if (!printed.empty() && !print(printed)) print = nullptr;
     return std::isfinite(value) && gradient.allFinite() ? value : kUnusable;
   };

@@ -65,7 +65,7 @@ TEST_F(NothingLost, AModelWithDynamicControlFlowResumesToTheSameFiles) {
       x ~ std_normal();
     })");
   EXPECT_HAS(run(R"sh(
-    options="model.stan --chains 1 --draws 20000 --save x.1 --digits 17 --checkpoint-every 1 --seed 1 --resume"
+    options="model.stan --chains 1 --draws 20000 --save x.1 --digits 17 --checkpoint-every 500 --seed 1 --resume"
     limited 3000 mini-stanc sample $options -o fit
     mini-stanc sample $options -o fit >fit.out
     mini-stanc sample $options -o whole >whole.out
