@@ -11,6 +11,7 @@
 #include "inference/centring.hpp"
 #include "inference/model.hpp"
 #include "inference/padded_vector.hpp"
+#include "parallel/heartbeat.hpp"
 
 namespace stanc {
 
@@ -54,7 +55,6 @@ class Target {
   /// Null if no parameter could be non-centred.
   const Hierarchy* hierarchy() const { return hierarchy_; }
   void set_centring(const Centring& centring);
-  void forget_history() { density_ = model_.log_density(true); }
 
   /// Fills in the log density and gradient at the point's position.
   void evaluate(Point& point) {
@@ -79,6 +79,7 @@ class Target {
  private:
   double model_gradient(Doubles position, MutableDoubles gradient) {
     const double log_density = density_->gradient(position, gradient, printed);
+    heartbeat::beat();
     if (log_density == -std::numeric_limits<double>::infinity() && rejections != nullptr)
       rejections->note(position);
     return log_density;

@@ -55,8 +55,7 @@ TEST_F(NothingLost, AKilledRunResumesToTheSameFilesAndSummary) {
   EXPECT_HAS(printed, "\nfit/chain-1.csv fit/chain-2.csv fit/warmup-1.csv fit/warmup-2.csv\n");
 }
 
-/// Its loop is traced at first and replayed later, which rounds differently. The difference fades as a chain
-/// goes on, so every draw is compared.
+/// A difference in rounding would fade as the chain goes on, so every draw is compared.
 TEST_F(NothingLost, AModelWithDynamicControlFlowResumesToTheSameFiles) {
   folder_.write("model.stan", R"(
     parameters { vector[9] x; }
@@ -66,7 +65,7 @@ TEST_F(NothingLost, AModelWithDynamicControlFlowResumesToTheSameFiles) {
       x ~ std_normal();
     })");
   EXPECT_HAS(run(R"sh(
-    options="model.stan --chains 1 --draws 20000 --save x.1 --digits 17 --checkpoint-every 1 --seed 1 --resume"
+    options="model.stan --chains 1 --draws 20000 --save x.1 --digits 17 --checkpoint-every 500 --seed 1 --resume"
     limited 3000 mini-stanc sample $options -o fit
     mini-stanc sample $options -o fit >fit.out
     mini-stanc sample $options -o whole >whole.out
