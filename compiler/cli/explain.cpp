@@ -78,7 +78,7 @@ void print_lines(const checked::Program& program, const std::map<Site, double>& 
 void print_regions(const checked::Program& program, std::string_view part, const std::vector<Site>& regions) {
   std::map<SourceLine, int> counts;
   for (const Site site : regions) ++counts[line_of(program, site)];
-  fmt::print("\nDynamic regions in {}:{}\n", part, counts.empty() ? " none" : "");
+  fmt::print("\nDirect code in {}:{}\n", part, counts.empty() ? " none" : "");
   for (const auto& [line, count] : counts)
     fmt::print("{:>12} x  {}:{}: {}\n", count, line.file, line.number, line.text);
 }

@@ -8,9 +8,10 @@
 #include "eval/constraints.hpp"
 #include "eval/limits.hpp"
 #include "eval/messages.hpp"
+#include "eval/plan.hpp"
 #include "eval/sizes.hpp"
 #include "eval/usage.hpp"
-#include "tape/dynamic_region.hpp"
+#include "eval/whole_program.hpp"
 #include "tape/passes/sensitivity.hpp"
 
 namespace stanc::eval {
@@ -37,10 +38,12 @@ void check_variable(Interpreter& interpreter, const Frame& frame, const Declarat
 }
 
 /// Constraints hold at the end of a block, not on the way.
-void run_and_check(Interpreter& interpreter, const Frame& frame, Statements block) {
-  interpreter.execute(block);
+void run_and_check(Interpreter& interpreter, Origin origin, DirectBlocks* direct = nullptr) {
+  const Statements block = interpreter.program().block(origin);
+  direct != nullptr ? direct->run(interpreter, origin) : void(interpreter.execute(block));
+  if (origin == Origin::Model) return;
   for_each_declaration(interpreter, block, [&](const Declaration& declaration, const Statement&) {
-    check_variable(interpreter, frame, declaration);
+    check_variable(interpreter, interpreter.frame(), declaration);
   });
 }
 
@@ -70,6 +73,10 @@ bool are_free(const Recording& recording, Reals sums) {
   return std::ranges::all_of(sums, [&](Real x) { return roundings.is_free(x.node()); });
 }
 
+bool is_density(Computation computation) {
+  return computation == Computation::LogDensity || computation == Computation::LogDensityWithoutJacobian;
+}
+
 Origin last_block(Computation outputs) {
   if (outputs == Computation::OutputsBeforeTransformed) return Origin::Parameters;
   return outputs == Computation::Outputs ? Origin::GeneratedQuantities : Origin::TransformedParameters;
@@ -92,7 +99,11 @@ void read_data(const checked::Program& program, const DataSet& data, Frame& fram
 
 BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, const DataSet& data,
                            const CompileOptions& options)
-    : program_(std::move(program)), constants_(*program_, nullptr) {
+    : program_(std::move(program)),
+      compiles_(options.tape.native_code),
+      unrolling_(options.unrolling),
+      has_ranks_(options.tape.ranks != nullptr),
+      constants_(*program_, nullptr) {
   Rng rng(options.seed, kTransformedDataStream);
   std::string printed;
   const ImmediateScope scope({&rng, options.print ? &printed : nullptr});
@@ -101,8 +112,8 @@ BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, cons
     printed.clear();
   };
   read_data(*program_, data, constants_);
-  Interpreter interpreter(*program_, constants_, {.after_print = pass_on_printed});
-  run_and_check(interpreter, constants_, program_->block(Origin::TransformedData));
+  Interpreter interpreter(*program_, constants_, {.compiles = compiles_, .after_print = pass_on_printed});
+  run_and_check(interpreter, Origin::TransformedData);
   pass_on_printed();
   free_unread_constants();
   size_outputs();
@@ -161,25 +172,26 @@ void BoundProgram::set_parameters(Interpreter& interpreter, Frame& frame, Reals 
   }
 }
 
-Real BoundProgram::log_density(Reals point, Settings settings) const {
+Real BoundProgram::log_density(Reals point, Settings settings, DirectBlocks* direct) const {
+  settings.compiles &= compiles_;
   const bool jacobian = settings.jacobian;
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, jacobian);
-  run_and_check(interpreter, frame, program_->block(Origin::TransformedParameters));
-  interpreter.execute(program_->block(Origin::Model));
+  for (const Origin block : {Origin::TransformedParameters, Origin::Model}) run_and_check(interpreter, block, direct);
   interpreter.finish();
   return interpreter.target();
 }
 
-std::vector<Real> BoundProgram::columns(Reals point, Computation outputs, Settings settings) const {
+std::vector<Real> BoundProgram::columns(Reals point, Computation outputs, Settings settings, DirectBlocks* direct) const {
+  settings.compiles &= compiles_;
   const Origin last = last_block(outputs);
   settings.jacobian = false;
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, false);
   for (const Origin block : {Origin::TransformedParameters, Origin::GeneratedQuantities}) {
-    if (block <= last) run_and_check(interpreter, frame, program_->block(block));
+    if (block <= last) run_and_check(interpreter, block, direct);
   }
   interpreter.finish();
 
@@ -217,39 +229,70 @@ const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
   return parameter->variable->name;
 }
 
-Recording BoundProgram::record(Computation computation, const Settings& settings) const {
-  const std::size_t regions_before = settings.regions ? settings.regions->size() : 0;
-  std::vector<Real> sums;
-  if (Recording recording = record_once(computation, settings, &sums); are_free(recording, sums))
-    return recording;
-  if (settings.regions) settings.regions->resize(regions_before);
-  return record_once(computation, settings, nullptr);
+std::vector<Real> BoundProgram::compute(Computation computation, Reals point, const Settings& settings,
+                                        DirectBlocks* direct) const {
+  if (!is_density(computation)) return columns(point, computation, settings, direct);
+  return {log_density(point, settings, direct)};
 }
 
-Recording BoundProgram::record_once(Computation computation, Settings settings,
-                                    std::vector<Real>* regrouped_sums) const {
+Recording BoundProgram::record(Computation computation, const Settings& given) const {
+  // Outputs are computed once for many gradients, and direct code draws faster than a tape.
+  const std::size_t usual = Plan::kUsualAllowance / (is_density(computation) ? 1 : 5);
+  // The sampler's own memory grows with the parameters, and non-centring needs their priors unrolled.
+  constexpr std::size_t kNodesToAParameter = 12;
+  Plan plan(has_ranks_ && is_density(computation) ? Plan::kLargestAllowance : usual + kNodesToAParameter * dimension_);
+  std::vector<Real> sums;
+  Settings settings = given;
   settings.jacobian = computation == Computation::LogDensity;
-  const bool is_density = settings.jacobian || computation == Computation::LogDensityWithoutJacobian;
-  const auto formula = [this, computation, is_density](Reals point, const Settings& how) {
-    return is_density ? std::vector{log_density(point, how)} : columns(point, computation, how);
+  settings.differentiates = is_density(computation);
+  settings.plan = &plan;
+  settings.regrouped_sums = &sums;
+  const std::size_t regions_before = settings.regions ? settings.regions->size() : 0;
+  const auto forget = [&] {
+    sums.clear();
+    if (settings.regions) settings.regions->resize(regions_before);
   };
-  settings.regrouped_sums = regrouped_sums;
-  return stanc::record(dimension_, [&](Reals point) {
-    const RecordingMark start = mark_recording();
-    try {
-      return formula(point, settings);
-    } catch (const Rejection&) {
-      if (!is_density) throw;
-      return std::vector<Real>{-std::numeric_limits<double>::infinity()};
-    } catch (const NeedsValue&) {
-      // A bound needs a value, and there is no statement around it.
-      roll_back(start);
-      const Formula traced = [formula, how = Settings{settings.jacobian, settings.watch}](Reals given) {
-        return formula(given, how);
-      };
-      return call(make_dynamic_region("the whole program", traced, true), point,
-                  is_density ? 1 : column_count(computation));
+  try {
+    for (; unrolling_ == Unrolling::WhereItPays; forget()) {
+      std::optional<Recording> recording = record_once(computation, settings);
+      if (recording && are_free(*recording, sums)) return std::move(*recording);
+      if (recording) settings.regrouped_sums = nullptr;
     }
+  } catch (const NeedsValue&) {
+    // A bound needs a value, and there is no statement around it.
+    forget();
+  } catch (const TooLarge&) {
+    // A large variable passes from one block to the next.
+    forget();
+  }
+  return record_as_direct_code(computation, settings);
+}
+
+std::optional<Recording> BoundProgram::record_once(Computation computation, const Settings& settings) const {
+  try {
+    return stanc::record(dimension_, [&](Reals point) {
+      try {
+        return compute(computation, point, settings);
+      } catch (const Rejection&) {
+        if (!is_density(computation)) throw;
+        return std::vector<Real>{-std::numeric_limits<double>::infinity()};
+      }
+    });
+  } catch (const Replanned&) {
+    return std::nullopt;
+  }
+}
+
+Recording BoundProgram::record_as_direct_code(Computation computation, const Settings& settings) const {
+  const Origin last = is_density(computation) ? Origin::Model : last_block(computation);
+  for (const Origin origin : {Origin::TransformedParameters, last}) {
+    if (settings.regions && origin <= last && !program_->block(origin).empty())
+      settings.regions->push_back(program_->block(origin).front().id);
+    if (origin == last) break;
+  }
+  return stanc::record(dimension_, [&](Reals point) {
+    return call(make_whole_program(*this, computation, settings.lasting()), point,
+                is_density(computation) ? 1 : column_count(computation));
   });
 }
 

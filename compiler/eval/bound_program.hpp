@@ -17,6 +17,8 @@ namespace stanc::eval {
 /// Reads and checks the data block's variables.
 void read_data(const checked::Program& program, const DataSet& data, Frame& frame);
 
+class DirectBlocks;
+
 /// Immutable. Its computations record, or under an ImmediateScope they compute.
 class BoundProgram {
  public:
@@ -42,8 +44,11 @@ class BoundProgram {
   std::size_t column_count(Computation outputs) const;
   const std::string& parameter_at(std::size_t coordinate) const;
 
-  Real log_density(Reals point, Settings settings) const;
-  std::vector<Real> columns(Reals point, Computation outputs, Settings settings) const;
+  /// `direct`, if not null, runs the blocks' statements in the interpreter's place.
+  Real log_density(Reals point, Settings settings, DirectBlocks* direct = nullptr) const;
+  std::vector<Real> columns(Reals point, Computation outputs, Settings settings, DirectBlocks* direct = nullptr) const;
+  /// Either of those.
+  std::vector<Real> compute(Computation computation, Reals point, const Settings& settings, DirectBlocks* direct = nullptr) const;
   /// Restricts columns() to these ascending positions.
   void save_only(std::vector<std::size_t> columns) { saved_ = std::move(columns); }
   const std::optional<std::vector<std::size_t>>& saved() const { return saved_; }
@@ -56,11 +61,16 @@ class BoundProgram {
   /// A data matrix is often read only to make a centred copy.
   void free_unread_constants();
   void size_outputs();
-  Recording record_once(Computation computation, Settings settings, std::vector<Real>* regrouped_sums) const;
+  /// Nothing if the plan has changed.
+  std::optional<Recording> record_once(Computation computation, const Settings& settings) const;
+  Recording record_as_direct_code(Computation computation, const Settings& settings) const;
   Frame start_frame() const;
   void set_parameters(Interpreter& interpreter, Frame& frame, Reals point, bool jacobian) const;
 
   std::shared_ptr<const checked::Program> program_;
+  bool compiles_;
+  Unrolling unrolling_;
+  bool has_ranks_;
   /// Holds the data and transformed data that later blocks read.
   Frame constants_;
   std::vector<Output> outputs_;

@@ -1,80 +1,102 @@
-// Calls of a program's own functions, which are recorded in place.
+#include "eval/calls.hpp"
+
 #include <algorithm>
 #include <ranges>
 #include <utility>
 
+#include <boost/scope_exit.hpp>
 #include <fmt/format.h>
 
-#include "eval/interpreter.hpp"
+#include "eval/branches.hpp"
+#include "eval/direct/handover.hpp"
 #include "eval/limits.hpp"
+#include "eval/plan.hpp"
 
 namespace stanc::eval {
 
 using namespace checked;
 
-void Interpreter::invoke(const UserCall& call, Span span) {
-  const Function& function = program_.functions[call.function];
-  if (!guard_.is_constant()) {
-    // Recursion under a varying condition would be recorded without end.
-    const auto outer = std::ranges::find(calls_ | std::views::reverse, &function, &ActiveCall::function);
-    if (outer != calls_.rend() && outer->guard.bits() != guard_.bits()) throw NeedsValue{};
-  }
-  Frame callee(program_, &function);
-  for (Slot slot = 0; slot < call.arguments.size(); ++slot)
-    callee.value(slot) = evaluate(call.arguments[slot]);
-  enter(callee, span);
-}
+namespace {
 
-void Interpreter::enter(Frame& callee, Span span) {
-  const Function& function = *callee.function();
-  const CallDepth depth(function.name.c_str());
-  const std::size_t first_result = results_.size();
-  calls_.push_back({&function, span, guard_});
-  struct Return {
-    Interpreter& interpreter;
-    Frame* frame;
-    const Statement* statement;
-    ~Return() {
-      interpreter.frame_ = frame;
-      interpreter.statement_ = statement;
-      interpreter.calls_.pop_back();
-    }
-  } const back{*this, std::exchange(frame_, &callee), statement_};
-
-  execute(function.body);
-  if (function.result && results_.size() != first_result + 1) merge_results(function, first_result);
-}
-
-void Interpreter::merge_results(const Function& function, std::size_t first) {
-  if (results_.size() == first) {
-    throw EvaluationError(fmt::format("{} ended without returning a value", function.name));
-  }
-  current_site = function.body.front().id;
-  while (results_.size() > first + 1) {
-    const Value later = take_result();
-    Result& earlier = results_.back();
-    earlier.value = merge_values(earlier.guard, earlier.value, later);
-  }
-}
-
-Value Interpreter::take_result() {
-  Value result = std::move(results_.back().value);
-  results_.pop_back();
+Value take_result(Progress& progress) {
+  Value result = std::move(progress.results.back().value);
+  progress.results.pop_back();
   return result;
 }
 
-Callback Interpreter::make_callback(const Function& function) const {
-  return [&program = program_, &function](std::span<const Value> arguments) {
-    Frame frame(program, &function);
-    for (Slot slot = 0; slot < arguments.size(); ++slot) {
-      frame.value(slot) = promote(arguments[slot], function.frame[slot].type);
-    }
+/// Of the return statements reached, which are the results from `first` on.
+Value merge_results(Progress& progress, const Function& function, std::size_t first) {
+  if (progress.results.size() == first) {
+    throw EvaluationError(fmt::format("{} ended without returning a value", function.name));
+  }
+  Value result = take_result(progress);
+  for (; progress.results.size() > first; progress.results.pop_back()) {
+    current_site = function.body.front().id;
+    result = merge_values(progress.results.back().guard, progress.results.back().value, result);
+  }
+  return result;
+}
+
+Value enter(Interpreter& interpreter, Frame& callee, Span span) {
+  Progress& progress = interpreter.progress();
+  const Function& function = *callee.function();
+  const CallDepth depth(function.name.c_str());
+  const std::size_t first_result = progress.results.size();
+  interpreter.count_pass();
+  const auto outermost = std::ranges::find(progress.calls, &function, &Progress::ActiveCall::function);
+  // A recursion counts as a loop.
+  const int loops = outermost != progress.calls.end() ? 1 : 0;
+  const bool is_hot = depth.is_near_limit() || (loops > 0 && progress.passes - outermost->passes > direct::kHotPasses);
+  progress.open_loops += loops;
+  progress.calls.push_back({&function, span, progress.guard, progress.passes});
+  Frame* const caller = std::exchange(progress.frame, &callee);
+  const Statement* const statement = progress.statement;
+  BOOST_SCOPE_EXIT_ALL(&) {
+    progress.frame = caller;
+    progress.statement = statement;
+    progress.calls.pop_back();
+    progress.open_loops -= loops;
+  };
+
+  if (is_recording() && !is_tracing() && depth.is_near_limit()) throw TooLarge{};
+  if (is_recording() || !is_hot || !direct::run_now(interpreter, {function.body}))
+    interpreter.execute(function.body);
+  return function.result ? merge_results(progress, function, first_result) : Value();
+}
+
+}  // namespace
+
+Value invoke(Interpreter& interpreter, const UserCall& call, Span span) {
+  const Function& function = interpreter.program().functions[call.function];
+  const Progress& progress = interpreter.progress();
+  if (!progress.guard.is_constant()) {
+    // Recursion under a varying condition would be recorded without end.
+    const auto outer =
+        std::ranges::find(progress.calls | std::views::reverse, &function, &Progress::ActiveCall::function);
+    if (outer != progress.calls.rend() && outer->guard.bits() != progress.guard.bits()) throw NeedsValue{};
+  }
+  Frame callee(interpreter.program(), &function);
+  for (Slot slot = 0; slot < call.arguments.size(); ++slot)
+    callee.value(slot) = interpreter.evaluate(call.arguments[slot]);
+  return enter(interpreter, callee, span);
+}
+
+Callback make_callback(const Interpreter& interpreter, const Function& function) {
+  return [&program = interpreter.program(), &function,
+          compiles = interpreter.settings().compiles](std::span<const Value> arguments) {
     const Site site = current_site;
-    Interpreter interpreter(program, frame);
-    interpreter.enter(frame, {});
-    interpreter.finish();
+    Value result;
+    const auto run = [&](Plan* plan) {
+      Frame frame(program, &function);
+      for (Slot slot = 0; slot < arguments.size(); ++slot)
+        frame.value(slot) = promote(arguments[slot], function.frame[slot].type);
+      Interpreter inner(program, frame, {.compiles = compiles, .plan = plan});
+      result = enter(inner, frame, {});
+      inner.finish();
+    };
+    is_recording() && !is_tracing() ? record_by_plan(run) : run(nullptr);
     current_site = site;
-    return interpreter.take_result();
+    return result;
   };
 }
 

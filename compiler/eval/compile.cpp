@@ -23,8 +23,6 @@ using checked::Origin;
 using eval::BoundProgram;
 
 constexpr double kRejected = -std::numeric_limits<double>::infinity();
-/// Past this, interpreting the outputs for each draw is cheaper than a tape.
-constexpr std::size_t kOutputsDynamicBudget = 1'000'000;
 
 std::vector<Real> constants(Doubles point) { return {point.begin(), point.end()}; }
 
@@ -158,8 +156,8 @@ class TapeModel : public CompiledModel {
     return names;
   }
 
-  Recording record(Computation computation, std::vector<Site>* dynamic_regions) const override {
-    return bound_.record(computation, {.regions = dynamic_regions});
+  Recording record(Computation computation, std::vector<Site>* regions) const override {
+    return bound_.record(computation, {.regions = regions});
   }
 
   std::unique_ptr<LogDensity> log_density(bool jacobian) const override {
@@ -237,10 +235,10 @@ class TapeModel : public CompiledModel {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
       Recording recording =
           bound_.record(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
-      // Solvers and dynamic regions run the program's own code, and so are among those that cannot be merged.
+      // Solvers and direct code run the program's own code, and so are among those that cannot be merged.
       const bool has_fixed_cost = std::ranges::all_of(
           recording.graph->block_calls(), [](const BlockCall& call) { return call.block->mergeable(); });
-      return Density{Hierarchy(*recording.graph), has_fixed_cost,
+      return Density{Hierarchy(recording), has_fixed_cost,
                      Tape(std::move(recording), TapeMode::LogDensity, tape_options_)};
     });
   }
@@ -254,10 +252,8 @@ class TapeModel : public CompiledModel {
 
   std::optional<Tape> compile_outputs(Computation outputs) const {
     try {
-      return Tape(bound_.record(outputs, {.dynamic_budget = kOutputsDynamicBudget}), TapeMode::Values,
+      return Tape(bound_.record(outputs, {}), TapeMode::Values,
                   tape_options_);
-    } catch (const eval::TooDynamic&) {
-      return std::nullopt;
     } catch (const Rejection&) {
       return std::nullopt;
     }

@@ -17,12 +17,17 @@ namespace checked {
 struct Program;
 }
 
+/// Which statements are recorded operation by operation. The others run as direct code.
+enum class Unrolling : std::uint8_t { WhereItPays, Never };
+
 struct CompileOptions {
   /// Transformed data draws its random numbers from this alone.
   std::uint64_t seed = 0;
   /// Receives what transformed data prints, in whole lines, as it is printed. May be empty.
   std::function<void(std::string_view)> print = {};
+  /// Its `native_code` holds for direct code too.
   TapeOptions tape = {};
+  Unrolling unrolling = Unrolling::WhereItPays;
 };
 
 /// The computations that a model records. The inputs of each are the unconstrained coordinates.
@@ -46,8 +51,8 @@ class CompiledModel : public Model {
   /// Restricts the columns to these variables or elements, and spares the work that only the others need. An
   /// empty list keeps all. Call it once, before any output is written. Throws as select_columns() does.
   virtual void save_only(std::span<const std::string> variables) = 0;
-  /// Records afresh. `dynamic_regions`, if not null, receives the statement at which each region begins.
-  virtual Recording record(Computation computation, std::vector<Site>* dynamic_regions = nullptr) const = 0;
+  /// Records afresh. `regions`, if not null, receives the statement at which each run of direct code begins.
+  virtual Recording record(Computation computation, std::vector<Site>* regions = nullptr) const = 0;
 
   /// Like output_writer(), for any of the computations of outputs.
   virtual std::unique_ptr<OutputWriter> writer_of(Computation outputs) const = 0;

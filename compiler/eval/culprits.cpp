@@ -32,7 +32,7 @@ std::optional<Value> evaluate_again(const Program& program, const Expression& ex
 /// Whether evaluating it again would neither record nor have an effect.
 bool is_repeatable(const Program& program, const Expression& expression, const Frame& frame) {
   const Usage usage = usage_of(program, expression);
-  return !usage.calls_user_function && !usage.effects.draws && !usage.effects.reads_target &&
+  return usage.functions.empty() && !usage.effects.draws && !usage.effects.reads_target &&
          std::ranges::all_of(usage.accesses,
                              [&](const Access& access) { return frame[access.slot].is_constant(); });
 }
@@ -53,29 +53,6 @@ std::optional<std::string> unassigned_part(const Value& value, const std::string
       return part;
   }
   return std::nullopt;
-}
-
-/// Without those of the statements inside it.
-std::vector<Access> own_accesses(const Program& program, const Statement& statement) {
-  std::vector<Access> accesses;
-  const auto add = [&](const Usage& usage) {
-    accesses.insert(accesses.end(), usage.accesses.begin(), usage.accesses.end());
-  };
-  std::visit(
-      [&]<class Node>(const Node& node) {
-        if constexpr (std::is_same_v<Node, If> || std::is_same_v<Node, While>) {
-          add(usage_of(program, node.condition));
-        } else if constexpr (std::is_same_v<Node, For>) {
-          add(usage_of(program, node.first));
-          add(usage_of(program, node.last));
-        } else if constexpr (std::is_same_v<Node, ForEach>) {
-          add(usage_of(program, node.container));
-        } else if constexpr (!std::is_same_v<Node, Scope>) {
-          add(usage_of(program, {&statement, 1}));
-        }
-      },
-      statement.node);
-  return accesses;
 }
 
 bool is_finite(const Value& value) {

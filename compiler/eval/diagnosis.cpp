@@ -8,7 +8,8 @@
 
 #include "eval/culprits.hpp"
 #include "eval/messages.hpp"
-#include "graph/graph.hpp"
+#include "eval/plan.hpp"
+#include "graph/recorder.hpp"
 #include "inference/data_fault.hpp"
 
 namespace stanc::eval {
@@ -71,19 +72,21 @@ class NonFiniteParts {
 std::optional<Blame> find_data_fault(const BoundProgram& program) {
   NonFiniteParts non_finite;
   const auto watch = [&](const Statement& statement, Real term, const Frame& frame) {
-    const double part = current_graph->guard.is(1) ? non_finite.of(*current_graph, term) : 0;
+    const double part = is_recording() && current_recorder->guard.is(1) ? non_finite.of(current_recorder->graph, term) : 0;
     if (part != 0) throw blame_increment(program, statement, part, frame);
     return true;
   };
   try {
-    record(program.dimension(),
-           [&](Reals point) { return std::vector{program.log_density(point, {.watch = watch})}; });
+    record(program.dimension(), [&](Reals point) {
+      record_by_plan([&](Plan* plan) { program.log_density(point, {.watch = watch, .plan = plan}); });
+      return std::vector<Real>();
+    });
   } catch (const Blame& blame) {
     return blame;
   } catch (const EvaluationError& error) {
     return Blame{error.what()};
   } catch (const NeedsValue&) {
-    // The whole program is a dynamic region, and nothing in it is known in advance.
+    // The whole program runs as direct code, and nothing in it is known in advance.
   }
   return std::nullopt;
 }

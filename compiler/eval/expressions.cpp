@@ -1,10 +1,14 @@
-// Expressions. scalar() is the path of lone ints and reals, which builds no Value.
+// The interpreter's walk over expressions.
 #include <array>
 
 #include <fmt/format.h>
 
+#include "eval/branches.hpp"
+#include "eval/calls.hpp"
+#include "eval/indexing.hpp"
 #include "eval/interpreter.hpp"
 #include "eval/messages.hpp"
+#include "graph/adjoint_stack.hpp"
 
 namespace stanc::eval {
 
@@ -40,26 +44,28 @@ Value apply(const std::string& name, const Implementation& implementation, const
 
 Value scalar_value(Kind kind, Real scalar) { return kind == Kind::Int ? Value::integer(scalar) : scalar; }
 
+[[gnu::noinline]] Real scalar_sum(Interpreter& interpreter, std::span<const Summand> summands) {
+  return add_up(interpreter, summands, Kind::Real).scalar();
+}
+
 }  // namespace
 
 Real Interpreter::scalar(const Expression& expression) {
+  return storage() != nullptr ? scalar_by_value(expression) : own_scalar(expression);
+}
+
+Real Interpreter::own_scalar(const Expression& expression) {
   const auto& node = expression.node;
-  if (const auto* read = std::get_if<Read>(&node)) return (*frame_)[read->slot].scalar();
+  if (const auto* read = std::get_if<Read>(&node)) return frame()[read->slot].scalar();
   if (const auto* literal = std::get_if<Literal>(&node)) return literal->value;
   if (const auto* indexing = std::get_if<Indexing>(&node)) return scalar_element(*indexing, expression);
   if (const auto* promotion = std::get_if<Promotion>(&node)) return scalar(*promotion->operand);
   if (const auto* call = std::get_if<BuiltinCall>(&node); call && takes_scalars(*call)) {
-    return scalar_builtin(*call, expression.id);
-  }
-  if (const auto* call = std::get_if<UserCall>(&node)) {
-    invoke(*call, expression.span);
-    const Real result = results_.back().value.scalar();
-    results_.pop_back();
-    return result;
+    return scalar_builtin(*call, expression);
   }
   if (const auto* logic = std::get_if<ShortCircuit>(&node)) {
     const Real left = settle(scalar(*logic->left));
-    if (!left.is_constant()) return short_circuit(left, *logic, expression.id);
+    if (!left.is_constant()) return short_circuit(*this, left, *logic, expression.id);
     if (left.is(0) == logic->is_and) return logic->is_and ? 0.0 : 1.0;
     const Real right = scalar(*logic->right);
     current_site = expression.id;
@@ -68,41 +74,47 @@ Real Interpreter::scalar(const Expression& expression) {
   return scalar_by_value(expression);
 }
 
-Real Interpreter::scalar_builtin(const BuiltinCall& call, Site site) {
-  if (const auto summands = long_sum(call, site); !summands.empty()) return scalar_sum(summands);
+Real Interpreter::scalar_builtin(const BuiltinCall& call, const Expression& expression) {
+  if (const auto summands = long_sums_.summands(call, expression.id); !summands.empty())
+    return scalar_sum(*this, summands);
   std::array<Real, kMaxScalarArguments> arguments;
   const std::size_t count = call.arguments.size();
   for (std::size_t k = 0; k < count; ++k) arguments[k] = scalar(call.arguments[k]);
-  current_site = site;
+  current_site = expression.id;
   try {
-    return call.overload->on_scalars({arguments.data(), count});
+    const Real result = call.overload->on_scalars({arguments.data(), count});
+    return expression.type.kind == Kind::Int && !result.is_constant() ? int_result(result) : result;
   } catch (const EvaluationError&) {
     rethrow_from(call.name);
   }
 }
 
-// The next three are kept apart from scalar() so that its stack frame, which recursion repeats, stays small.
-[[gnu::noinline]] Real Interpreter::scalar_element(const Indexing& indexing, const Expression& expression) {
-  if (const auto* read = std::get_if<Read>(&indexing.base->node))
-    return element_of((*frame_)[read->slot], indexing, expression.id);
-  std::optional<Value> storage;
-  return element_of(borrow(*indexing.base, storage), indexing, expression.id);
+/// An int has no derivative, so a stack has no use for it.
+Real Interpreter::int_result(Real result) const {
+  if (!is_recording()) return decide(result);
+  if (settings_.storage != nullptr && !result.is_constant()) settings_.storage->note_int(result);
+  return result;
 }
 
-[[gnu::noinline]] Real Interpreter::scalar_sum(std::span<const Summand> summands) {
-  return add_up(summands, Kind::Real).scalar();
+// The next two are kept apart from scalar() so that its stack frame, which recursion repeats, stays small.
+[[gnu::noinline]] Real Interpreter::scalar_element(const Indexing& indexing, const Expression& expression) {
+  std::optional<Value> kept;
+  return element_of(*this, borrow(*indexing.base, kept), indexing, expression.id);
 }
 
 [[gnu::noinline]] Real Interpreter::scalar_by_value(const Expression& expression) {
   return evaluate(expression).scalar();
 }
 
-const Value& Interpreter::borrow(const Expression& expression, std::optional<Value>& storage) {
-  if (const auto* read = std::get_if<Read>(&expression.node)) return (*frame_)[read->slot];
-  if (const auto* access = std::get_if<FieldAccess>(&expression.node)) {
-    return borrow(*access->base, storage).fields()[access->field];
+const Value& Interpreter::borrow(const Expression& expression, std::optional<Value>& kept) {
+  if (Storage* const elsewhere = storage()) {
+    if ((kept = elsewhere->read(*this, expression))) return *kept;
   }
-  return storage.emplace(evaluate(expression));
+  if (const auto* read = std::get_if<Read>(&expression.node)) return frame()[read->slot];
+  if (const auto* access = std::get_if<FieldAccess>(&expression.node)) {
+    return borrow(*access->base, kept).fields()[access->field];
+  }
+  return kept.emplace(evaluate(expression));
 }
 
 std::vector<Value> Interpreter::evaluate_all(std::span<const Expression> expressions) {
@@ -116,7 +128,7 @@ std::vector<Value> Interpreter::evaluate_all(std::span<const Expression> express
 template <class Node>
 Value Interpreter::value_of(const Node&, const Expression& expression) {
   static_assert(std::is_same_v<Node, Literal> || std::is_same_v<Node, ShortCircuit>);
-  return scalar_value(expression.type.kind, scalar(expression));
+  return scalar_value(expression.type.kind, own_scalar(expression));
 }
 
 template <>
@@ -126,7 +138,7 @@ Value Interpreter::value_of(const ImaginaryLiteral& literal, const Expression&) 
 
 template <>
 Value Interpreter::value_of(const Read& read, const Expression&) {
-  return (*frame_)[read.slot];
+  return frame()[read.slot];
 }
 
 template <>
@@ -137,22 +149,24 @@ Value Interpreter::value_of(const Promotion& promotion, const Expression& expres
 
 template <>
 Value Interpreter::value_of(const BuiltinCall& call, const Expression& expression) {
-  if (takes_scalars(call)) return scalar_value(expression.type.kind, scalar_builtin(call, expression.id));
-  if (const auto summands = long_sum(call, expression.id); !summands.empty())
-    return add_up(summands, expression.type.kind);
+  if (takes_scalars(call)) return scalar_value(expression.type.kind, scalar_builtin(call, expression));
+  if (const auto summands = long_sums_.summands(call, expression.id); !summands.empty())
+    return add_up(*this, summands, expression.type.kind);
   const std::vector<Value> arguments = evaluate_all(call.arguments);
   Real log_jacobian = 0.0;
   current_site = expression.id;
   Value result =
       apply(call.name, *call.overload->implementation, {arguments, expression.type, {}, &log_jacobian});
   if (call.adds_jacobian && settings_.jacobian) add_to_target(log_jacobian);
+  if (result.kind() == Kind::Int && (current_stack != nullptr || settings_.storage != nullptr) && !result.is_constant()) {
+    for (Real& element : result.mutable_reals()) element = int_result(element);
+  }
   return result;
 }
 
 template <>
 Value Interpreter::value_of(const UserCall& call, const Expression& expression) {
-  invoke(call, expression.span);
-  return take_result();
+  return invoke(*this, call, expression.span);
 }
 
 template <>
@@ -160,7 +174,7 @@ Value Interpreter::value_of(const HigherOrderCall& call, const Expression& expre
   const std::vector<Value> arguments = evaluate_all(call.arguments);
   std::vector<Callback> callbacks;
   for (const FunctionIndex index : call.callbacks)
-    callbacks.push_back(make_callback(program_.functions[index]));
+    callbacks.push_back(make_callback(*this, program_.functions[index]));
   current_site = expression.id;
   return apply(call.name, *call.implementation, {arguments, expression.type, callbacks});
 }
@@ -168,7 +182,7 @@ Value Interpreter::value_of(const HigherOrderCall& call, const Expression& expre
 template <>
 Value Interpreter::value_of(const Conditional& choice, const Expression& expression) {
   const Real condition = settle(scalar(*choice.condition));
-  if (!condition.is_constant()) return choose(condition, choice, expression.id);
+  if (!condition.is_constant()) return choose(*this, condition, choice, expression.id);
   return evaluate(condition.is(0) ? *choice.if_false : *choice.if_true);
 }
 
@@ -177,22 +191,14 @@ Value Interpreter::value_of(const Indexing& indexing, const Expression& expressi
   if (is_scalar(expression.type)) {
     return scalar_value(expression.type.kind, scalar_element(indexing, expression));
   }
-  std::optional<Value> storage;
-  const Value& container = borrow(*indexing.base, storage);
-  std::vector<Axis> axes;
-  if (indexing.indices.size() == 1 && indexing.indices.front().form == Index::Form::Single) {
-    const std::size_t row =
-        locate_element(container, indexing.indices, indexing.base->span, expression.id, axes);
-    return axes.empty() ? container[static_cast<int>(row)] : gather(container, axes);
-  }
-  resolve(container, indexing.indices, indexing.base->span, expression.id, axes);
-  return gather(container, axes);
+  std::optional<Value> kept;
+  return part_of(*this, borrow(*indexing.base, kept), indexing, expression.id);
 }
 
 template <>
 Value Interpreter::value_of(const FieldAccess&, const Expression& expression) {
-  std::optional<Value> storage;
-  return borrow(expression, storage);
+  std::optional<Value> kept;
+  return borrow(expression, kept);
 }
 
 template <>
@@ -221,10 +227,13 @@ Value Interpreter::value_of(const TupleLiteral& literal, const Expression&) {
 template <>
 Value Interpreter::value_of(const TargetValue&, const Expression& expression) {
   current_site = expression.id;
-  return read_target();
+  return progress_.target.read();
 }
 
 Value Interpreter::evaluate(const Expression& expression) {
+  if (Storage* const elsewhere = storage()) {
+    if (std::optional<Value> value = elsewhere->read(*this, expression)) return std::move(*value);
+  }
   return std::visit([&](const auto& node) { return value_of(node, expression); }, expression.node);
 }
 

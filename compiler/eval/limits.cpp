@@ -12,6 +12,8 @@ namespace {
 
 /// Asking for the main thread's stack reads a file, which programs without recursion are spared.
 constexpr int kUncheckedDepth = 8;
+/// A count, so that a stack's size seldom decides how a program runs.
+constexpr int kDeepestInterpreted = 500;
 /// Room for one function's nested statements, and for whatever built-in it calls.
 constexpr std::size_t kStackReserve = 512 << 10;
 
@@ -27,19 +29,20 @@ std::uintptr_t lowest_safe_address() {
   return reinterpret_cast<std::uintptr_t>(bottom) + std::min(kStackReserve, size / 2);
 }
 
-bool stack_is_low() {
+/// Whether fewer bytes than these are left above the reserve.
+bool stack_is_below(std::size_t bytes) {
   static thread_local const std::uintptr_t lowest = lowest_safe_address();
-  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < lowest;
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < lowest + bytes;
 }
 
 }  // namespace
 
 CallDepth::CallDepth(const char* function) {
-  if (depth == kMaxCallDepth || (depth >= kUncheckedDepth && stack_is_low())) {
-    throw EvaluationError(fmt::format("the recursion of {} is too deep: {} {} nested calls", function,
-                                      depth == kMaxCallDepth ? "the limit is" : "the stack is full at",
-                                      depth));
+  if (depth >= kUncheckedDepth && stack_is_below(0)) {
+    throw EvaluationError(fmt::format("the recursion of {} is too deep: the stack is full at {} nested calls",
+                                      function, depth));
   }
+  is_near_limit_ = depth >= kDeepestInterpreted || (depth >= kUncheckedDepth && stack_is_below(kStackReserve));
   ++depth;
 }
 

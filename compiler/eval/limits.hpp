@@ -2,26 +2,27 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
 namespace stanc::eval {
 
 /// Calls of a program's own functions within each other.
-inline constexpr int kMaxCallDepth = 5'000;
-/// Passes of one while loop, and of all the loops inside it together.
-inline constexpr std::int64_t kMaxWhilePasses = 30'000'000;
-inline constexpr std::int64_t kMaxPassesWithinWhile = 1'000'000'000;
+inline constexpr int kMaxCallDepth = 1'000'000;
 /// Columns of output.
 inline constexpr std::size_t kMaxColumns = 20'000'000;
 
-/// One level of function call. Throws EvaluationError past kMaxCallDepth, or sooner if the thread's stack is
-/// nearly used up.
+/// One level of an interpreted call, which uses the thread's stack. Throws EvaluationError if that is full.
 class CallDepth {
  public:
   explicit CallDepth(const char* function);
   CallDepth(const CallDepth&) = delete;
   CallDepth& operator=(const CallDepth&) = delete;
   ~CallDepth();
+
+  /// If so, direct code should take over, since its calls use the heap.
+  bool is_near_limit() const { return is_near_limit_; }
+
+ private:
+  bool is_near_limit_ = false;
 };
 
 }  // namespace stanc::eval

@@ -9,7 +9,8 @@
 #include "eval/culprits.hpp"
 #include "eval/usage.hpp"
 #include "graph/block.hpp"
-#include "graph/errors.hpp"
+#include "graph/checks.hpp"
+#include "graph/recording.hpp"
 
 namespace stanc::eval {
 namespace {
@@ -17,7 +18,8 @@ namespace {
 constexpr int kElementsInFailure = 4;
 
 std::string number_text(Real number, Kind kind) {
-  if (!number.is_constant()) return "?";
+  if (!number.is_constant() && is_recording()) return "?";
+  number = decide(number);
   if (std::isnan(number.constant())) return "nan";
   return kind == Kind::Int ? fmt::format("{:.0f}", number.constant() + 0.0)
                            : fmt::format("{:g}", number.constant());
@@ -74,15 +76,6 @@ class FailureBlock : public CopyableBlock<FailureBlock> {
  private:
   std::string message_;
 };
-
-bool holds_statements(const checked::Statement& statement) {
-  return std::visit(
-      [](const auto& node) {
-        return requires { node.body; }
-        || requires { node.then; };
-      },
-      statement.node);
-}
 
 /// "n = 3, mu = [0.5,1]"
 std::string constants_read(const checked::Program& program, const checked::Statement& statement,

@@ -1,15 +1,16 @@
-// Dynamic regions: statements that need the values of nodes, recorded as one block that interprets them again
-// when it runs. Its inputs are the nodes that they can read, and its outputs all that they can write.
+#include "eval/regions.hpp"
+
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include <fmt/format.h>
 
-#include "eval/interpreter.hpp"
-#include "eval/messages.hpp"
+#include "eval/direct/handover.hpp"
+#include "eval/plan.hpp"
 #include "eval/sizes.hpp"
-#include "eval/usage.hpp"
-#include "tape/dynamic_region.hpp"
+#include "graph/recorder.hpp"
+#include "graph/stacked_block.hpp"
 
 namespace stanc::eval {
 
@@ -17,48 +18,8 @@ using namespace checked;
 
 namespace {
 
-/// A region costs about as much as passing this many values.
-constexpr std::size_t kRegionCost = 500;
-
-/// A variable, or one position along its first dimension. The latter keeps a region in a loop over
-/// observations from passing all of them.
-struct Piece {
-  Slot slot;
-  std::optional<int> row;
-  /// Of the whole variable.
-  DataType sizes;
-  /// Its nodes belong to the enclosing recording, and only mark where the inputs go.
-  Value value;
-  bool is_written;
-  /// Needs no search for nodes, and is shared instead of copied.
-  bool is_fixed_data;
-
-  Value current(const Frame& frame) const { return row ? frame[slot][*row] : frame[slot]; }
-  void store(Frame& frame, const Value& source) const {
-    if (!row) return frame.overwrite(slot, frame.value(slot), source);
-    frame.write(slot, frame.value(slot), *row * source.reals().size(), source.reals());
-  }
-};
-
-bool is_fixed_data(const Frame& frame, Slot slot) {
-  return frame.variable(slot).origin <= Origin::TransformedData;
-}
-
-Real take(Reals& source) {
-  const Real first = source.front();
-  source = source.subspan(1);
-  return first;
-}
-
-Value with_inputs(const Value& pattern, Reals& inputs) {
-  std::vector<Real> reals;
-  pattern.flatten_into(reals);
-  for (Real& real : reals) {
-    if (!real.is_constant()) real = take(inputs);
-  }
-  Reals source = reals;
-  return pattern.refilled(source);
-}
+/// What a region counts for, in nodes. A loop with more than a few becomes one region itself.
+constexpr std::size_t kRegionWeight = 20'000;
 
 /// The sizes of a type that has none to choose, such as real or tuple(int, complex).
 std::optional<DataType> inherent_sizes(const Type& type) {
@@ -72,197 +33,199 @@ std::optional<DataType> inherent_sizes(const Type& type) {
   return sizes;
 }
 
-}  // namespace
+Real take(Reals& source) {
+  const Real first = source.front();
+  source = source.subspan(1);
+  return first;
+}
 
-struct Interpreter::Region {
+/// Makes `variable` a copy of `pattern`, with the next inputs in the places of its nodes.
+void fill(Value& variable, const Value& pattern, Reals& inputs) {
+  std::ranges::transform(pattern.reals(), variable.mutable_reals().begin(),
+                         [&](Real x) { return x.is_constant() ? x : take(inputs); });
+  for (std::size_t k = 0; k < pattern.fields().size(); ++k) fill(variable.fields()[k], pattern.fields()[k], inputs);
+}
+
+/// The inputs are the variables' nodes, then the target if it is read. The outputs are the written variables,
+/// the result, the increment of the target, and the exits.
+struct Region {
+  struct Variable {
+    Slot slot;
+    bool is_written;
+  };
+
   const checked::Program& program;
-  const Function* function;
-  const Statement& start;
+  Statements statements;
   Settings settings;
-  Work work;
-  SideEffects effects;
-  std::vector<Piece> pieces = {};
+  Usage usage;
+  /// As the region begins. Its nodes belong to the enclosing recording, and only mark where the inputs go.
+  Frame frame;
+  /// Those that are written or hold nodes.
+  std::vector<Variable> variables = {};
   /// Set if the region can return a value.
   std::optional<DataType> result = {};
+  mutable std::once_flag compiled = {};
+  mutable std::shared_ptr<const direct::Routine> code = {};
 
-  /// Inputs: the pieces' nodes, then the target if it is read. Outputs: the written pieces, the result, the
-  /// increment of the target, and the exits.
-  std::vector<Real> operator()(Reals inputs) const {
-    Frame frame(program, function);
-    for (const Piece& piece : pieces) load(piece, frame, inputs);
-    Interpreter inner(program, frame, settings);
-    inner.target_terms_.push_back(effects.reads_target ? take(inputs) : 0.0);
-
-    std::vector<Real> outputs;
-    inner.on_behalf_of(start, [&] {
-      const Exits exits = run(inner);
-      for (const Piece& piece : pieces) {
-        if (!piece.is_written) continue;
-        if (!has_sizes(frame[piece.slot], piece.sizes)) {
-          throw EvaluationError(fmt::format("the size of {} cannot depend on parameters here",
-                                            frame.variable(piece.slot).name));
-        }
-        piece.current(frame).flatten_into(outputs);
-      }
-      if (result) (inner.results_.empty() ? unassigned(*result) : inner.take_result()).flatten_into(outputs);
-      outputs.insert(outputs.end(),
-                     {sum(Reals(inner.target_terms_).subspan(1)), exits.scope, exits.loop, exits.function});
-    });
-    inner.finish();
-    return outputs;
+  /// Compiled by the first thread that asks. Null if there is no native code.
+  const std::shared_ptr<const direct::Routine>& routine() const {
+    std::call_once(compiled, [&] { code = direct::compile(program, frame, {statements}, settings); });
+    return code;
   }
 
-  static void load(const Piece& piece, Frame& frame, Reals& inputs) {
-    Value& variable = frame.value(piece.slot);
-    if (piece.is_fixed_data) {
-      variable = piece.value;
-      pin_constants(variable.reals());
-    } else if (piece.row) {
-      if (variable.is_scalar()) variable = unassigned(piece.sizes);
-      piece.store(frame, with_inputs(piece.value, inputs));
-    } else {
-      variable = with_inputs(piece.value, inputs);
-    }
-  }
-
-  Exits run(Interpreter& inner) const {
-    try {
-      return work(inner);
-    } catch (const NeedsValue&) {
-      throw EvaluationError(
-          "a function that is passed to a solver cannot return a container from a loop or "
-          "scope whose length depends on its arguments");
-    }
+  /// Whether anything but ints comes out of it.
+  bool gives_reals() const {
+    const auto is_written_real = [&](const Variable& variable) {
+      return variable.is_written && frame[variable.slot].kind() != Kind::Int;
+    };
+    return usage.effects.adds_target || usage.effects.adds_jacobian || (result && result->kind != Kind::Int) ||
+           std::ranges::any_of(variables, is_written_real);
   }
 };
 
-void Interpreter::restore(const Checkpoint& checkpoint) {
-  roll_back(checkpoint.recording);
-  target_terms_.resize(checkpoint.target_terms);
-  target_readings_.resize(checkpoint.target_readings);
-  range_errors_.resize(checkpoint.range_errors);
-  results_.resize(checkpoint.results);
-  if (settings_.regions) settings_.regions->resize(checkpoint.regions);
-}
+class RegionBlock : public StackedBlock {
+ public:
+  explicit RegionBlock(std::shared_ptr<const Region> region) : region_(std::move(region)) {}
 
-Exits Interpreter::recover(Statements& statements) {
-  const Statement& first = statements.front();
-  // A variable whose size is not known cannot leave a region, so the region takes in the rest of its scope.
-  bool takes_rest = std::holds_alternative<Let>(first.node);
-  const auto* declaration = std::get_if<Declaration>(&first.node);
-  if (declaration) {
-    const Checkpoint start = checkpoint();
-    try {
-      frame_->declare(declaration->slot, unassigned(evaluate_sizes(declaration->type)));
-    } catch (const NeedsValue&) {
-      takes_rest = true;
+  std::unique_ptr<Block> clone() const override { return std::make_unique<RegionBlock>(region_); }
+  std::string name() const override { return region_->program.sources->describe(region_->statements.front().span); }
+  bool has_effects() const override { return region_->usage.effects.draws || region_->usage.effects.prints; }
+  bool differentiable() const override { return region_->settings.differentiates; }
+
+ private:
+  void run(Reals inputs, std::vector<Real>& outputs) override {
+    const Region& region = *region_;
+    if (!frame_) {
+      frame_.emplace(region.frame);
+      runner_.emplace(region.routine());
     }
-    restore(start);
-  }
-  const Statements dynamic = takes_rest ? statements : statements.first(1);
-  Usage usage = usage_of(program_, dynamic);
-  if (declaration && !takes_rest) usage.accesses.push_back({declaration->slot, nullptr, true});
-  statements = statements.subspan(dynamic.size());
-  return run_region(first, usage, [dynamic](Interpreter& inner) { return inner.execute(dynamic); });
-}
-
-bool Interpreter::can_be_region(const Usage& usage) const {
-  if (is_tracing()) return false;
-  return !usage.returns || !frame_->function()->result || inherent_sizes(*frame_->function()->result);
-}
-
-std::optional<int> Interpreter::fixed_row(const Expression& index, const Usage& region, int size) {
-  const Usage usage = usage_of(program_, index);
-  if (usage.calls_user_function || usage.effects != SideEffects{}) return std::nullopt;
-  for (const Access& access : usage.accesses) {
-    const auto changes_it = [&](const Access& other) { return other.writes && other.slot == access.slot; };
-    if (std::ranges::binary_search(region.declared, access.slot) ||
-        std::ranges::any_of(region.accesses, changes_it) ||
-        !(is_fixed_data(*frame_, access.slot) || (*frame_)[access.slot].is_constant())) {
-      return std::nullopt;
+    for (const auto [slot, is_written] : region.variables) {
+      if (is_written && region.frame[slot].reals().empty()) frame_->value(slot) = region.frame[slot];
+      fill(frame_->value(slot), region.frame[slot], inputs);
     }
-  }
-  try {
-    const double row = scalar(index).constant();
-    if (row >= 1 && row <= size) return static_cast<int>(row) - 1;
-  } catch (const EvaluationError&) {
-    // The region may never evaluate this index.
-  }
-  return std::nullopt;
-}
+    const Real earlier_target = region.usage.effects.reads_target ? take(inputs) : 0.0;
+    const direct::Outcome outcome = runner_->run(region.program, *frame_, region.statements, region.settings, earlier_target);
 
-Exits Interpreter::run_region(const Statement& start, const Usage& usage, Work work) {
-  if (!can_be_region(usage)) throw NeedsValue{};
-  const auto region = std::make_shared<Region>(Region{program_,
-                                                      frame_->function(),
-                                                      start,
-                                                      {settings_.jacobian, settings_.watch},
-                                                      std::move(work),
-                                                      usage.effects});
-  if (usage.returns && region->function->result) region->result = inherent_sizes(*region->function->result);
-
-  // For each variable, whether each row is written. No row stands for the whole, and sorts first.
-  std::map<Slot, std::map<std::optional<int>, bool>> touched;
-  for (const Access& access : usage.accesses) {
-    const Value& variable = (*frame_)[access.slot];
-    const bool has_rows =
-        access.row && variable.kind() != Kind::Tuple && !is_fixed_data(*frame_, access.slot);
-    touched[access.slot][has_rows ? fixed_row(*access.row, usage, variable.size()) : std::nullopt] |=
-        access.writes;
-  }
-  std::vector<Real> inputs;
-  std::size_t output_count = 4 + (region->result ? count_reals(*region->result) : 0);
-  for (auto& [slot, rows] : touched) {
-    if (rows.contains(std::nullopt)) {
-      rows = {{std::nullopt, std::ranges::any_of(rows, [](const auto& row) { return row.second; })}};
-    }
-    for (const auto& [row, is_written] : rows) {
-      Piece piece{slot, row, sizes_of((*frame_)[slot]), {}, is_written, is_fixed_data(*frame_, slot)};
-      piece.value = piece.current(*frame_);
-      if (!piece.is_fixed_data) {
-        std::vector<Real> reals;
-        piece.value.flatten_into(reals);
-        std::ranges::copy_if(reals, std::back_inserter(inputs),
-                             [](Real real) { return !real.is_constant(); });
-        if (is_written) output_count += reals.size();
-        // A whole argument is often data, which a copy for each region would multiply.
-        if (row || frame_->variable(slot).origin != Origin::Argument) piece.value.unshare();
+    for (const auto [slot, is_written] : region.variables) {
+      if (!is_written) continue;
+      if (region.frame[slot].reals().empty() && !same_sizes((*frame_)[slot], region.frame[slot])) {
+        throw EvaluationError(fmt::format("{}: the size of {} cannot depend on parameters here", name(),
+                                          frame_->variable(slot).name));
       }
-      region->pieces.push_back(std::move(piece));
+      (*frame_)[slot].flatten_into(outputs);
     }
+    if (region.result) (outcome.result ? *outcome.result : unassigned(*region.result)).flatten_into(outputs);
+    outputs.insert(outputs.end(), {outcome.target, outcome.exits.scope, outcome.exits.loop, outcome.exits.function});
   }
-  current_site = start.id;
-  if (usage.effects.reads_target) inputs.push_back(read_target());
-  spend(kRegionCost + inputs.size() + output_count);
-  if (settings_.regions) settings_.regions->push_back(start.id);
 
-  const std::string name = program_.sources->describe(start.span);
-  const Formula formula = [region](Reals given) { return (*region)(given); };
-  const std::vector<Real> results =
-      call(usage.effects.draws ? make_drawing_region(name, formula)
-                               : make_dynamic_region(name, formula, usage.effects.prints),
-           inputs, output_count);
+  std::shared_ptr<const Region> region_;
+  std::optional<Frame> frame_;
+  std::optional<direct::Runner> runner_;
+};
 
-  Reals outputs = results;
-  for (const Piece& piece : region->pieces) {
-    if (piece.is_written) piece.store(*frame_, piece.value.refilled(outputs));
+/// Copies the variables that the statements use, and returns the nodes among them.
+std::vector<Real> capture(const Frame& frame, Region& region) {
+  std::map<Slot, bool> is_written;
+  for (const Access& access : region.usage.accesses) is_written[access.slot] |= access.writes;
+  std::vector<Real> inputs;
+  for (const auto& [slot, writes] : is_written) {
+    const Value& variable = region.frame.value(slot) = frame[slot];
+    if (frame.variable(slot).origin <= Origin::TransformedData || (!writes && variable.is_constant())) continue;
+    std::vector<Real> reals;
+    variable.flatten_into(reals);
+    std::ranges::copy_if(reals, std::back_inserter(inputs), [](Real real) { return !real.is_constant(); });
+    region.variables.push_back({slot, writes});
+  }
+  return inputs;
+}
+
+Exits take_outputs(Interpreter& interpreter, const Region& region, Reals outputs) {
+  Frame& frame = interpreter.frame();
+  Progress& progress = interpreter.progress();
+  for (const auto [slot, is_written] : region.variables) {
+    if (is_written) frame.overwrite(slot, frame.value(slot), region.frame[slot].refilled(outputs));
   }
   std::optional<Value> result;
-  if (region->result) result = unassigned(*region->result).refilled(outputs);
+  if (region.result) result = unassigned(*region.result).refilled(outputs);
+  const Usage& usage = region.usage;
   const Real term = take(outputs);
-  if (usage.effects.adds_target || usage.effects.adds_jacobian) target_terms_.push_back(term);
+  if (usage.effects.adds_target || usage.effects.adds_jacobian) progress.target.add(term);
 
   Exits exits;
   if (usage.returns) exits.function = outputs[2];
   exits.loop = usage.breaks ? outputs[1] : exits.function;
   exits.scope = usage.continues ? outputs[0] : exits.loop;
-  if (result) results_.push_back({logical_and(guard_, exits.function), std::move(*result)});
+  if (result) progress.results.push_back({logical_and(progress.guard, exits.function), std::move(*result)});
   return exits;
 }
 
-void Interpreter::spend(std::size_t dynamic_work) {
-  if (dynamic_work > settings_.dynamic_budget) throw TooDynamic{};
-  settings_.dynamic_budget -= dynamic_work;
+}  // namespace
+
+bool can_be_region(const Interpreter& interpreter, const Usage& usage) {
+  if (interpreter.settings().plan == nullptr) return false;
+  const Function* const function = interpreter.frame().function();
+  return !usage.returns || !function->result || inherent_sizes(*function->result);
+}
+
+std::optional<DataType> known_sizes(Interpreter& interpreter, const Declaration& declaration) {
+  const Interpreter::Checkpoint start = interpreter.checkpoint();
+  std::optional<DataType> sizes;
+  try {
+    sizes = interpreter.evaluate_sizes(declaration.type);
+  } catch (const NeedsValue&) {
+    sizes.reset();
+  } catch (const TooLarge&) {
+    sizes.reset();
+  }
+  interpreter.restore(start);
+  return sizes;
+}
+
+Statements smallest_region(Interpreter& interpreter, Statements rest) {
+  // A variable whose size is not known cannot leave a region, so the region takes in the rest of its scope.
+  const auto* declaration = std::get_if<Declaration>(&rest.front().node);
+  const bool takes_rest =
+      declaration ? !known_sizes(interpreter, *declaration) : std::holds_alternative<Let>(rest.front().node);
+  return takes_rest ? rest : rest.first(1);
+}
+
+Exits record_region(Interpreter& interpreter, Statements statements) {
+  const checked::Program& program = interpreter.program();
+  const Settings& settings = interpreter.settings();
+  Frame& frame = interpreter.frame();
+  const Statement& first = statements.front();
+  Usage usage = usage_of(program, statements);
+  if (!can_be_region(interpreter, usage)) throw NeedsValue{};
+  if (const auto* declaration = std::get_if<Declaration>(&first.node); declaration && statements.size() == 1) {
+    if (const std::optional<DataType> sizes = known_sizes(interpreter, *declaration)) {
+      frame.declare(declaration->slot, unassigned(*sizes));
+      usage.accesses.push_back({declaration->slot, true});
+    }
+  }
+  const std::shared_ptr<Region> region(
+      new Region{program, statements, settings.lasting(), std::move(usage), Frame(program, frame.function())});
+  if (region->usage.returns && frame.function()->result) region->result = inherent_sizes(*frame.function()->result);
+
+  std::vector<Real> inputs = capture(frame, *region);
+  current_site = first.id;
+  if (region->usage.effects.reads_target) inputs.push_back(interpreter.progress().target.read());
+  region->settings.differentiates &= !inputs.empty() && region->gives_reals();
+  if (settings.plan->may_unroll(first) && region->routine() && direct::gains_by_unrolling(*region->routine()))
+    settings.plan->unroll(statements);
+
+  std::size_t output_count = 4 + (region->result ? count_reals(*region->result) : 0);
+  for (const auto [slot, is_written] : region->variables)
+    output_count += is_written ? count_reals(sizes_of(frame[slot])) : 0;
+  current_recorder->spend(kRegionWeight);
+  if (settings.regions) settings.regions->push_back(first.id);
+  // Without inputs it would run at once, even in an arm that no point takes.
+  if (const Real guard = interpreter.progress().guard; inputs.empty() && !guard.is_constant()) inputs.push_back(guard);
+  try {
+    return take_outputs(interpreter, *region, call(std::make_unique<RegionBlock>(region), inputs, output_count));
+  } catch (const EvaluationError&) {
+    interpreter.progress().failure_is_located = true;
+    throw;
+  }
 }
 
 }  // namespace stanc::eval

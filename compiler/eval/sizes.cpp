@@ -77,6 +77,12 @@ Value unassigned(const DataType& sizes) {
   return Value::tuple(std::move(fields), sizes.shape);
 }
 
+Value as_sequence(const Value& container) {
+  if (container.array_rank() > 0 || rank_of(container.kind()) < 2) return container;
+  return container.reshaped(is_complex(container.kind()) ? Kind::ComplexVector : Kind::Vector,
+                            {container.rows() * container.cols()});
+}
+
 void append_column_names(const std::string& name, const DataType& sizes, std::vector<std::string>& names) {
   append_names(name, sizes, 0, names);
 }

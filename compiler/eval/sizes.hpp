@@ -21,6 +21,9 @@ constexpr double kUnassignedInt = std::numeric_limits<int>::min();
 /// As Stan leaves a variable that has not been assigned: NaN, or the smallest int.
 Value unassigned(const DataType& sizes);
 
+/// What a for loop over the container visits, along its first dimension: a matrix's elements row by row.
+Value as_sequence(const Value& container);
+
 /// Columns run with the first index fastest: "m.2.1", "z.real", and "pair:1" for a tuple's field.
 void append_column_names(const std::string& name, const DataType& sizes, std::vector<std::string>& names);
 void append_columns(const Value& value, std::vector<Real>& columns);

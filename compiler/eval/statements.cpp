@@ -1,10 +1,17 @@
+// The interpreter's walk over statements.
+#include <boost/scope_exit.hpp>
 #include <fmt/format.h>
 
+#include "eval/branches.hpp"
+#include "eval/calls.hpp"
+#include "eval/direct/handover.hpp"
+#include "eval/indexing.hpp"
 #include "eval/interpreter.hpp"
-#include "eval/limits.hpp"
 #include "eval/messages.hpp"
+#include "eval/plan.hpp"
+#include "eval/regions.hpp"
 #include "eval/sizes.hpp"
-#include "eval/usage.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc::eval {
 
@@ -15,8 +22,33 @@ namespace {
 /// Once a loop may have been left, its other passes are recorded only if they come to fewer nodes than this.
 constexpr std::size_t kMaxSpeculativeNodes = 5'000;
 
+/// What a variable counts for, while recording.
+constexpr std::size_t kElementsToANode = 16;
+
 /// What a loop's exits mean to the statements around it.
 Exits outside_loop(const Exits& exits) { return {exits.function, exits.function, exits.function}; }
+
+class OpenLoop {
+ public:
+  explicit OpenLoop(Progress& progress) : progress_(progress), passes_before_(progress.passes) {
+    ++progress.open_loops;
+  }
+  OpenLoop(const OpenLoop&) = delete;
+  OpenLoop& operator=(const OpenLoop&) = delete;
+  ~OpenLoop() { --progress_.open_loops; }
+
+  /// True once, when the loop, with `further` passes to come, is worth compiling.
+  bool turns_hot(std::int64_t further) {
+    if (was_hot_ || progress_.passes - passes_before_ + further <= direct::kHotPasses) return false;
+    was_hot_ = true;
+    return !is_recording();
+  }
+
+ private:
+  Progress& progress_;
+  std::int64_t passes_before_;
+  bool was_hot_ = false;
+};
 
 }  // namespace
 
@@ -29,23 +61,27 @@ Exits Interpreter::run(const Node&, const Statement&) {
 
 template <>
 Exits Interpreter::run(const Return& exit, const Statement&) {
-  if (exit.value) results_.push_back({guard_, evaluate(*exit.value)});
+  if (exit.value) {
+    Value value = evaluate(*exit.value);
+    progress_.results.push_back({progress_.guard, std::move(value)});
+  }
   return {1.0, 1.0, 1.0};
 }
 
 template <>
 Exits Interpreter::run(const Declaration& declaration, const Statement&) {
   if (declaration.initial && is_scalar(declaration.type.type)) {
-    frame_->declare(declaration.slot, evaluate(*declaration.initial));
+    frame().declare(declaration.slot, evaluate(*declaration.initial));
     return {};
   }
   const DataType sizes = evaluate_sizes(declaration.type);
+  if (is_recording()) current_recorder->spend(count_reals(sizes) / kElementsToANode);
   Value value = declaration.initial ? evaluate(*declaration.initial) : unassigned(sizes);
   if (!has_sizes(value, sizes) && count_reals(sizes) > 0) {
-    refuse_sizes(frame_->variable(declaration.slot).name, unassigned(sizes), value);
+    refuse_sizes(frame().variable(declaration.slot).name, unassigned(sizes), value);
   }
   value.unshare();
-  frame_->declare(declaration.slot, std::move(value));
+  frame().declare(declaration.slot, std::move(value));
   return {};
 }
 
@@ -53,13 +89,13 @@ template <>
 Exits Interpreter::run(const Let& let, const Statement&) {
   Value value = evaluate(let.value);
   value.unshare();
-  frame_->declare(let.slot, std::move(value));
+  frame().declare(let.slot, std::move(value));
   return {};
 }
 
 template <>
 Exits Interpreter::run(const Assignment& assignment, const Statement& statement) {
-  assign(assignment, statement.id);
+  assign(*this, assignment, statement.id);
   return {};
 }
 
@@ -98,7 +134,7 @@ Exits Interpreter::run(const TruncationBounds& bounds, const Statement& statemen
 
 template <>
 Exits Interpreter::run(const CallStatement& statement, const Statement&) {
-  invoke(std::get<UserCall>(statement.call.node), statement.call.span);
+  invoke(*this, std::get<UserCall>(statement.call.node), statement.call.span);
   return {};
 }
 
@@ -128,159 +164,136 @@ Exits Interpreter::run(const Scope& scope, const Statement&) {
 template <>
 Exits Interpreter::run(const If& choice, const Statement&) {
   const Real condition = settle(scalar(choice.condition));
-  if (!condition.is_constant()) return run_either(condition, choice);
+  if (!condition.is_constant()) return run_either(*this, condition, choice);
   const StatementPtr& arm = condition.is(0) ? choice.otherwise : choice.then;
   return arm ? execute(*arm) : Exits{};
 }
 
 template <>
 Exits Interpreter::run(const While& loop, const Statement& statement) {
-  const auto continue_as_region = [&statement](Interpreter& self) {
-    return self.run_region(statement, usage_of(self.program_, {&statement, 1}),
-                           [&statement](Interpreter& inner) { return inner.execute(statement); });
-  };
-  const std::int64_t passes_before = passes_;
-  for (std::int64_t pass = 0; pass < kMaxWhilePasses; ++pass) {
-    statement_ = &statement;
+  const auto continue_as_region = [&] { return record_region(*this, {&statement, 1}); };
+  OpenLoop open(progress_);
+  while (true) {
+    progress_.statement = &statement;
+    if (open.turns_hot(0)) {
+      if (const std::optional<Exits> exits = direct::run_now(*this, {{&statement, 1}})) return *exits;
+    }
     const Checkpoint start = checkpoint();
     try {
       if (decide(scalar(loop.condition)) == 0) return {};
     } catch (const NeedsValue&) {
       restore(start);
-      return continue_as_region(*this);
+      return continue_as_region();
     }
     const Exits exits = run_pass(*loop.body, {});
-    if (!exits.loop.is_constant()) return outside_loop(run_unless(exits.loop, exits, continue_as_region));
+    if (!exits.loop.is_constant()) return outside_loop(run_unless(*this, exits.loop, exits, continue_as_region));
     if (!exits.loop.is(0)) return outside_loop(exits);
-    if (passes_ - passes_before > kMaxPassesWithinWhile) break;
   }
-  throw EvaluationError(
-      fmt::format("this loop does not seem to end: the limit is {} passes, and {} for the loops inside it",
-                  kMaxWhilePasses, kMaxPassesWithinWhile));
+}
+
+Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std::int64_t first, std::int64_t last,
+                              const auto& set_variable, const Value* container) {
+  OpenLoop open(progress_);
+  // Passes count for nodes, so a very long loop is refused before it begins.
+  if (is_recording() && last > first) current_recorder->spend((last - first) / kPassesToANode);
+  const std::size_t nodes_before = mark_recording().node_count;
+  bool may_become_region = true;
+  Exits exits;
+  for (std::int64_t index = first; index <= last && !exits.loop.is(1); ++index) {
+    if (open.turns_hot(last - index)) {
+      const direct::Resumption rest{index, last, container};
+      if (const std::optional<Exits> done = direct::run_now(*this, {{&loop, 1}, rest})) return *done;
+    }
+    if (!exits.loop.is_constant() && may_become_region) {
+      const std::size_t nodes_per_pass = (mark_recording().node_count - nodes_before) / (index - first) + 1;
+      if (nodes_per_pass * (last - index) > kMaxSpeculativeNodes) {
+        if (can_be_region(*this, usage_of(program_, {&loop, 1}))) settings_.plan->make_region({&loop, 1});
+        may_become_region = false;
+      }
+    }
+    set_variable(index);
+    exits = run_pass(body, exits);
+  }
+  return outside_loop(exits);
 }
 
 template <>
 Exits Interpreter::run(const For& loop, const Statement& statement) {
   const int first = decide_int(scalar(loop.first));
   const int last = decide_int(scalar(loop.last));
-  return run_summing_loop(loop, first, last) ? Exits{} : run_range(loop, statement, first, last);
+  frame().declare(loop.variable, Value::integer(0.0));
+  const auto set_variable = [&](std::int64_t index) {
+    frame().value(loop.variable).mutable_reals()[0] = static_cast<double>(index);
+  };
+  return run_passes(statement, *loop.body, first, last, set_variable, nullptr);
 }
 
 template <>
-Exits Interpreter::run(const ForEach& loop, const Statement&) {
-  std::optional<Value> storage;
-  const Value& container = borrow(loop.container, storage);
-  const bool is_matrix = container.array_rank() == 0 && rank_of(container.kind()) == 2;
-  const int cols = is_matrix ? container.cols() : 1;
-  const int count = container.size() * cols;
-  Exits exits;
-  for (int k = 0; k < count && !exits.loop.is(1); ++k) {
-    Value element = is_matrix ? container[k / cols][k % cols] : container[k];
+Exits Interpreter::run(const ForEach& loop, const Statement& statement) {
+  std::optional<Value> kept;
+  const Value elements = as_sequence(borrow(loop.container, kept));
+  const auto set_variable = [&](std::int64_t index) {
+    Value element = elements[static_cast<int>(index) - 1];
     element.unshare();
-    frame_->declare(loop.variable, std::move(element));
-    exits = run_pass(*loop.body, exits);
-  }
-  return outside_loop(exits);
-}
-
-Exits Interpreter::run_range(const For& loop, const Statement& statement, std::int64_t first,
-                             std::int64_t last) {
-  const std::size_t nodes_before = mark_recording().node_count;
-  bool may_become_region = true;
-  frame_->declare(loop.variable, Value::integer(0.0));
-  Exits exits;
-  for (std::int64_t index = first; index <= last && !exits.loop.is(1); ++index) {
-    if (!exits.loop.is_constant() && may_become_region) {
-      const std::size_t nodes_per_pass = (mark_recording().node_count - nodes_before) / (index - first) + 1;
-      if (nodes_per_pass * (last - index) > kMaxSpeculativeNodes) {
-        const Usage usage = usage_of(program_, {&statement, 1});
-        const Work rest = [&loop, &statement, index, last](Interpreter& inner) {
-          return inner.run_range(loop, statement, index, last);
-        };
-        may_become_region = can_be_region(usage);
-        if (may_become_region) {
-          return outside_loop(run_unless(
-              exits.loop, exits, [&](Interpreter& self) { return self.run_region(statement, usage, rest); }));
-        }
-      }
-    }
-    frame_->value(loop.variable).mutable_reals()[0] = static_cast<double>(index);
-    exits = run_pass(*loop.body, exits);
-  }
-  return outside_loop(exits);
+    frame().declare(loop.variable, std::move(element));
+  };
+  return run_passes(statement, *loop.body, 1, elements.size(), set_variable, &elements);
 }
 
 Exits Interpreter::run_pass(const Statement& body, const Exits& earlier) {
-  ++passes_;
+  count_pass();
   if (earlier.loop.is(0)) return execute(body);
-  return run_unless(earlier.loop, earlier, [&body](Interpreter& self) { return self.execute(body); });
+  return run_unless(*this, earlier.loop, earlier, [&] { return execute(body); });
+}
+
+Exits Interpreter::run_next(Statements scope, Statements& rest) {
+  const Statement& statement = rest.front();
+  const auto run_alone = [&] {
+    const Exits exits = std::visit([&](const auto& node) { return run(node, statement); }, statement.node);
+    rest = rest.subspan(1);
+    return exits;
+  };
+  Plan* const plan = settings_.plan;
+  if (plan == nullptr) return run_alone();
+
+  const auto run_as_region = [&](Statements statements) {
+    rest = rest.subspan(statements.size());
+    return record_region(*this, statements);
+  };
+  try {
+    plan->begin(progress_, statement);
+    BOOST_SCOPE_EXIT_ALL(&) { plan->end(progress_, statement); };
+    if (const std::size_t length = plan->region_length(statement)) return run_as_region(rest.first(length));
+    const Checkpoint start = checkpoint();
+    try {
+      return run_alone();
+    } catch (const NeedsValue&) {
+      restore(start);
+      progress_.statement = &statement;
+      return run_as_region(smallest_region(*this, rest));
+    }
+  } catch (const TooLarge&) {
+    plan->answer_too_large(*this, scope, statement);
+    throw;
+  }
 }
 
 Exits Interpreter::execute(Statements statements) {
-  while (!statements.empty()) {
-    const Statement& statement = statements.front();
-    statement_ = &statement;
-    const Checkpoint start = checkpoint();
+  for (Statements rest = statements; !rest.empty();) {
+    const Statement& statement = rest.front();
+    progress_.statement = &statement;
     Exits exits;
     try {
-      try {
-        exits = std::visit([&](const auto& node) { return run(node, statement); }, statement.node);
-        statements = statements.subspan(1);
-      } catch (const NeedsValue&) {
-        restore(start);
-        statement_ = &statement;
-        exits = recover(statements);
-      }
+      exits = run_next(statements, rest);
     } catch (const EvaluationError& error) {
       rethrow_at(statement, error);
     }
     if (exits.scope.is(0)) continue;
-    if (exits.scope.is_constant() || statements.empty()) return exits;
-    statement_ = &statement;
-    return run_rest(statements, exits);
+    if (exits.scope.is_constant() || rest.empty()) return exits;
+    progress_.statement = &statement;
+    return run_unless(*this, exits.scope, exits, [&] { return execute(rest); });
   }
   return {};
-}
-
-void Interpreter::on_behalf_of(const Statement& statement, const std::function<void()>& work) {
-  statement_ = &statement;
-  current_site = statement.id;
-  try {
-    work();
-  } catch (const EvaluationError& error) {
-    rethrow_at(statement, error);
-  }
-}
-
-void Interpreter::rethrow_at(const Statement& statement, const EvaluationError& error) {
-  if (failure_is_located_) throw;
-  failure_is_located_ = true;
-  std::string message = describe_failure(program_, statement, error.what(), frame_);
-  if (!calls_.empty() && calls_.front().span.known()) {
-    message += fmt::format("\n  reached from {}: {}", program_.sources->describe(calls_.front().span),
-                           excerpt(program_, calls_.front().span));
-  }
-  if (dynamic_cast<const Rejection*>(&error) != nullptr) throw Rejection(message);
-  throw EvaluationError(message);
-}
-
-void Interpreter::add_to_target(Real term) {
-  if (!settings_.watch || settings_.watch(*statement_, term, *frame_)) target_terms_.push_back(term);
-}
-
-Real Interpreter::target() { return sum(target_terms_); }
-
-Real Interpreter::read_target() {
-  const auto [read, earlier] =
-      target_readings_.empty() ? std::pair<std::size_t, Real>(0, 0.0) : target_readings_.back();
-  if (read == target_terms_.size()) return earlier;
-  const Real later = sum(Reals(target_terms_).subspan(read));
-  return target_readings_.emplace_back(target_terms_.size(), read == 0 ? later : earlier + later).second;
-}
-
-void Interpreter::finish() {
-  if (!range_errors_.empty()) fail_if(sum(range_errors_), "an index is out of range");
-  range_errors_.clear();
 }
 
 }  // namespace stanc::eval

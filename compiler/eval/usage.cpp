@@ -7,13 +7,9 @@ namespace {
 
 using namespace checked;
 
-const Expression* single_row(const std::vector<Index>& indices) {
-  return indices.front().form == Index::Form::Single ? indices.front().first.get() : nullptr;
-}
-
 class Survey {
  public:
-  explicit Survey(const checked::Program& program) : program_(program) {}
+  Survey(const checked::Program& program, const Exempt& exempt) : program_(program), exempt_(exempt) {}
 
   Usage finish() {
     std::ranges::sort(usage_.declared);
@@ -24,6 +20,7 @@ class Survey {
   }
 
   void see(const Expression& expression) {
+    if (exempt_ && exempt_(expression)) return;
     expression_ = &expression;
     see(expression.node);
   }
@@ -48,7 +45,7 @@ class Survey {
   void see(std::size_t) {}
   void see(const Literal&) {}
   void see(const ImaginaryLiteral&) {}
-  void see(const Read& read) { usage_.accesses.push_back({read.slot, nullptr, false, expression_}); }
+  void see(const Read& read) { usage_.accesses.push_back({read.slot, false, expression_}); }
   void see(const Promotion& promotion) { see(promotion.operand); }
   void see(const BuiltinCall& call) {
     usage_.effects.draws |= call.name.ends_with("_rng");
@@ -61,6 +58,7 @@ class Survey {
   }
   void see(const HigherOrderCall& call) {
     usage_.effects.draws |= call.name.find("_rng") != std::string::npos;
+    usage_.calls_solver |= !call.name.starts_with("reduce_sum");
     for (const FunctionIndex callback : call.callbacks) see_function(callback);
     see(call.arguments);
   }
@@ -68,8 +66,9 @@ class Survey {
   void see(const Conditional& choice) { see_all(choice.condition, choice.if_true, choice.if_false); }
   void see(const Index& index) { see_all(index.first, index.last); }
   void see(const Indexing& indexing) {
-    if (const auto* read = std::get_if<Read>(&indexing.base->node)) {
-      usage_.accesses.push_back({read->slot, single_row(indexing.indices), false, expression_});
+    const auto* read = std::get_if<Read>(&indexing.base->node);
+    if (read != nullptr && !(exempt_ && exempt_(*indexing.base))) {
+      usage_.accesses.push_back({read->slot, false, expression_});
     } else {
       see(indexing.base);
     }
@@ -94,8 +93,9 @@ class Survey {
   }
   void see(const Assignment& assignment) {
     const Place& place = assignment.place;
-    const auto* indices = place.path.empty() ? nullptr : std::get_if<std::vector<Index>>(&place.path.front());
-    usage_.accesses.push_back({place.slot, indices ? single_row(*indices) : nullptr, true});
+    usage_.accesses.push_back({place.slot, true});
+    usage_.assigned.push_back(place.slot);
+    if (place.path.empty()) usage_.replaced.push_back(place.slot);
     see_all(place.path, assignment.value);
   }
   void see(const TargetIncrement& increment) {
@@ -138,7 +138,7 @@ class Survey {
   }
   void see_function(FunctionIndex index) {
     const SideEffects& effects = program_.functions[index].effects;
-    usage_.calls_user_function = true;
+    usage_.functions.push_back(index);
     usage_.effects.draws |= effects.draws;
     usage_.effects.prints |= effects.prints;
     usage_.effects.reads_target |= effects.reads_target;
@@ -147,6 +147,7 @@ class Survey {
   }
 
   const checked::Program& program_;
+  const Exempt& exempt_;
   Usage usage_;
   /// The last one entered.
   const Expression* expression_ = nullptr;
@@ -155,16 +156,67 @@ class Survey {
 
 }  // namespace
 
-Usage usage_of(const checked::Program& program, std::span<const Statement> statements) {
-  Survey survey(program);
+Usage usage_of(const checked::Program& program, std::span<const Statement> statements, const Exempt& exempt) {
+  Survey survey(program, exempt);
   for (const Statement& statement : statements) survey.see(statement);
   return survey.finish();
 }
 
-Usage usage_of(const checked::Program& program, const Expression& expression) {
-  Survey survey(program);
+Usage usage_of(const checked::Program& program, const Expression& expression, const Exempt& exempt) {
+  Survey survey(program, exempt);
   survey.see(expression);
   return survey.finish();
+}
+
+bool holds_statements(const checked::Statement& statement) {
+  return std::visit(
+      [](const auto& node) {
+        return requires { node.body; }
+        || requires { node.then; };
+      },
+      statement.node);
+}
+
+std::vector<Access> own_accesses(const Program& program, const Statement& statement) {
+  std::vector<Access> accesses;
+  const auto add = [&](const Usage& usage) {
+    accesses.insert(accesses.end(), usage.accesses.begin(), usage.accesses.end());
+  };
+  std::visit(
+      [&]<class Node>(const Node& node) {
+        if constexpr (std::is_same_v<Node, If> || std::is_same_v<Node, While>) {
+          add(usage_of(program, node.condition));
+        } else if constexpr (std::is_same_v<Node, For>) {
+          add(usage_of(program, node.first));
+          add(usage_of(program, node.last));
+        } else if constexpr (std::is_same_v<Node, ForEach>) {
+          add(usage_of(program, node.container));
+        } else if constexpr (!std::is_same_v<Node, Scope>) {
+          add(usage_of(program, {&statement, 1}));
+        }
+      },
+      statement.node);
+  return accesses;
+}
+
+std::vector<FunctionIndex> reachable_functions(const checked::Program& program,
+                                               std::span<const Statement> statements) {
+  std::vector<FunctionIndex> reached;
+  const auto visit = [&](std::span<const Statement> body) {
+    for (const FunctionIndex function : usage_of(program, body).functions) {
+      if (std::ranges::find(reached, function) == reached.end()) reached.push_back(function);
+    }
+  };
+  visit(statements);
+  for (std::size_t next = 0; next < reached.size();) visit(program.functions[reached[next++]].body);
+  return reached;
+}
+
+bool calls_solver(const checked::Program& program, std::span<const Statement> statements) {
+  return usage_of(program, statements).calls_solver ||
+         std::ranges::any_of(reachable_functions(program, statements), [&](FunctionIndex function) {
+           return usage_of(program, program.functions[function].body).calls_solver;
+         });
 }
 
 }  // namespace stanc::eval

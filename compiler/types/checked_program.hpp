@@ -270,6 +270,12 @@ struct Statement {
   SiteId id = 0;
 };
 
+inline std::optional<Slot> declared_by(const Statement& statement) {
+  if (const auto* declaration = std::get_if<Declaration>(&statement.node)) return declaration->slot;
+  if (const auto* let = std::get_if<Let>(&statement.node)) return let->slot;
+  return std::nullopt;
+}
+
 // ---- Programs ----
 
 /// What a function can do, itself or through the functions that it calls or passes on.

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/graph.hpp"
+#include "graph/adjoint_stack.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc {
 namespace {
@@ -14,6 +15,7 @@ class DrawBlock : public CopyableBlock<DrawBlock> {
   std::string name() const override { return "draw"; }
   bool has_effects() const override { return true; }
   bool differentiable() const override { return false; }
+  Sampler sampler() const override { return sampler_; }
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     if (effects.rng == nullptr) throw EvaluationError("random numbers cannot be drawn here");
     outputs[0] = sampler_(inputs.data(), *effects.rng);
@@ -63,21 +65,25 @@ std::vector<Real> Block::pullback(Reals /*inputs*/, Reals /*outputs*/, Reals /*o
 }
 
 std::vector<Real> call(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count) {
+  const bool is_constant = all_constant(inputs);
+  if (current_recorder == nullptr && !is_constant)
+    return current_stack->call(std::move(block), inputs, output_count, immediate_effects);
   std::vector<Real> outputs(output_count);
-  if (current_graph == nullptr || (!block->has_effects() && all_constant(inputs))) {
+  if (current_recorder == nullptr || (!block->has_effects() && is_constant)) {
     Effects effects = immediate_effects;
     block->forward(as_doubles(inputs), {reinterpret_cast<double*>(outputs.data()), output_count}, effects);
     return outputs;
   }
-  std::vector<Real> operands{current_graph->guard};
+  current_recorder->spend(output_count / 2);
+  std::vector<Real> operands{current_recorder->guard};
   operands.insert(operands.end(), inputs.begin(), inputs.end());
-  NodeId id = current_graph->add_block(std::move(block), operands, output_count);
+  NodeId id = current_recorder->graph.add_block(std::move(block), operands, output_count);
   for (Real& output : outputs) output = Real::of_node(++id);
   return outputs;
 }
 
 Real draw(Sampler sampler, Reals arguments) {
-  if (current_graph == nullptr && immediate_effects.rng != nullptr) {
+  if (current_recorder == nullptr && immediate_effects.rng != nullptr && all_constant(arguments)) {
     return sampler(as_doubles(arguments).data(), *immediate_effects.rng);
   }
   return call(std::make_unique<DrawBlock>(sampler), arguments, 1).front();
@@ -85,7 +91,7 @@ Real draw(Sampler sampler, Reals arguments) {
 
 Real pick(Real index, Reals choices) {
   constexpr std::size_t kMostSelects = 16;
-  if (index.is_constant()) return choices[static_cast<std::size_t>(index.constant())];
+  if (index.is_constant() || current_recorder == nullptr) return choices[static_cast<std::size_t>(decide(index))];
   if (choices.size() > kMostSelects) {
     std::vector<Real> inputs{index};
     inputs.insert(inputs.end(), choices.begin(), choices.end());

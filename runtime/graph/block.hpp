@@ -23,6 +23,9 @@ struct Effects {
 using Doubles = std::span<const double>;
 using MutableDoubles = std::span<double>;
 
+/// One random draw. It must return for any arguments: checks on them may not have run yet.
+using Sampler = double (*)(const double* arguments, Rng& rng);
+
 /// Each workspace runs its own clone of each block node, so members serve as scratch space and carry
 /// results from forward() to reverse(). Neither should allocate after its first call.
 class Block {
@@ -38,6 +41,10 @@ class Block {
   virtual bool has_effects() const { return false; }
   /// False for a block that has no use for reverse(): its outputs count as constants when differentiating.
   virtual bool differentiable() const { return true; }
+  /// True if it runs statements of the program, whose comparisons the graph then does not show.
+  virtual bool hides_control_flow() const { return false; }
+  /// Null unless the block is one draw().
+  virtual Sampler sampler() const { return nullptr; }
   /// Rough nanoseconds for forward() and reverse(), where that is far more than it takes to copy the inputs
   /// and outputs. Costly blocks run side by side, each call on any thread.
   virtual double cost() const { return 0; }
@@ -64,8 +71,6 @@ class CopyableBlock : public Block {
 /// otherwise records it. Inside an untaken branch it does not run.
 std::vector<Real> call(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count);
 
-/// One random draw. `sampler` must return for any arguments: checks on them may not have run yet.
-using Sampler = double (*)(const double* arguments, Rng& rng);
 Real draw(Sampler sampler, Reals arguments);
 inline Real draw(Sampler sampler, std::initializer_list<Real> arguments) {
   return draw(sampler, Reals(arguments.begin(), arguments.size()));

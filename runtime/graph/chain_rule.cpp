@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "graph/recorder.hpp"
+
 namespace stanc {
 namespace {
 
@@ -148,8 +150,9 @@ Real operand_adjoint(const Primitive& function, std::size_t which, Reals operand
 std::vector<Real> differentiate(Real output, Reals variables) {
   std::vector<Real> gradient(variables.size());
   if (output.is_constant()) return gradient;
-  const GraphScope restores_site(*current_graph);
-  Differentiator differentiator(*current_graph, output, variables);
+  const Site site = current_site;
+  Differentiator differentiator(current_recorder->graph, output, variables);
+  current_site = site;
   for (std::size_t k = 0; k < variables.size(); ++k) gradient[k] = differentiator.adjoint(variables[k]);
   return gradient;
 }

@@ -4,8 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "graph/graph.hpp"
+#include "graph/adjoint_stack.hpp"
 #include "graph/plain_evaluator.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc {
 namespace {
@@ -46,12 +47,14 @@ std::string_view requirement(Domain domain) {
 
 /// Attaches the check to a node. False if the node is being traced and fails it now.
 bool record_check(Real x, Domain domain) {
-  Graph& graph = *current_graph;
+  if (current_recorder == nullptr) return contains(domain, current_stack->value(x));
+  Graph& graph = current_recorder->graph;
+  PlainEvaluator* const tracer = current_recorder->tracer;
   constexpr double kInEveryDomain = 0.5;
-  const Real checked = select(graph.guard, x, kInEveryDomain);
+  const Real checked = select(current_recorder->guard, x, kInEveryDomain);
   if (checked.is_constant()) return true;
   graph[checked.node()].checks = graph[checked.node()].checks | domain;
-  return graph.tracer == nullptr || contains(domain, graph.tracer->value(checked));
+  return tracer == nullptr || contains(domain, tracer->value(checked));
 }
 
 bool holds(Real x, Domain domain) {
@@ -84,14 +87,15 @@ bool require(Real condition) { return holds(condition, Domain::NonZero); }
 
 double decide(Real x) {
   if (x.is_constant()) return x.constant();
+  if (current_recorder == nullptr) return current_stack->value(x);
   if (!is_tracing()) throw NeedsValue();
-  current_graph->decisions.push_back(x);
-  return current_graph->tracer->value(x);
+  current_recorder->decisions.push_back(x);
+  return current_recorder->tracer->value(x);
 }
 
 std::string to_string(Real x) {
-  if (!x.is_constant()) return "?";
-  return std::isnan(x.constant()) ? "nan" : fmt::format("{}", x.constant());
+  if (!x.is_constant() && current_recorder != nullptr) return "?";
+  return std::isnan(decide(x)) ? "nan" : fmt::format("{}", decide(x));
 }
 
 }  // namespace stanc

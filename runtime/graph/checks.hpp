@@ -45,8 +45,8 @@ void check(Reals values, Domain domain, std::string_view what);
 /// Rejection in its own words: `if (!require(low < high)) throw Rejection(...)`.
 [[nodiscard]] bool require(Real condition);
 
-/// A value that steers recording: a size, a loop count, an order. Inside a dynamic region a node's present
-/// value is returned and the region's tape is tied to it; elsewhere a node throws NeedsValue.
+/// A value that steers recording: a size, a loop count, an order. A node throws NeedsValue, unless one
+/// path is being traced.
 double decide(Real x);
 inline int decide_int(Real x) { return static_cast<int>(decide(x)); }
 

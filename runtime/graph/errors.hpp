@@ -18,7 +18,10 @@ class Rejection : public EvaluationError {
 };
 
 /// Thrown by decide() when recording needs a value that depends on parameters or draws. The evaluator
-/// answers by making the enclosing statement a dynamic region.
+/// answers by running the enclosing statement as direct code.
 struct NeedsValue {};
+
+/// Thrown when a recording outgrows what its maker allows it, with the same answer.
+struct TooLarge {};
 
 }  // namespace stanc

@@ -214,15 +214,6 @@ void Graph::roll_back(std::size_t node_count) {
   for (auto id = static_cast<NodeId>(node_count); id < size(); ++id) (*this)[id].checks = Domain::Any;
 }
 
-GraphScope::GraphScope(Graph& graph) : outer_graph_(current_graph), outer_site_(current_site) {
-  current_graph = &graph;
-}
-
-GraphScope::~GraphScope() {
-  current_graph = outer_graph_;
-  current_site = outer_site_;
-}
-
 Real reapply(const Graph& graph, NodeId id, Reals operands) {
   const Op op = graph[id].op;
   if (op < Op::Call) return apply(op, operands);

@@ -52,24 +52,16 @@ class Node {
 };
 static_assert(sizeof(Node) == 24);
 
-struct LocationScalePrior {
-  Real variate;
-  Real location;
-  Real scale;
-};
-
-class PlainEvaluator;
-
 class Graph {
  public:
   /// With this many nodes a model needs about 8 GB while compiling.
   static constexpr std::size_t kMaxNodes = 60'000'000;
-  /// May replace an operation before Op::Call as it is recorded.
-  using Rewriter = std::optional<Real> (*)(Op op, Reals operands);
 
   explicit Graph(std::size_t input_count);
 
   std::size_t size() const { return nodes_.size(); }
+  /// What compiling it costs, in nodes.
+  std::size_t weight() const { return nodes_.size() + lists_.size() / 4; }
   std::size_t input_count() const { return input_count_; }
   std::vector<Real> inputs() const;
   const Node& operator[](NodeId id) const { return nodes_[id]; }
@@ -122,15 +114,6 @@ class Graph {
   void pin(Doubles constants);
   void roll_back(std::size_t node_count);
 
-  /// The condition under which what is being recorded takes effect.
-  Real guard = 1.0;
-  Rewriter rewriter = nullptr;
-  /// Set inside a dynamic region: gives nodes their present values.
-  PlainEvaluator* tracer = nullptr;
-  /// The nodes whose values steered a traced recording.
-  std::vector<Real> decisions;
-  std::vector<LocationScalePrior> priors;
-
  private:
   void check_size() const;
   /// A node with these operands that `matches`, or else the next id, which the caller then fills.
@@ -154,24 +137,6 @@ class Graph {
   HashIndex list_index_;
   HashIndex block_index_;
 };
-
-/// While it lives, arithmetic on the calling thread records into `graph`.
-class GraphScope {
- public:
-  explicit GraphScope(Graph& graph);
-  GraphScope(const GraphScope&) = delete;
-  GraphScope& operator=(const GraphScope&) = delete;
-  ~GraphScope();
-
- private:
-  Graph* outer_graph_;
-  Site outer_site_;
-};
-
-/// Null when nothing is being recorded.
-inline constinit thread_local Graph* current_graph = nullptr;
-/// Where draws and prints go while nothing is being recorded.
-inline constinit thread_local Effects immediate_effects;
 
 /// Node `id` of `graph` with other operands, in the current recording. Not for inputs, blocks or their
 /// outputs.

@@ -7,9 +7,10 @@
 #include <cmath>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "graph/adjoint_stack.hpp"
 #include "graph/lane_math.hpp"
 #include "graph/ordered_sums.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc {
 namespace {
@@ -80,12 +81,32 @@ constexpr std::array<Primitive, static_cast<std::size_t>(Op::Call)> kPrimitives 
     kPow,
 }};
 
+Graph& growing_graph() {
+  current_recorder->spend(0);
+  return current_recorder->graph;
+}
+
 Real record_node(Op op, Reals operands) {
-  Graph& graph = *current_graph;
-  if (graph.rewriter != nullptr) {
-    if (const std::optional<Real> rewritten = graph.rewriter(op, operands)) return *rewritten;
+  if (current_recorder->rewriter != nullptr) {
+    if (const std::optional<Real> rewritten = current_recorder->rewriter(op, operands)) return *rewritten;
   }
-  return graph.add(op, operands);
+  return growing_graph().add(op, operands);
+}
+
+/// AdjointStack::apply() with the operation's formulas inlined.
+template <Op kOp, class... Operands>
+[[gnu::noinline]] Real push(Operands... given) {
+  constexpr Primitive kFunction = kPrimitives[static_cast<std::size_t>(kOp)];
+  AdjointStack& stack = *current_stack;
+  const std::array<double, sizeof...(Operands)> values{stack.value(given)...};
+  const double result = kFunction.evaluate(values.data());
+  if (has_no_derivative(kOp)) return result;
+  const std::array<Real, sizeof...(Operands)> operands{given...}, constants{stack.value(given)...};
+  return stack.push(result, operands.size(), [&](const auto& add) {
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      if (!operands[k].is_constant()) add(operands[k], kFunction.partial(k, constants, result).constant());
+    }
+  });
 }
 
 template <Op kOp, class... Operands>
@@ -94,12 +115,13 @@ Real fold_or_record(Operands... operands) {
     const std::array<double, sizeof...(Operands)> constants{operands.constant()...};
     return kPrimitives[static_cast<std::size_t>(kOp)].evaluate(constants.data());
   }
+  if (current_recorder == nullptr) return push<kOp>(operands...);
   return record_node(kOp, std::array<Real, sizeof...(Operands)>{operands...});
 }
 
 bool is_boolean(Real x) {
   if (x.is_constant()) return x.is(0) || x.is(1);
-  return is_comparison((*current_graph)[x.node()].op);
+  return current_recorder != nullptr && is_comparison(current_recorder->graph[x.node()].op);
 }
 
 Real truth(Real x) { return is_boolean(x) ? x : not_equal(x, 0.0); }
@@ -130,12 +152,13 @@ bool all_constant(Reals values) {
 Real apply(Op op, Reals operands) {
   if (op == Op::Select) return select(operands[0], operands[1], operands[2]);
   if (all_constant(operands)) return primitive_of(op).evaluate(as_doubles(operands).data());
-  return record_node(op, operands);
+  return current_recorder != nullptr ? record_node(op, operands) : current_stack->apply(primitive_of(op), operands);
 }
 
 Real call(const Primitive& function, Reals arguments) {
   if (all_constant(arguments)) return function.evaluate(as_doubles(arguments).data());
-  return current_graph->add(Op::Call, arguments, &function);
+  if (current_recorder == nullptr) return current_stack->apply(function, arguments);
+  return growing_graph().add(Op::Call, arguments, &function);
 }
 
 // x + 0 and x * 1 are recorded like any other sum and product: elements whose data happen to be 0 or 1 keep
@@ -168,7 +191,8 @@ Real log_sum_exp_gap(Real a, Real b) { return select(equal(a, b), 0.0, a - b); }
 Real select(Real condition, Real if_true, Real if_false) {
   if (condition.is_constant()) return condition.is(0) ? if_false : if_true;
   if (if_true.bits() == if_false.bits()) return if_true;
-  return fold_or_record<Op::Select>(condition, if_true, if_false);
+  if (current_recorder == nullptr) return current_stack->value(condition) == 0 ? if_false : if_true;
+  return record_node(Op::Select, std::array{condition, if_true, if_false});
 }
 
 Real logical_and(Real a, Real b) {
@@ -189,7 +213,8 @@ Real fmax(Real a, Real b) { return select(logical_or(a > b, not_equal(b, b)), a,
 
 Real sum(Reals terms) {
   if (terms.size() == 1) return terms.front();
-  if (!all_constant(terms)) return current_graph->add_linear({}, terms);
+  if (!all_constant(terms))
+    return current_recorder != nullptr ? growing_graph().add_linear({}, terms) : current_stack->sum(terms);
   double total = 0;
   for (const Real term : terms) total += term.constant();
   return total;
@@ -198,9 +223,10 @@ Real sum(Reals terms) {
 Real dot(Reals a, Reals b) {
   if (a.size() == 1) return a.front() * b.front();
   if (all_constant(b) && all_constant(a)) return dot_in_order(as_doubles(a), as_doubles(b));
+  if (current_recorder == nullptr) return current_stack->dot(a, b);
   // A Linear node passes an adjoint of zero on as zero, as an untaken branch needs, only if it is finite.
-  if (are_finite_constants(a)) return current_graph->add_linear(as_doubles(a), b);
-  if (are_finite_constants(b)) return current_graph->add_linear(as_doubles(b), a);
+  if (are_finite_constants(a)) return growing_graph().add_linear(as_doubles(a), b);
+  if (are_finite_constants(b)) return growing_graph().add_linear(as_doubles(b), a);
   std::vector<Real> products(a.size());
   for (std::size_t k = 0; k < a.size(); ++k) products[k] = a[k] * b[k];
   return sum(products);
@@ -210,6 +236,9 @@ Real log_sum_exp(Reals terms) {
   if (terms.empty()) return -INFINITY;
   if (terms.size() == 1) return terms.front();
   if (terms.size() == 2) return log_sum_exp(terms[0], terms[1]);
+  constexpr std::size_t kFewestLanes = 16;
+  if (terms.size() >= kFewestLanes && current_recorder == nullptr && !all_constant(terms))
+    return current_stack->log_sum_exp(terms);
   // The shift is kept finite, so that infinite terms do not give inf - inf.
   const Real shift = -larger(-larger(largest(terms), -DBL_MAX), -DBL_MAX);
   std::vector<Real> scaled(terms.size());

@@ -1,4 +1,4 @@
-// Evaluates a graph node by node, as it was recorded. It gives values to a dynamic region while that is being
+// Evaluates a graph node by node, as it was recorded. It gives values to a path while that is being
 // traced, and is the reference against which optimised tapes are tested.
 #pragma once
 

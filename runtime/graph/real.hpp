@@ -1,5 +1,5 @@
 // The scalar that every Stan computation is written on. Arithmetic on constants folds at once; anything
-// else records a node in the calling thread's current graph.
+// else records a node in the calling thread's current graph, or pushes a variable on its AdjointStack.
 #pragma once
 
 #include <bit>

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/graph.hpp"
+#include "graph/adjoint_stack.hpp"
+#include "graph/plain_evaluator.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc {
 
@@ -13,52 +15,73 @@ Recording::Recording(Recording&&) noexcept = default;
 Recording& Recording::operator=(Recording&&) noexcept = default;
 Recording::~Recording() = default;
 
-Recording record(std::size_t input_count, const Formula& formula) {
-  auto graph = std::make_unique<Graph>(input_count);
-  const GraphScope scope(*graph);
-  std::vector<Real> outputs = formula(graph->inputs());
-  return {std::move(graph), std::move(outputs)};
+Recorder::Recorder(Graph& graph, Rewriter rewriter)
+    : graph(graph), rewriter(rewriter), outer_(std::exchange(current_recorder, this)), outer_site_(current_site) {}
+
+Recorder::~Recorder() {
+  current_recorder = outer_;
+  current_site = outer_site_;
 }
 
-ImmediateScope::ImmediateScope(Effects effects)
-    : outer_graph_(std::exchange(current_graph, nullptr)),
+Recording record(std::size_t input_count, const Formula& formula) {
+  Recording recording(std::make_unique<Graph>(input_count), {});
+  Recorder recorder(*recording.graph);
+  recording.outputs = formula(recording.graph->inputs());
+  recording.priors = std::move(recorder.priors);
+  recording.decisions = std::move(recorder.decisions);
+  return recording;
+}
+
+Recording trace(Doubles inputs, const Formula& formula, Effects effects) {
+  return record(inputs.size(), [&](Reals nodes) {
+    PlainEvaluator tracer(current_recorder->graph, inputs, effects);
+    current_recorder->tracer = &tracer;
+    return formula(nodes);
+  });
+}
+
+ImmediateScope::ImmediateScope(Effects effects, AdjointStack* stack)
+    : outer_recorder_(std::exchange(current_recorder, nullptr)),
+      outer_stack_(std::exchange(current_stack, stack)),
       outer_effects_(std::exchange(immediate_effects, effects)) {}
 
 ImmediateScope::~ImmediateScope() {
-  current_graph = outer_graph_;
+  current_recorder = outer_recorder_;
+  current_stack = outer_stack_;
   immediate_effects = outer_effects_;
 }
 
 GuardScope::GuardScope(Real condition) {
-  if (current_graph == nullptr) return;
-  outer_guard_ = current_graph->guard;
-  current_graph->guard = logical_and(outer_guard_, condition);
+  if (current_recorder == nullptr) return;
+  outer_guard_ = current_recorder->guard;
+  current_recorder->guard = logical_and(outer_guard_, condition);
 }
 
 GuardScope::~GuardScope() {
-  if (current_graph != nullptr) current_graph->guard = outer_guard_;
+  if (current_recorder != nullptr) current_recorder->guard = outer_guard_;
 }
 
-bool is_tracing() { return current_graph != nullptr && current_graph->tracer != nullptr; }
+bool is_recording() { return current_recorder != nullptr; }
+bool is_tracing() { return current_recorder != nullptr && current_recorder->tracer != nullptr; }
 
 RecordingMark mark_recording() {
-  if (current_graph == nullptr) return {};
-  return {current_graph->size(), current_graph->priors.size()};
+  if (current_recorder == nullptr) return {};
+  return {current_recorder->graph.size(), current_recorder->priors.size()};
 }
 
 void roll_back(RecordingMark mark) {
-  if (current_graph == nullptr) return;
-  current_graph->roll_back(mark.node_count);
-  current_graph->priors.resize(mark.prior_count);
+  if (current_recorder == nullptr) return;
+  current_recorder->graph.roll_back(mark.node_count);
+  current_recorder->priors.resize(mark.prior_count);
 }
 
 void pin_constants(Reals constants) {
-  if (current_graph != nullptr && constants.size() > 1) current_graph->pin(as_doubles(constants));
+  if (current_recorder != nullptr && constants.size() > 1) current_recorder->graph.pin(as_doubles(constants));
 }
 
 void note_location_scale(Real variate, Real location, Real scale) {
-  if (variate.is_constant() || !current_graph->guard.is(1)) return;
-  current_graph->priors.push_back({variate, location, scale});
+  if (variate.is_constant() || !is_recording() || !current_recorder->guard.is(1)) return;
+  current_recorder->priors.push_back({variate, location, scale});
 }
 
 }  // namespace stanc

@@ -12,10 +12,18 @@
 
 namespace stanc {
 
+class AdjointStack;
 class Graph;
+class Recorder;
 
 /// A function from reals to reals. It may capture constants, but no node of an enclosing recording.
 using Formula = std::function<std::vector<Real>(Reals inputs)>;
+
+struct LocationScalePrior {
+  Real variate;
+  Real location;
+  Real scale;
+};
 
 /// A graph and its results. Nodes 0 to input_count - 1 are the inputs.
 struct Recording {
@@ -26,21 +34,29 @@ struct Recording {
 
   std::unique_ptr<Graph> graph;
   std::vector<Real> outputs;
+  /// See note_location_scale().
+  std::vector<LocationScalePrior> priors;
+  /// The nodes whose values steered trace().
+  std::vector<Real> decisions;
 };
 
 /// Runs `formula` once on fresh inputs, in a graph of its own.
 Recording record(std::size_t input_count, const Formula& formula);
+/// The same along the path that these inputs take: decide() answers for nodes too.
+Recording trace(Doubles inputs, const Formula& formula, Effects effects = {});
 
-/// While it lives nothing is recorded: every Real is a constant, and draws and prints happen at once.
+/// While it lives nothing is recorded, and draws and prints happen at once. Every Real is a constant, or a
+/// variable of `stack`.
 class ImmediateScope {
  public:
-  explicit ImmediateScope(Effects effects);
+  explicit ImmediateScope(Effects effects, AdjointStack* stack = nullptr);
   ImmediateScope(const ImmediateScope&) = delete;
   ImmediateScope& operator=(const ImmediateScope&) = delete;
   ~ImmediateScope();
 
  private:
-  Graph* outer_graph_;
+  Recorder* outer_recorder_;
+  AdjointStack* outer_stack_;
   Effects outer_effects_;
 };
 
@@ -57,7 +73,8 @@ class GuardScope {
   Real outer_guard_;
 };
 
-/// Whether decide() can answer for nodes, as it can inside a dynamic region.
+bool is_recording();
+/// Whether the recording is one of trace().
 bool is_tracing();
 
 /// Names the piece of source that is being recorded; use one number for each expression. Nodes with the same

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "graph/graph.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc {
 namespace {
@@ -89,10 +89,11 @@ Real replay(const Graph& graph, NodeId id, Translate translate) {
 
 }  // namespace
 
-Hierarchy::Hierarchy(const Graph& graph) {
+Hierarchy::Hierarchy(const Recording& log_density) {
+  const Graph& graph = *log_density.graph;
   Candidates candidates;
   std::vector<NodeId> roots;
-  for (const LocationScalePrior& prior : graph.priors) {
+  for (const LocationScalePrior& prior : log_density.priors) {
     const std::optional<NodeId> coordinate = coordinate_of(graph, prior.variate);
     if (!coordinate || prior.scale.is_constant()) continue;
     if (candidates.try_emplace(*coordinate, std::array{prior.location, prior.scale}).second)
@@ -108,7 +109,7 @@ Hierarchy::Hierarchy(const Graph& graph) {
   for (const NodeId root : roots) walk.visit(root);
 
   graph_ = std::make_shared<Graph>(graph.input_count());
-  const GraphScope scope(*graph_);
+  const Recorder recorder(*graph_);
   std::unordered_map<NodeId, Real> copies;
   std::unordered_map<std::uint64_t, std::size_t> groups;
   const auto copy_of = [&](Real x) {

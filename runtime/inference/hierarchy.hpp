@@ -21,9 +21,9 @@ class Hierarchy {
   /// Receives a member's index, location and scale, and returns the value of its coordinate.
   using Visitor = std::function<Real(std::size_t member, Real location, Real scale)>;
 
-  /// Finds the members among the priors noted in a log density's graph. It leaves out a parameter that its
+  /// Finds the members among the priors noted in a log density. It leaves out a parameter that its
   /// own prior depends on, and one whose prior needs a Block.
-  explicit Hierarchy(const Graph& graph);
+  explicit Hierarchy(const Recording& log_density);
 
   /// Each one's prior depends only on earlier members and on coordinates that are not members.
   const std::vector<Member>& members() const { return members_; }

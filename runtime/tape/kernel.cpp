@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/recorder.hpp"
+
 namespace stanc {
 namespace {
 
@@ -13,13 +15,13 @@ bool is_power_of_two(double x) {
 }
 
 std::optional<Real> negated(Real x) {
-  return current_graph->holds(x, Op::Neg) ? std::optional(current_graph->operands(x.node())[0])
+  return current_recorder->graph.holds(x, Op::Neg) ? std::optional(current_recorder->graph.operands(x.node())[0])
                                           : std::nullopt;
 }
 
 // Signs move outwards, where additions absorb them.
 std::optional<Real> rewrite_product(Real a, Real b) {
-  const Graph& graph = *current_graph;
+  const Graph& graph = current_recorder->graph;
   if (b.is_constant() || (!a.is_constant() && a.node() > b.node())) return b * a;
   if (a.is(1)) return b;
   if (a.is(-1)) return -b;
@@ -77,7 +79,9 @@ std::optional<Real> lower(Op op, Reals x) {
 
 }  // namespace
 
-Kernel::Kernel(std::uint32_t lanes) : lanes(lanes) { graph.rewriter = lower; }
+Kernel::Kernel(std::uint32_t lanes) : lanes(lanes) {}
+
+Recorder Kernel::recorder() { return Recorder(graph, lower); }
 
 Real Kernel::add_port(Port port) {
   const Real input = graph.add_input();

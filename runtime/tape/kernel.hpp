@@ -48,6 +48,8 @@ struct Effect {
 struct Kernel {
   explicit Kernel(std::uint32_t lanes);
 
+  /// Records into the graph, in the operations that a kernel has.
+  Recorder recorder();
   Real add_port(Port port);
   const Port& port(NodeId id) const { return ports[port_index_[id]]; }
   /// Whether the value can differ between lanes.

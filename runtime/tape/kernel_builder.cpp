@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/recorder.hpp"
 #include "graph/chain_rule.hpp"
 
 namespace stanc {
@@ -360,7 +361,7 @@ class KernelBuilder {
 }  // namespace
 
 void build_kernel(Layout& layout, std::span<const BatchId> batches, Kernel& kernel) {
-  const GraphScope scope(kernel.graph);
+  const Recorder recorder = kernel.recorder();
   KernelBuilder(layout, batches, kernel).build();
 }
 

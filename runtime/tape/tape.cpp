@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/recorder.hpp"
 #include "tape/build_program.hpp"
 #include "tape/cost.hpp"
 #include "tape/describe.hpp"
@@ -34,7 +35,7 @@ void move_roots_into_kernels(Graph& graph, Roots& roots) {
   const auto is_elementwise = [&](NodeId id) {
     return graph[id].op <= Op::Linear && graph.operands(id).size() <= kLongestInlineSum;
   };
-  const GraphScope scope(graph);
+  const Recorder recorder(graph);
   const auto copy = [&](NodeId id) {
     current_site = graph[id].site;
     return (Real::of_node(id) * 1.0).node();
@@ -54,8 +55,6 @@ void move_roots_into_kernels(Graph& graph, Roots& roots) {
 
 Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   Graph& graph = *recording.graph;
-  graph.guard = 1.0;
-  graph.tracer = nullptr;
   graph.stop_merging();
   auto program = std::make_shared<Program>();
   program->mode = mode;
@@ -71,7 +70,7 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
     roots.outputs = std::move(recording.outputs);
   }
   if (options.log != nullptr) *options.log += describe_graph("recorded", graph, roots);
-  const Roundings roundings = find_roundings(graph, roots);
+  const Roundings roundings = find_roundings(graph, roots, options.output_rounding);
   if (mode == TapeMode::LogDensity) optimise(graph, roots, roundings, options);
   move_roots_into_kernels(graph, roots);
 

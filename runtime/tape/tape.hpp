@@ -24,6 +24,9 @@ enum class TapeMode : std::uint8_t {
 /// Which steps of a log density are cut into parts for threads and ranks to share.
 enum class Splitting : std::uint8_t { Never, WhereItPays, Always };
 
+/// Whether outputs may differ in the last place from evaluation on constants.
+enum class OutputRounding : std::uint8_t { AsWritten, Exact };
+
 class Ranks;
 
 /// Each pass can be switched off; only rounding may change.
@@ -35,6 +38,7 @@ struct TapeOptions {
   bool batch = true;
   bool native_code = true;
   Splitting splitting = Splitting::WhereItPays;
+  OutputRounding output_rounding = OutputRounding::AsWritten;
   /// If set, each of these builds the same log density, and keeps its share of it.
   Ranks* ranks = nullptr;
   /// Inputs from this one on get no derivative.

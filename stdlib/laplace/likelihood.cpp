@@ -6,8 +6,8 @@
 
 #include "algebra/real_matrix.hpp"
 #include "graph/errors.hpp"
+#include "graph/plain_evaluator.hpp"
 #include "solvers/recorded_function.hpp"
-#include "tape/dynamic_region.hpp"
 
 namespace stanc::laplace {
 namespace {
@@ -37,12 +37,37 @@ std::optional<std::vector<Real>> record_statically(const Formula& formula, Reals
         return !element.is(0);
       });
     } catch (const EvaluationError&) {
-      return std::nullopt;  // A dynamic region has no derivative as a formula.
+      return std::nullopt;  // Direct code has no derivative as a formula.
     }
   } catch (const NeedsValue&) {
     return std::nullopt;
   }
 }
+
+/// Traces its formula at each evaluation, as one that calls differentiate() along a varying path needs.
+class TracedBlock : public Block {
+ public:
+  explicit TracedBlock(Formula formula) : formula_(std::move(formula)) {}
+
+  std::unique_ptr<Block> clone() const override { return std::make_unique<TracedBlock>(formula_); }
+  std::string name() const override { return "a likelihood"; }
+  bool hides_control_flow() const override { return true; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
+    path_ = trace(inputs, formula_);
+    evaluator_.emplace(*path_->graph, inputs, effects);
+    std::ranges::transform(path_->outputs, outputs.begin(), [&](Real x) { return evaluator_->value(x); });
+  }
+  void reverse(Doubles /*inputs*/, Doubles /*outputs*/, Doubles output_adjoints,
+               MutableDoubles input_adjoints) override {
+    evaluator_->reverse(path_->outputs, output_adjoints, input_adjoints);
+  }
+
+ private:
+  Formula formula_;
+  std::optional<Recording> path_;
+  std::optional<PlainEvaluator> evaluator_;
+};
 
 /// Takes the derivatives along each path as it is traced. Paths may differ in their zeros, so W is dense.
 std::vector<Real> record_dynamically(const Formula& formula, Reals inputs, std::size_t size,
@@ -54,7 +79,7 @@ std::vector<Real> record_dynamically(const Formula& formula, Reals inputs, std::
   const Formula traced = [formula, size](Reals point) {
     return with_derivatives(formula(point).front(), point.first(size), [](Entry, Real) { return true; });
   };
-  return call(make_dynamic_region("a likelihood", traced, false), inputs, 1 + size + entries.size());
+  return call(std::make_unique<TracedBlock>(traced), inputs, 1 + size + entries.size());
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ void add_real_then_int(Registry& registry, const char* name, ScalarFunction func
     for (Signature& signature : signatures) std::swap(signature.arguments[0], signature.arguments[1]);
     return signatures;
   };
-  registry.add(name, mirrored, elementwise(function), function);
+  registry.add(name, mirrored, Elementwise{function}, function);
 }
 
 template <Real (*kFunction)(Real, Real), Domain kFirstDomain, Domain kSecondDomain>

@@ -12,7 +12,9 @@ namespace {
 
 constexpr std::size_t kMaxArity = 4;
 
-Value apply_to_elements(const Call& call, ScalarFunction function) {
+}  // namespace
+
+Value Elementwise::operator()(const Call& call) const {
   Value result(call.result_type.kind, broadcast_shape(call));
   const std::size_t arity = call.size();
   std::array<Reals, kMaxArity> sources;
@@ -25,8 +27,6 @@ Value apply_to_elements(const Call& call, ScalarFunction function) {
   }
   return result;
 }
-
-}  // namespace
 
 void check_same_shape(const Shape& a, const Shape& b) {
   if (a == b) return;
@@ -49,13 +49,9 @@ Shape broadcast_shape(const Call& call) {
   return shape;
 }
 
-Implementation elementwise(ScalarFunction function) {
-  return [function](const Call& call) { return apply_to_elements(call, function); };
-}
-
 void add_elementwise(Registry& registry, const char* name, std::string_view pattern,
                      ScalarFunction function) {
-  registry.add(name, pattern, elementwise(function), function);
+  registry.add(name, pattern, Elementwise{function}, function);
 }
 
 void reject_if(Real condition, std::string_view what, Real x, std::string_view expected) {

@@ -27,7 +27,10 @@ void check_same_shape(const Shape& a, const Shape& b);
 /// The shape that all the arguments but lone numbers must share.
 Shape broadcast_shape(const Call& call);
 /// Applies a function of up to four ints or reals to each element of any containers.
-Implementation elementwise(ScalarFunction function);
+struct Elementwise {
+  ScalarFunction function;
+  Value operator()(const Call& call) const;
+};
 void add_elementwise(Registry& registry, const char* name, std::string_view pattern, ScalarFunction function);
 
 /// Rejects where `condition` holds, saying "<what> is <x>, but must be <expected>". Unlike check(), a

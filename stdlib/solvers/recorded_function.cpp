@@ -9,7 +9,7 @@
 
 #include "graph/checks.hpp"
 #include "graph/graph.hpp"
-#include "tape/dynamic_region.hpp"
+#include "graph/stacked_block.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -84,7 +84,7 @@ void repeat_checks(const Formula& formula, Doubles inputs) {
 }
 
 bool prints(const Recording& recording) {
-  // Abandoned calls count too: the dynamic region that took their place will make them again.
+  // Abandoned calls count too: the direct code that took their place will make them again.
   return std::ranges::any_of(recording.graph->block_calls(),
                              [](const BlockCall& call) { return call.block->has_effects(); });
 }
@@ -124,7 +124,7 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
       return shared.formula(inputs);
     } catch (const NeedsValue&) {
       roll_back(mark);
-      return call(make_dynamic_region("a solver's function", shared.formula, false), inputs,
+      return call(make_stacked_block("a solver's function", shared.formula), inputs,
                   shared.output_count);
     }
   };

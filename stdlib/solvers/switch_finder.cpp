@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "graph/plain_evaluator.hpp"
-#include "tape/dynamic_region.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -35,10 +34,10 @@ double split_point(double a, double b, double least_scale) {
 
 SwitchFinder::SwitchFinder(Formula formula, std::size_t input_count, std::size_t state_count)
     : state_count_(state_count), inputs_(input_count) {
-  const std::size_t regions = dynamic_regions_made();
   try {
     Recording recording = record(input_count, formula);
-    if (dynamic_regions_made() == regions)
+    const auto hides_switches = [](const BlockCall& call) { return call.block->hides_control_flow(); };
+    if (std::ranges::none_of(recording.graph->block_calls(), hides_switches))
       switches_ = std::make_shared<const Switches>(find_switches(std::move(recording), state_count));
   } catch (const NeedsValue&) {
     // It will be traced.
@@ -47,12 +46,7 @@ SwitchFinder::SwitchFinder(Formula formula, std::size_t input_count, std::size_t
 }
 
 void SwitchFinder::trace() {
-  Recording path = record(inputs_.size(), [&](Reals inputs) {
-    PlainEvaluator tracer(*current_graph, inputs_);
-    current_graph->tracer = &tracer;
-    return (*formula_)(inputs);
-  });
-  switches_ = std::make_shared<const Switches>(find_switches(std::move(path), state_count_));
+  switches_ = std::make_shared<const Switches>(find_switches(stanc::trace(inputs_, *formula_), state_count_));
 }
 
 double SwitchFinder::beside(double x, double goal) const {
@@ -63,7 +57,8 @@ double SwitchFinder::beside(double x, double goal) const {
 void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) const {
   move(x);
   probe.x = x;
-  const auto& [graph, outputs] = switches_->recording;
+  const Graph* const graph = switches_->recording.graph.get();
+  const Reals outputs = switches_->recording.outputs;
   probe.levels.assign(outputs.size(), NAN);
   try {
     PlainEvaluator evaluator(*graph, inputs_);
@@ -154,7 +149,8 @@ void SwitchFinder::narrow(const Move& move) {
 }
 
 std::vector<Cut::Cause> SwitchFinder::find_causes() const {
-  const auto& [graph, outputs] = switches_->recording;
+  const Graph* const graph = switches_->recording.graph.get();
+  const Reals outputs = switches_->recording.outputs;
   std::vector<std::size_t> changed;
   // A switch may only follow another, as `fmod(t, 24) < 2` does when the remainder wraps.
   std::vector<bool> follows(graph->size());

@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "graph/graph.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -42,9 +42,8 @@ class Survey {
   Survey(Graph& graph, std::size_t state_count)
       : graph_(graph), state_count_(state_count), uses_(graph.size()) {}
 
-  Switches run(Reals results) {
-    const GraphScope scope(graph_);
-    const std::vector<Real> decisions = graph_.decisions;
+  Switches run(Reals results, Reals decisions) {
+    const Recorder recorder(graph_);
     for (const Real x : results) send(x, {.is_live = true, .is_direct = true});
     for (const Real x : decisions) send(x, {.is_live = true});
     for (auto id = static_cast<NodeId>(uses_.size()); id-- > graph_.input_count();) {
@@ -248,7 +247,7 @@ class Survey {
         continue;
       }
       const BlockCall& call = graph_.block_call(id);
-      const NodeId block = current_graph->add_block(call.block, operands_, call.output_count);
+      const NodeId block = current_recorder->graph.add_block(call.block, operands_, call.output_count);
       for (NodeId k = 1; k <= call.output_count; ++k) copies[id + k] = Real::of_node(block + k);
     }
     for (Level& level : levels_) level.operation = copy_of(level.operation);
@@ -272,8 +271,7 @@ class Survey {
 }  // namespace
 
 Switches find_switches(Recording function, std::size_t state_count) {
-  function.graph->tracer = nullptr;
-  return Survey(*function.graph, state_count).run(function.outputs);
+  return Survey(*function.graph, state_count).run(function.outputs, function.decisions);
 }
 
 }  // namespace stanc::solvers

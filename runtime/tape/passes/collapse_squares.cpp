@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/recorder.hpp"
 #include "tape/numbering.hpp"
 #include "tape/passes/linear.hpp"
 #include "tape/passes/ranges.hpp"
@@ -368,7 +369,7 @@ CollapsedSquares collapse_squares(const Graph& graph, const Roundings& roundings
       operands.push_back(atom == kOne ? Real(1.0) : Real::of_node(atom));
       if (plan.shift && plan.shift->atom == atom) operands.back() -= plan.shift->origin;
     }
-    result.sum.add(square(current_graph->add_linear(row.coefficients, operands)), sign);
+    result.sum.add(square(current_recorder->graph.add_linear(row.coefficients, operands)), sign);
   }
   return result;
 }

@@ -90,10 +90,10 @@ Need need_of_argument(Response response, Need result) {
 
 class Analysis {
  public:
-  Analysis(const Graph& graph, const Roots& roots)
+  Analysis(const Graph& graph, const Roots& roots, OutputRounding outputs)
       : graph_(graph), ranges_(graph), needs_(graph.size()), sign_matters_(graph.size()) {
     for (const Term& term : roots.target.terms) demand(Real::of_node(term.node), Absolute);
-    for (const Real output : roots.outputs) demand(output, AsWritten);
+    for (const Real output : roots.outputs) demand(output, outputs == OutputRounding::Exact ? Exact : AsWritten);
     for (const BlockCall& call : graph.block_calls()) {
       if (!call.abandoned) demand(Real::of_node(call.node), Absolute);
     }
@@ -399,9 +399,9 @@ class Analysis {
     return bound == 1 && is_probability(range) ? Complement : Exact;
   }
 
-  /// Only pure algebra is mergeable. Any other block may compare its inputs, as a dynamic region does.
+  /// Only pure algebra is mergeable. Any other block may compare its inputs, as direct code does.
   static Need need_of_inputs(const Block& block, Need outputs) {
-    if (block.name() == "draw") return Absolute;
+    if (block.sampler() != nullptr) return Absolute;
     if (!block.mergeable() || !block.differentiable()) return Exact;
     return need_of_argument(Response::LikeLog, outputs);
   }
@@ -418,6 +418,6 @@ class Analysis {
 
 }  // namespace
 
-Roundings find_roundings(const Graph& graph, const Roots& roots) { return Analysis(graph, roots).run(); }
+Roundings find_roundings(const Graph& graph, const Roots& roots, OutputRounding outputs) { return Analysis(graph, roots, outputs).run(); }
 
 }  // namespace stanc

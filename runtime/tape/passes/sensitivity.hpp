@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tape/passes/roots.hpp"
+#include "tape/tape.hpp"
 
 namespace stanc {
 
@@ -38,6 +39,6 @@ class Roundings {
 
 /// A node is free only where a change in its rounding stays a rounding error of the target. Outputs are
 /// computed as written, since anything may be done with them.
-Roundings find_roundings(const Graph& graph, const Roots& roots);
+Roundings find_roundings(const Graph& graph, const Roots& roots, OutputRounding outputs = OutputRounding::AsWritten);
 
 }  // namespace stanc

@@ -4,6 +4,7 @@
 #include <queue>
 #include <utility>
 
+#include "graph/recorder.hpp"
 #include "tape/passes/collapse_squares.hpp"
 #include "tape/passes/linear.hpp"
 #include "tape/passes/passes.hpp"
@@ -270,7 +271,7 @@ class TargetSplitter {
 }  // namespace
 
 void split_target(Graph& graph, Roots& roots, const Roundings& roundings, bool collapse_squares) {
-  const GraphScope scope(graph);
+  const Recorder recorder(graph);
   roots.target = TargetSplitter(graph, roots, roundings, collapse_squares).split(roots.target, 0);
 }
 

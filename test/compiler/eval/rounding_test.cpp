@@ -33,23 +33,19 @@ Answers on_constants(const std::string& text, const std::string& data, const Num
 
 /// Returns whether the point has a density.
 bool expect_as_on_constants(const std::string& text, const std::string& data, const Numbers& point,
-                            const TapeOptions& options = {}) {
+                            const CompileOptions& options = {}) {
   constexpr double kTolerance = 1e-7;
   SCOPED_TRACE(fmt::format("{}\n{}\nat {}", text, data, fmt::join(point, ", ")));
   const Answers want = on_constants(text, data, point);
-  Compiled compiled(text, data, {.tape = options});
+  Compiled compiled(text, data, options);
   const std::unique_ptr<LogDensity> density = compiled.model->log_density(true);
   Numbers gradient(point.size());
   if (want.density == -INFINITY) {
     EXPECT_EQ(density->gradient(point, gradient, nullptr), -INFINITY);
     return false;
   }
-  // A dynamic region replays a tape from its third run on.
-  for (int run = 0; run < 3 && !testing::Test::HasFailure(); ++run) {
-    EXPECT_NEAR(density->gradient(point, gradient, nullptr), want.density,
-                kTolerance * (1 + std::fabs(want.density)));
-    for (const double slope : gradient) EXPECT_FALSE(std::isnan(slope));
-  }
+  EXPECT_NEAR(density->gradient(point, gradient, nullptr), want.density, kTolerance * (1 + std::fabs(want.density)));
+  for (const double slope : gradient) EXPECT_FALSE(std::isnan(slope));
   const Numbers outputs = compiled.outputs(point);
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     if (!std::isfinite(want.outputs[k])) continue;
@@ -67,7 +63,7 @@ TEST(Rounding, DelicateProgramsGiveWhatTheyDoOnConstants) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const DelicateProgram program(seed);
     accepted +=
-        expect_as_on_constants(program.text, program.data, program.point, {.native_code = seed % 5 != 0});
+        expect_as_on_constants(program.text, program.data, program.point, {.tape = {.native_code = seed % 5 != 0}, .unrolling = seed % 3 == 0 ? Unrolling::Never : Unrolling::WhereItPays});
   }
   EXPECT_GT(accepted, kCount * 9 / 10);
 }

@@ -8,7 +8,7 @@
 
 #include "graph/block.hpp"
 #include "graph/checks.hpp"
-#include "graph/graph.hpp"
+#include "graph/recorder.hpp"
 #include "graph/recording.hpp"
 #include "tape/tape.hpp"
 
@@ -140,7 +140,7 @@ class RandomProgram {
         const GuardScope guard(below(2) == 0 ? a[0] > 0.123 : 1.0);
         const Real result =
             call(std::make_unique<SumAndProduct>(), Column{a[0], b[0], a.back(), 0.5}, 2)[below(2)];
-        return zip([&](Real x, Real) { return select(current_graph->guard, tanh(result), 1.0) * x; });
+        return zip([&](Real x, Real) { return select(current_recorder->guard, tanh(result), 1.0) * x; });
       }
       case 13: {
         const Real total = log_sum_exp(a);

@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "graph/checks.hpp"
-#include "tape/dynamic_region.hpp"
+#include "graph/stacked_block.hpp"
 #include "tape/program.hpp"
 
 namespace {
@@ -132,7 +132,7 @@ TEST(Tape, DrawsKeepTheirOrder) {
   for (int i = 0; i < 20; ++i) EXPECT_DOUBLE_EQ(replayed[i], direct[i].constant());
 }
 
-TEST(DynamicRegion, FollowsEachPathWhetherTracedOrReplayed) {
+TEST(StackedBlock, FollowsEachPath) {
   const Formula halve_until_small = [](Reals x) {
     check(x[0], Domain::Positive, "x");
     Real y = x[0];
@@ -140,7 +140,7 @@ TEST(DynamicRegion, FollowsEachPathWhetherTracedOrReplayed) {
     return std::vector{square(y)};
   };
   Workspace workspace(log_density(
-      1, [&](Reals x) { return call(make_dynamic_region("loop", halve_until_small, false), x, 1)[0]; }));
+      1, [&](Reals x) { return call(make_stacked_block("loop", halve_until_small), x, 1)[0]; }));
   Rng rng(1);
   std::vector<double> gradient(1);
   for (int i = 0; i < 300; ++i) {

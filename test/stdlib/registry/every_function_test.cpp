@@ -11,7 +11,7 @@
 #include "graph/recording.hpp"
 #include "registry/registry.hpp"
 #include "stdlib/registry/arguments.hpp"
-#include "tape/dynamic_region.hpp"
+#include "graph/stacked_block.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
@@ -64,8 +64,8 @@ class Example {
     return values;
   }
 
-  /// Ints are constants unless `vary_ints`.
-  Tape record_tape(bool vary_ints, bool draws) const {
+  /// Ints are constants unless `vary_ints`. What cannot be recorded runs on a stack.
+  Tape record_tape(bool vary_ints, bool on_stack) const {
     const Formula formula = [*this, vary_ints](Reals inputs) {
       std::vector<Real> free(inputs.begin(), inputs.end());
       for (std::size_t i = 0; i < free.size(); ++i)
@@ -73,14 +73,13 @@ class Example {
       return outputs(free);
     };
     try {
-      return {record(point_.size(), formula), TapeMode::Pullback};
+      if (!on_stack) return {record(point_.size(), formula), TapeMode::Pullback};
     } catch (const NeedsValue&) {
-      const std::size_t count = fold(point_).size();
-      const Formula region = [&](Reals inputs) {
-        return call(make_dynamic_region("test", formula, draws), inputs, count);
-      };
-      return {record(point_.size(), region), TapeMode::Pullback};
+      // As below.
     }
+    const std::size_t count = fold(point_).size();
+    const Formula stacked = [&](Reals inputs) { return call(make_stacked_block("test", formula), inputs, count); };
+    return {record(point_.size(), stacked), TapeMode::Pullback};
   }
 
   /// A random change in each real, of up to kStep.

@@ -1,0 +1,182 @@
+#include "eval/direct/scalar_code.hpp"
+
+#include <cstddef>
+#include <limits>
+
+#include "graph/recorder.hpp"
+
+namespace stanc::eval::direct {
+
+using namespace native;
+
+namespace {
+
+using Top = AdjointStack::Top;
+using Partial = AdjointStack::Partial;
+
+void add_term_to(const Variable& target, Fragment& fragment) {
+  if (fragment.term.is(0)) return;
+  const Recorder recorder(fragment.graph);
+  Transfer transfer{{nullptr, 0.0, target.cell}, fragment.graph.add_input(), false, target.is_active};
+  fragment.loads.push_back(transfer);
+  transfer.value += std::exchange(fragment.term, 0.0);
+  fragment.stores.push_back(transfer);
+}
+
+class ScalarCode {
+ public:
+  ScalarCode(Assembler& out, const Registers& registers, Fragment& fragment)
+      : out_(out), registers_(registers), fragment_(fragment), pushed_(find_pushed(fragment)),
+        slopes_(find_slopes(fragment, pushed_)), code_(out, registers, fragment, roots()) {}
+
+  DetoursTaken emit(const Detours& detours, const std::optional<Jump>& jump) {
+    const Label if_failed = detours.if_failed;
+    if (!fragment_.blocks().empty()) emit_rng_copy(out_, registers_, false);
+    if (!pushed_.empty()) {
+      const Word next = out_.load_word({registers_.top, offsetof(Top, next)});
+      out_.jump_if(Relation::Below, next, out_.load_word({registers_.top, offsetof(Top, limit)}), false, detours.if_full);
+    }
+    code_.test_bounds(if_failed);
+    code_.draw_up_to(static_cast<NodeId>(fragment_.graph.size()));
+    const bool has_checks = test_checks(if_failed);
+    const bool has_slopes = test_slopes(if_failed);
+
+    std::vector<std::pair<Memory, Stored>> stores;
+    for (const Transfer& store : fragment_.stores) stores.emplace_back(code_.memory(store.location), prepare(store));
+    if (jump) code_.prepare_jump(fragment_.decision);
+    const std::vector<Word> boxes = push();
+    for (const auto& [memory, stored] : stores) {
+      if (const auto* number = std::get_if<Float>(&stored)) {
+        out_.store(memory, *number);
+      } else {
+        out_.store(memory, std::holds_alternative<Word>(stored) ? std::get<Word>(stored) : boxes[std::get<std::size_t>(stored)]);
+      }
+    }
+    if (jump) code_.jump_if(fragment_.decision, jump->when, jump->to);
+    return {has_checks || has_slopes || !fragment_.bounds.empty(), !pushed_.empty()};
+  }
+
+ private:
+  /// A value, or its place among those that are pushed.
+  using Stored = std::variant<Word, Float, std::size_t>;
+
+  /// The active results, but for mere copies.
+  static std::vector<Real> find_pushed(const Fragment& fragment) {
+    const std::vector<bool> active = fragment.active_nodes();
+    std::vector<Real> pushed;
+    for (const Transfer& store : fragment.stores) {
+      const Real x = store.value;
+      if (store.is_active && !x.is_constant() && active[x.node()] && !fragment.graph.holds(x, Op::Input) &&
+          std::ranges::find(pushed, x.bits(), &Real::bits) == pushed.end()) {
+        pushed.push_back(x);
+      }
+    }
+    return pushed;
+  }
+
+  std::vector<Real> roots() const {
+    std::vector<Real> values = fragment_.unchecked_ints;
+    values.push_back(fragment_.decision);
+    for (const Transfer& store : fragment_.stores) values.push_back(store.value);
+    for (const std::vector<Slope>& own : slopes_) {
+      for (const Slope& slope : own) values.push_back(slope.value);
+    }
+    return values;
+  }
+
+  /// These two return whether they had anything to test.
+  bool test_checks(Label if_failed) {
+    bool has_checks = !fragment_.unchecked_ints.empty();
+    for (NodeId id = 0; id < fragment_.graph.size(); ++id) {
+      if (fragment_.graph[id].checks == Domain::Any) continue;
+      code_.check(id, if_failed);
+      has_checks = true;
+    }
+    for (const Real x : fragment_.unchecked_ints) {
+      const Word shifted = out_.compute(WordOp::Sub, code_.word(x), std::int64_t{std::numeric_limits<int>::min()});
+      out_.jump_if(Relation::Equal, out_.compute(WordOp::ShiftRight, shifted, std::int64_t{32}), std::int64_t{0}, false, if_failed);
+    }
+    return has_checks;
+  }
+
+  /// A NaN may be zero times infinity, which in a derivative is zero. The stack's sweep knows that, so only a
+  /// slope that is itself a product needs the interpreter.
+  bool test_slopes(Label if_failed) {
+    std::optional<Float> total;
+    for (const std::vector<Slope>& own : slopes_) {
+      for (const auto [input, slope] : own) {
+        code_.stack_variable(input);
+        if (slope.is_constant()) continue;
+        const Float value = code_.number(slope);
+        if (!fragment_.graph.holds(slope, Op::Input)) total = total ? out_.compute(BinaryOp::Add, *total, value) : value;
+      }
+    }
+    if (total) out_.jump_if(Relation::Equal, *total, *total, false, if_failed);
+    return total.has_value();
+  }
+
+  Stored prepare(const Transfer& store) {
+    const Real x = store.value;
+    if (store.is_word()) return code_.word(x);
+    if (store.is_active && fragment_.graph.holds(x, Op::Input) && fragment_.load_of(x.node()).is_active)
+      return out_.load_word(code_.memory(fragment_.load_of(x.node()).location));
+    const Float value = code_.number(x);
+    const auto place = static_cast<std::size_t>(std::ranges::find(pushed_, x.bits(), &Real::bits) - pushed_.begin());
+    if (!store.is_active || place == pushed_.size() || slopes_[place].empty()) return value;
+    return place;
+  }
+
+  /// Returns the bits of each new variable's Real.
+  std::vector<Word> push() {
+    std::vector<Word> boxes(pushed_.size());
+    if (pushed_.empty()) return boxes;
+    const Word top = registers_.top;
+    const Word values = out_.load_word({top, offsetof(Top, values)});
+    const Word next = out_.load_word({top, offsetof(Top, next)});
+    Word size = out_.load_word({top, offsetof(Top, size)});
+    std::int32_t offset = 0;
+    for (std::size_t k = 0; k < pushed_.size(); ++k) {
+      if (slopes_[k].empty()) continue;
+      for (const Slope& slope : slopes_[k]) {
+        Word operand = code_.stack_variable(slope.input);
+        // Only the low 32 bits are stored.
+        if (&slope == slopes_[k].data())
+          operand = out_.compute(WordOp::Or, operand, std::int64_t{static_cast<std::int32_t>(AdjointStack::kFirst)});
+        out_.store({next, offset}, code_.number(slope.value));
+        out_.store_half({next, offset + std::int32_t{offsetof(Partial, operand)}}, operand);
+        offset += sizeof(Partial);
+      }
+      out_.store({values, 0, size}, code_.number(pushed_[k]));
+      boxes[k] = out_.compute(WordOp::Or, size, static_cast<std::int64_t>(Real::of_node(0).bits()));
+      size = out_.compute(WordOp::Add, size, std::int64_t{1});
+    }
+    out_.store({top, offsetof(Top, size)}, size);
+    out_.store({top, offsetof(Top, next)}, out_.compute(WordOp::Add, next, std::int64_t{offset}));
+    return boxes;
+  }
+
+  Assembler& out_;
+  const Registers& registers_;
+  const Fragment& fragment_;
+  std::vector<Real> pushed_;
+  std::vector<std::vector<Slope>> slopes_;
+  NodeCode code_;
+};
+
+}  // namespace
+
+DetoursTaken emit_scalar_code(Assembler& out, const Registers& registers, const Variable& target, Fragment& fragment,
+                      const Detours& detours, const std::optional<Jump>& jump) {
+  add_term_to(target, fragment);
+  return ScalarCode(out, registers, fragment).emit(detours, jump);
+}
+
+void emit_rng_copy(Assembler& out, const Registers& registers, bool restores) {
+  for (std::int64_t k = 0; k < std::int64_t{sizeof(Rng) / sizeof(Cell)}; ++k) {
+    const Memory own = cell_at(registers.rng, k);
+    const Memory copy = cell_at(registers.scratch, std::int64_t{kMaxPrimitiveArity} + k);
+    out.store(restores ? own : copy, out.load_word(restores ? copy : own));
+  }
+}
+
+}  // namespace stanc::eval::direct

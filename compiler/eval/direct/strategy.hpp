@@ -1,0 +1,25 @@
+// How a fragment is best run, judged from counts.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "eval/direct/fragment.hpp"
+
+namespace stanc::eval::direct {
+
+enum class Strategy : std::uint8_t { ScalarCode, Tape, Neither };
+
+Strategy strategy_for(const Fragment& fragment);
+/// Whether a loop's whole body gains from being one tape, as a step of a Kalman filter does.
+bool suits_one_tape(const Fragment& body);
+
+/// How many passes of a loop to run side by side, if they are independent and that pays. `rows` is their
+/// number, if it is known.
+std::optional<std::uint32_t> lanes_for(const Fragment& body, std::optional<std::int64_t> rows);
+
+/// How a row depends on the parameters, with data and what all rows share as coefficients.
+enum class Degree : std::uint8_t { Linear, Squares, Other };
+Degree degree_of(const Fragment& body);
+
+}  // namespace stanc::eval::direct

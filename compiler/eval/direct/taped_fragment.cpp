@@ -1,0 +1,162 @@
+// Lays a taped fragment out and compiles it. taped_run.cpp runs it.
+#include "eval/direct/taped_fragment.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "eval/direct/node_code.hpp"
+#include "graph/recorder.hpp"
+
+namespace stanc::eval::direct {
+
+using namespace native;
+
+namespace {
+
+bool is_constant(const Location& location) { return location.container != nullptr && location.container->fixed; }
+
+/// Node `id` with other operands. A sum across a row is spelt out, so that its terms line up with other rows'.
+Real copy_node(const Graph& graph, NodeId id, Reals operands, bool has_lanes) {
+  if (graph[id].op != Op::Linear || !has_lanes) return reapply(graph, id, operands);
+  Real total = 0.0;
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    ++current_site;
+    total += graph.is_plain_sum(id) ? operands[k] : graph.coefficient(id, k) * operands[k];
+  }
+  return total;
+}
+
+}  // namespace
+
+TapedFragment::TapedFragment(std::shared_ptr<const Fragment> fragment, std::uint32_t lanes, bool may_regroup_term,
+                             std::uint32_t state)
+    : fragment_(std::move(fragment)), lanes_(lanes), state_(state) {
+  lay_out_inputs();
+  const std::vector<bool> active = fragment_->active_nodes();
+  const auto is_active = [&](Real x) { return !x.is_constant() && active[x.node()]; };
+  for (const Transfer& store : fragment_->stores) {
+    stores_.push_back({anchor_of(store.location), static_cast<std::int32_t>(store.location.offset),
+                       static_cast<std::uint32_t>(stores_.size() * lanes), lanes,
+                       store.is_word() ? Port::Kind::Word : Port::Kind::Real, store.is_active && is_active(store.value)});
+  }
+  has_active_output_ = is_active(fragment_->term) || std::ranges::any_of(stores_, &Port::is_active);
+  is_term_ = may_regroup_term && stores_.empty() && has_active_output_;
+}
+
+std::uint32_t TapedFragment::anchor_of(const Location& location) {
+  const auto is_same = [&](const Location& known) {
+    return known.container == location.container && known.anchor.bits() == location.anchor.bits();
+  };
+  // Neighbours mostly share theirs.
+  const auto found = std::find_if(anchors_.rbegin(), anchors_.rend(), is_same);
+  if (found != anchors_.rend()) return static_cast<std::uint32_t>(anchors_.rend() - found - 1);
+  anchors_.push_back({location.container, location.anchor, 0});
+  return static_cast<std::uint32_t>(anchors_.size() - 1);
+}
+
+void TapedFragment::lay_out_inputs() {
+  const std::vector<bool> live = fragment_->live_nodes(), by_row = fragment_->row_dependent_nodes();
+  std::array<std::vector<const Transfer*>, 4> groups;
+  for (const Transfer& load : fragment_->loads) {
+    const NodeId id = load.value.node();
+    if (live[id]) groups[load.is_active ? (by_row[id] ? 1 : 0) : is_constant(load.location) ? 3 : 2].push_back(&load);
+  }
+  for (const Transfer* load : groups.back()) {
+    if (anchor_of(load->location) == constants_.size()) constants_.push_back(*load->location.container->fixed);
+  }
+  constant_anchors_ = anchors_.size();
+  const std::array ends{&shared_active_end_, &active_end_, &changeable_end_, &input_count_};
+  std::uint32_t position = 0;
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    first_constant_port_ = inputs_.size();
+    for (const Transfer* load : groups[group]) {
+      const NodeId id = load->value.node();
+      const bool is_row = load->value.bits() == fragment_->row.bits();
+      inputs_.push_back({anchor_of(load->location), static_cast<std::int32_t>(load->location.offset), position,
+                         by_row[id] ? lanes_ : 1,
+                         is_row ? Port::Kind::Row : load->is_word() ? Port::Kind::Word : Port::Kind::Real, load->is_active});
+      input_nodes_.push_back(id);
+      position += inputs_.back().lanes;
+    }
+    *ends[group] = position;
+  }
+}
+
+/// The stores, each for all lanes, and then the sum of the terms.
+std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
+  const Graph& graph = fragment_->graph;
+  const std::vector<bool> live = fragment_->live_nodes();
+  std::vector<Real> copies(graph.size()), outputs(stores_.size() * lanes_), terms, operands;
+  const auto copy_of = [&](Real x) { return x.is_constant() ? x : copies[x.node()]; };
+  for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
+    for (std::size_t k = 0; k < inputs_.size(); ++k)
+      copies[input_nodes_[k]] = inputs[inputs_[k].position + (inputs_[k].lanes > 1 ? lane : 0)];
+    current_site = 0;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (!live[id]) continue;
+      // Nodes are batched by site: across the lanes if there are several, and else as in the program.
+      current_site = lanes_ > 1 ? current_site + 1 : graph[id].site;
+      operands.clear();
+      for (const Real operand : graph.operands(id)) operands.push_back(copy_of(operand));
+      if (graph[id].op == Op::Block) {
+        const BlockCall& call = graph.block_call(id);
+        const NodeId block = current_recorder->graph.add_block(call.block, operands, call.output_count);
+        for (NodeId k = 0; k <= call.output_count; ++k) copies[id + k] = Real::of_node(block + k);
+      } else if (graph[id].op <= Op::Linear) {
+        copies[id] = copy_node(graph, id, operands, lanes_ > 1);
+      }
+      if (graph[id].checks != Domain::Any) check(copies[id], graph[id].checks, "a value");
+    }
+    for (const Real x : fragment_->unchecked_ints) {
+      ++current_site;
+      check(abs(copy_of(x)) <= std::numeric_limits<int>::max(), Domain::NonZero, "an int");
+    }
+    for (std::size_t k = 0; k < stores_.size(); ++k) outputs[stores_[k].position + lane] = copy_of(fragment_->stores[k].value);
+    terms.push_back(copy_of(fragment_->term));
+  }
+  ++current_site;
+  outputs.push_back(sum(terms));
+  return outputs;
+}
+
+const Tape& TapedFragment::tape() const {
+  std::call_once(compiled_, [&] {
+    const TapeMode mode = is_term_ ? TapeMode::LogDensity : has_active_output_ ? TapeMode::Pullback : TapeMode::Values;
+    tape_.emplace(record(input_count_, [&](Reals inputs) { return instantiate(inputs); }), mode,
+                  TapeOptions{.splitting = Splitting::Never,
+                              .output_rounding = OutputRounding::Exact,
+                              .differentiated_inputs = active_end_});
+  });
+  return *tape_;
+}
+
+void TapedFragment::emit_locator(Assembler& out) {
+  std::array<Word, 4> arguments{};
+  locator_label_ = out.begin_function(arguments);
+  const auto [cells, scratch, first_row, addresses] = arguments;
+  const Label next_lane = out.new_label(), outside = out.new_label();
+  const Word lane = out.word(0);
+  out.place(next_lane);
+  // Addresses come of ints, so neither the stack nor the RNG is read.
+  NodeCode code(out, {cells, scratch, cells, cells}, *fragment_, {});
+  code.set_row(out.compute(WordOp::Add, first_row, lane));
+  code.test_bounds(outside);
+  for (std::size_t k = 0; k < anchors_.size(); ++k) {
+    Memory place = cell_at(addresses, static_cast<std::int64_t>(k * lanes_));
+    place.index = lane;
+    out.store(place, code.anchor_address(anchors_[k]));
+  }
+  out.move(lane, out.compute(WordOp::Add, lane, std::int64_t{1}));
+  out.jump_if(Relation::Less, lane, std::int64_t{lanes_}, true, next_lane);
+  out.return_word(out.word(1));
+  out.place(outside);
+  out.return_word(out.word(0));
+  out.end_function();
+}
+
+void TapedFragment::link(const Code& code) {
+  locator_ = reinterpret_cast<Locator>(const_cast<void*>(code.address_of(locator_label_)));
+}
+
+}  // namespace stanc::eval::direct

@@ -1,0 +1,248 @@
+// Runs a taped fragment: gathers its inputs, and puts its results on the stack.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+
+#include "eval/direct/taped_fragment.hpp"
+#include "graph/recorder.hpp"
+#include "parallel/threads.hpp"
+
+namespace stanc::eval::direct {
+namespace {
+
+/// In nanoseconds. Each part has its own total, so the parts decide the rounding, and threads do not.
+constexpr double kPartCost = 40'000;
+
+void for_each_in_halves(std::int64_t first, std::int64_t end, const std::function<void(std::int64_t)>& work) {
+  if (end - first == 1) return work(first);
+  const std::int64_t middle = first + (end - first) / 2;
+  fork_join([&] { for_each_in_halves(first, middle, work); }, [&] { for_each_in_halves(middle, end, work); });
+}
+
+}  // namespace
+
+struct TapedFragment::Worker {
+  explicit Worker(const TapedFragment& owner)
+      : workspace(owner.tape()),
+        addresses(owner.anchors_.size() * owner.lanes_),
+        inputs(owner.input_count_),
+        variables(owner.active_end_),
+        outputs(owner.tape().output_count()),
+        adjoints(owner.active_end_) {}
+
+  Workspace workspace;
+  std::vector<Real*> addresses;
+  std::vector<Real> inputs;
+  /// Of the active inputs.
+  std::vector<NodeId> variables;
+  std::vector<double> outputs, adjoints;
+  std::array<Cell, Routine::kScratchCells> scratch = {};
+};
+
+/// One machine's: its own, and one for each thread that has helped it at the same time.
+class TapedFragment::Workers {
+ public:
+  explicit Workers(const TapedFragment& fragment) : owner(fragment.shared_from_this()), own(fragment) {}
+
+  std::unique_ptr<Worker> take() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return std::make_unique<Worker>(*owner);
+    std::unique_ptr<Worker> worker = std::move(idle_.back());
+    idle_.pop_back();
+    return worker;
+  }
+  void give_back(std::unique_ptr<Worker> worker) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(worker));
+  }
+
+  std::shared_ptr<const TapedFragment> owner;
+  Worker own;
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+};
+
+/// Keeps the inputs alone, and runs the tape forward again before it runs it back.
+class TapedFragment::Replay : public AdjointStack::Step {
+ public:
+  explicit Replay(std::shared_ptr<Workers> workers) : workers_(std::move(workers)) {
+    const TapedFragment& owner = *workers_->owner;
+    const Worker& worker = workers_->own;
+    changeable_.assign(worker.inputs.begin(), worker.inputs.begin() + owner.changeable_end_);
+    addresses_.assign(worker.addresses.data(), worker.addresses.data() + owner.constant_anchors_ * owner.lanes_);
+  }
+
+  void reverse(NodeId first, const double* values, double* adjoints) override {
+    const TapedFragment& owner = *workers_->owner;
+    Worker& worker = workers_->own;
+    std::ranges::copy(changeable_, worker.inputs.begin());
+    std::ranges::copy(addresses_, worker.addresses.begin());
+    owner.gather(worker, std::span(owner.inputs_).subspan(owner.first_constant_port_), 0);
+    owner.take_values(worker, values);
+    if (!worker.workspace.forward(as_doubles(worker.inputs), worker.outputs))
+      throw EvaluationError("a statement failed when it was repeated for its gradient");
+    worker.workspace.reverse({adjoints + first, worker.outputs.size()}, worker.adjoints);
+    for (std::size_t k = 0; k < worker.adjoints.size(); ++k) adjoints[worker.variables[k]] += worker.adjoints[k];
+  }
+
+ private:
+  std::shared_ptr<Workers> workers_;
+  std::vector<Real> changeable_;
+  std::vector<Real*> addresses_;
+};
+
+std::shared_ptr<TapedFragment::Workers> TapedFragment::workers_of(Machine& machine) const {
+  std::shared_ptr<void>& state = machine.state(state_);
+  if (!state) state = std::make_shared<Workers>(*this);
+  return std::static_pointer_cast<Workers>(state);
+}
+
+bool TapedFragment::locate(Worker& worker, Cell* cells, std::int64_t row) const {
+  if (locator_(cells, worker.scratch.data(), row, worker.addresses.data()) == 0) return false;
+  gather(worker, inputs_, row);
+  return true;
+}
+
+void TapedFragment::gather(Worker& worker, std::span<const Port> ports, std::int64_t row) const {
+  for (const Port& port : ports) {
+    Real* const* const from = &worker.addresses[std::size_t{port.anchor} * lanes_];
+    Real* const to = &worker.inputs[port.position];
+    if (port.kind == Port::Kind::Real) [[likely]] {
+      for (std::uint32_t lane = 0; lane < port.lanes; ++lane) to[lane] = from[lane][port.offset];
+    } else if (port.kind == Port::Kind::Word) {
+      *to = static_cast<double>(reinterpret_cast<const Cell*>(*from)[port.offset]);
+    } else {
+      for (std::uint32_t lane = 0; lane < port.lanes; ++lane) to[lane] = static_cast<double>(row + lane);
+    }
+  }
+}
+
+void TapedFragment::take_values(Worker& worker, const double* values) const {
+  for (std::uint32_t k = 0; k < active_end_; ++k) {
+    Real& input = worker.inputs[k];
+    worker.variables[k] = AdjointStack::id_of(input);
+    if (!input.is_constant()) input = values[input.node()];
+  }
+}
+
+bool TapedFragment::run_for_outputs(Machine& machine, const std::shared_ptr<Workers>& workers, std::int64_t row) const {
+  Worker& worker = workers->own;
+  if (!locate(worker, machine.cells(), row)) return false;
+  std::unique_ptr<Replay> replay = has_active_output_ ? std::make_unique<Replay>(workers) : nullptr;
+  if (active_end_ > 0) take_values(worker, current_stack->top().values);
+  const Effects effects = immediate_effects;
+  const Rng rng = effects.rng != nullptr ? *effects.rng : Rng();
+  bool passes = false;
+  try {
+    passes = worker.workspace.forward(as_doubles(worker.inputs), worker.outputs, effects);
+  } catch (const EvaluationError&) {
+    // The interpreter meets it again, and can say where.
+  }
+  if (!passes) {
+    if (effects.rng != nullptr) *effects.rng = rng;
+    return false;
+  }
+
+  const NodeId first = replay ? current_stack->add_variables(worker.outputs, std::move(replay)) : 0;
+  const auto output = [&](std::uint32_t position, bool is_active) {
+    return is_active ? Real::of_node(first + position) : Real(worker.outputs[position]);
+  };
+  for (const Port& port : stores_) {
+    Real* const* const to = &worker.addresses[std::size_t{port.anchor} * lanes_];
+    for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
+      const Real value = output(port.position + lane, port.is_active);
+      to[lane][port.offset] = port.kind == Port::Kind::Word ? std::bit_cast<Real>(static_cast<Cell>(value.constant())) : value;
+    }
+  }
+  if (!fragment_->term.is(0))
+    machine.add(*machine.routine().target, output(static_cast<std::uint32_t>(worker.outputs.size() - 1), has_active_output_));
+  return true;
+}
+
+/// The partials are those in the shared inputs, and then each tile's own.
+std::optional<double> TapedFragment::sum_part(Worker& worker, Cell* cells, const double* values, std::int64_t row,
+                                              std::int64_t tiles, AdjointStack::Partial* partials) const {
+  double total = 0;
+  AdjointStack::Partial* next = partials + shared_active_end_;
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
+    if (!locate(worker, cells, row + tile * lanes_)) return std::nullopt;
+    take_values(worker, values);
+    try {
+      total += worker.workspace.gradient(as_doubles(worker.inputs), worker.adjoints);
+    } catch (const EvaluationError&) {
+      return std::nullopt;
+    }
+    if (!std::isfinite(total)) return std::nullopt;
+    for (std::uint32_t k = 0; k < shared_active_end_; ++k)
+      partials[k] = {worker.adjoints[k] + (tile > 0 ? partials[k].slope : 0), worker.variables[k]};
+    for (std::uint32_t k = shared_active_end_; k < active_end_; ++k) *next++ = {worker.adjoints[k], worker.variables[k]};
+  }
+  partials->operand |= AdjointStack::kFirst;
+  return total;
+}
+
+std::int64_t TapedFragment::rows_to_a_part() const {
+  return lanes_ * (is_term_ ? 1 + static_cast<std::int64_t>(kPartCost / (tape().cost() + input_count_)) : 1);
+}
+
+/// Each part pushes one variable. Returns how many tiles are done.
+std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std::int64_t tiles) const {
+  const std::shared_ptr<Workers> workers = workers_of(machine);
+  const std::int64_t part_size = rows_to_a_part() / lanes_;
+  const std::int64_t parts = (tiles + part_size - 1) / part_size;
+  const auto tiles_before = [&](std::int64_t part) { return std::min(tiles, part * part_size); };
+  const auto partials_before = [&](std::int64_t part) {
+    return part * shared_active_end_ + tiles_before(part) * (active_end_ - shared_active_end_);
+  };
+  current_stack->reserve(parts, partials_before(parts));
+  AdjointStack::Top& top = current_stack->top();
+
+  std::atomic<std::int64_t> first_failed = parts;
+  const auto run_part = [&](Worker& worker, std::int64_t part) {
+    const std::optional<double> total = sum_part(worker, machine.cells(), top.values, first + tiles_before(part) * lanes_,
+                                                 tiles_before(part + 1) - tiles_before(part), top.next + partials_before(part));
+    top.values[top.size + part] = total.value_or(0);
+    std::int64_t known = first_failed;
+    while (!total && part < known && !first_failed.compare_exchange_weak(known, part)) {
+    }
+  };
+  if (parts == 1) {
+    run_part(workers->own, 0);
+  } else {
+    for_each_in_halves(0, parts, [&](std::int64_t part) {
+      if (part > first_failed) return;
+      std::unique_ptr<Worker> worker = workers->take();
+      run_part(*worker, part);
+      workers->give_back(std::move(worker));
+    });
+  }
+
+  const std::int64_t done = first_failed;
+  const auto first_variable = static_cast<NodeId>(top.size);
+  top.size += done;
+  top.next += partials_before(done);
+  for (NodeId part = 0; part < done; ++part) machine.add(*machine.routine().target, Real::of_node(first_variable + part));
+  return tiles_before(done);
+}
+
+bool TapedFragment::run(Machine& machine, std::int64_t row) const {
+  return is_term_ ? add_terms(machine, row, 1) == 1 : run_for_outputs(machine, workers_of(machine), row);
+}
+
+std::int64_t TapedFragment::run_rows(Machine& machine, std::int64_t first, std::int64_t last) const {
+  const std::int64_t tiles = (last - first + 1) / lanes_;
+  if (is_term_) {
+    // Nothing reads the target, and no further term can make it finite again.
+    if (!std::isfinite(current_stack->value(machine.real(*machine.routine().target)))) return last + 1;
+    return first + add_terms(machine, first, tiles) * lanes_;
+  }
+  const std::shared_ptr<Workers> workers = workers_of(machine);
+  std::int64_t row = first;
+  while (row + lanes_ - 1 <= last && run_for_outputs(machine, workers, row)) row += lanes_;
+  return row;
+}
+
+}  // namespace stanc::eval::direct

@@ -1,0 +1,54 @@
+// A variable of direct code, and where a machine keeps it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "eval/interpreter.hpp"
+
+namespace stanc::eval::direct {
+
+/// Eight bytes of a machine's memory. A lone int has one, as an integer, and a lone real one, as a Real. Any
+/// other variable has a Value, and cells for the address of its Reals and then for each of its sizes.
+using Cell = std::int64_t;
+
+struct Variable {
+  static constexpr int kUnknown = -1;
+
+  Type type;
+  /// One for each axis of its Shape.
+  std::vector<int> sizes;
+  /// Whether it can hold variables of the AdjointStack.
+  bool is_active = false;
+  /// Set if its value is known while compiling. It then has no place in the machine.
+  std::optional<Value> fixed = {};
+  /// Of a loop's counter, if its bounds are known.
+  std::optional<std::pair<std::int64_t, std::int64_t>> range = {};
+  /// A sum that only ever goes to the target. It reads as zero, and what is assigned to it is added there.
+  bool is_part_of_target = false;
+  /// The one expression that reads it may use it up.
+  bool is_temporary = false;
+  /// Its Reals may be another's too, and are never written to.
+  bool is_borrowed = false;
+  /// Its Reals are allocated once, with the machine.
+  bool is_preallocated = false;
+  std::uint32_t cell = 0;
+  std::uint32_t value = 0;
+
+  bool is_scalar() const { return eval::is_scalar(type); }
+  /// Tuples and complex numbers are left to the interpreter.
+  bool is_opaque() const { return type.kind == Kind::Tuple || is_complex(type.kind); }
+  bool has_known_sizes() const { return std::ranges::find(sizes, kUnknown) == sizes.end(); }
+  std::uint32_t size_cell(std::size_t axis) const { return cell + 1 + static_cast<std::uint32_t>(axis); }
+};
+
+inline std::vector<int> unknown_sizes(const Type& type) {
+  return std::vector<int>(type.array_rank + rank_of(type.kind), Variable::kUnknown);
+}
+
+inline std::vector<int> sizes_in(const Value& value) { return {value.shape().begin(), value.shape().end()}; }
+
+}  // namespace stanc::eval::direct

@@ -1,0 +1,161 @@
+#include "eval/plan.hpp"
+
+#include <algorithm>
+
+#include <boost/scope_exit.hpp>
+
+#include "eval/regions.hpp"
+#include "eval/sizes.hpp"
+#include "eval/usage.hpp"
+#include "graph/recorder.hpp"
+
+namespace stanc::eval {
+
+using namespace checked;
+
+namespace {
+
+/// Statements `first` to `end` of a scope, which grow until no large variable passes in or out of them, and no
+/// variable that they declare outlives them.
+class Stretch {
+ public:
+  Stretch(Interpreter& interpreter, Statements scope, std::size_t first, std::size_t largest_count)
+      : interpreter_(interpreter), scope_(scope), first_(first), end_(first + 1), largest_count_(largest_count) {}
+
+  Statements statements() const { return scope_.subspan(first_, end_ - first_); }
+  void include(std::size_t position) {
+    first_ = std::min(first_, position);
+    end_ = std::max(end_, position + 1);
+  }
+  bool overlaps(std::size_t first, std::size_t end) const { return first < end_ && first_ < end; }
+
+  /// One round of growth. False if a variable stands in the way that this scope does not end.
+  bool grow() {
+    for (const Access& access : usage_of(interpreter_.program(), statements()).accesses) {
+      if (!is_large(access.slot)) continue;
+      const auto declaration = std::ranges::find(scope_, std::optional(access.slot), declared_by);
+      if (declaration == scope_.end()) return false;
+      include(declaration - scope_.begin());
+    }
+    for (const Statement& statement : statements()) {
+      const std::optional<Slot> slot = declared_by(statement);
+      if (!slot || (end_ == first_ + 1 && has_small_size(statement))) continue;
+      const Origin origin = interpreter_.frame().variable(*slot).origin;
+      if (origin == Origin::TransformedParameters || origin == Origin::GeneratedQuantities) return false;
+      include_last_use(*slot);
+    }
+    return true;
+  }
+
+ private:
+  bool is_large(Slot slot) const {
+    const Frame& frame = interpreter_.frame();
+    const Origin origin = frame.variable(slot).origin;
+    if (origin <= Origin::TransformedData || count_reals(sizes_of(frame[slot])) <= largest_count_) return false;
+    return origin != Origin::Argument || !frame[slot].is_constant();
+  }
+
+  bool has_small_size(const Statement& statement) const {
+    const auto* declaration = std::get_if<Declaration>(&statement.node);
+    const std::optional<DataType> sizes = declaration ? known_sizes(interpreter_, *declaration) : std::nullopt;
+    return sizes && count_reals(*sizes) <= largest_count_;
+  }
+
+  void include_last_use(Slot slot) {
+    for (std::size_t position = scope_.size(); position-- > end_;) {
+      const Usage usage = usage_of(interpreter_.program(), scope_.subspan(position, 1));
+      if (std::ranges::find(usage.accesses, slot, &Access::slot) != usage.accesses.end()) return include(position);
+    }
+  }
+
+  Interpreter& interpreter_;
+  Statements scope_;
+  std::size_t first_, end_;
+  std::size_t largest_count_;
+};
+
+}  // namespace
+
+Plan::Plan(std::size_t allowance)
+    : allowance_(allowance), is_nested_(is_recording() && current_recorder->most_weight != SIZE_MAX) {}
+
+std::size_t Plan::region_length(const Statement& first) const {
+  if (regions_.empty()) return 0;
+  const auto found = regions_.find(&first);
+  return found == regions_.end() ? 0 : found->second;
+}
+
+void Plan::begin(const Progress& progress, const Statement& statement) {
+  if (!is_free_to_allow(progress) || unrolling_ != nullptr) return;
+  if (unrolled_.contains(&statement)) unrolling_ = &statement;
+  const std::size_t room = Graph::kMaxNodes / 2 - std::min(Graph::kMaxNodes / 2, current_recorder->graph.weight());
+  current_recorder->allow(std::min(unrolling_ != nullptr ? kLargestAllowance : allowance_, room));
+}
+
+void Plan::end(const Progress& progress, const Statement& statement) {
+  if (unrolling_ == &statement) unrolling_ = nullptr;
+  if (!is_free_to_allow(progress) || unrolling_ != nullptr) return;
+  // What remains of a calling statement gets a share of its own.
+  if (progress.calls.empty()) {
+    current_recorder->most_weight = SIZE_MAX;
+  } else {
+    current_recorder->allow(allowance_);
+  }
+}
+
+void Plan::answer_too_large(Interpreter& interpreter, Statements scope, const Statement& statement) {
+  if (!is_free_to_allow(interpreter.progress()) || unrolling_ != nullptr) return;
+  const bool was_unrolled = unrolled_.contains(&statement);
+  // Direct code may have to record a solver's function again for each call.
+  if (!was_unrolled && calls_solver(interpreter.program(), {&statement, 1})) unroll({&statement, 1});
+
+  Stretch stretch(interpreter, scope, &statement - scope.data(), allowance_ / 2);
+  for (std::size_t length = 0; length != stretch.statements().size();) {
+    length = stretch.statements().size();
+    if (!stretch.grow()) return;
+    for (std::size_t position = 0; position < scope.size(); ++position) {
+      const std::size_t end = position + region_length(scope[position]);
+      if (end == position || !stretch.overlaps(position, end)) continue;
+      stretch.include(position);
+      stretch.include(end - 1);
+    }
+  }
+  const Statements statements = stretch.statements();
+  if (!can_be_region(interpreter, usage_of(interpreter.program(), statements))) return;
+  // Planned before, and still too large: its inputs and outputs are.
+  if (region_length(statements.front()) == statements.size()) return;
+  was_unrolled ? void(untried_.erase(&statements.front())) : void(untried_.insert(&statements.front()));
+  make_region(statements);
+}
+
+void Plan::make_region(Statements statements) {
+  regions_[&statements.front()] = statements.size();
+  throw Replanned{};
+}
+
+void Plan::unroll(Statements statements) {
+  for (const Statement& statement : statements) {
+    regions_.erase(&statement);
+    unrolled_.insert(&statement);
+  }
+  throw Replanned{};
+}
+
+void record_by_plan(const std::function<void(Plan*)>& attempt) {
+  Plan plan;
+  const std::size_t most_weight = current_recorder->most_weight;
+  BOOST_SCOPE_EXIT_ALL(most_weight) { current_recorder->most_weight = most_weight; };
+  const RecordingMark start = mark_recording();
+  while (true) {
+    try {
+      return attempt(&plan);
+    } catch (const Replanned&) {
+      roll_back(start);
+    } catch (const TooLarge&) {
+      if (most_weight != SIZE_MAX) throw;
+      throw NeedsValue{};
+    }
+  }
+}
+
+}  // namespace stanc::eval

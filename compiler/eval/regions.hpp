@@ -1,0 +1,22 @@
+// Regions: statements that are recorded as one block, which runs them as direct code. Its inputs are the nodes
+// that they can read, and its outputs all that they can write.
+#pragma once
+
+#include <optional>
+
+#include "eval/interpreter.hpp"
+#include "eval/usage.hpp"
+
+namespace stanc::eval {
+
+bool can_be_region(const Interpreter& interpreter, const Usage& usage);
+/// Nothing if a size is a node.
+std::optional<DataType> known_sizes(Interpreter& interpreter, const checked::Declaration& declaration);
+
+/// No variable that the statements declare outlives them, unless they are one declaration of a known size.
+/// Throws NeedsValue if they cannot be a region.
+Exits record_region(Interpreter& interpreter, Statements statements);
+/// The fewest of `rest` that make a region.
+Statements smallest_region(Interpreter& interpreter, Statements rest);
+
+}  // namespace stanc::eval

@@ -1,0 +1,186 @@
+#include "graph/adjoint_stack.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "graph/errors.hpp"
+#include "graph/lane_math.hpp"
+
+namespace stanc {
+namespace {
+
+class BlockStep : public AdjointStack::Step {
+ public:
+  BlockStep(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count)
+      : block_(std::move(block)), inputs_(inputs.begin(), inputs.end()), output_count_(output_count) {}
+
+  void reverse(NodeId first, const double* values, double* adjoints) override {
+    std::vector<double> inputs(inputs_.size()), input_adjoints(inputs_.size());
+    std::ranges::transform(inputs_, inputs.begin(),
+                           [&](Real x) { return x.is_constant() ? x.constant() : values[x.node()]; });
+    block_->reverse(inputs, {values + first, output_count_}, {adjoints + first, output_count_}, input_adjoints);
+    for (std::size_t k = 0; k < inputs_.size(); ++k) adjoints[AdjointStack::id_of(inputs_[k])] += input_adjoints[k];
+  }
+
+ private:
+  std::unique_ptr<Block> block_;
+  std::vector<Real> inputs_;
+  std::size_t output_count_;
+};
+
+/// realloc moves a large array's pages without copying them, and what is never written takes no memory.
+template <class T>
+void grow(T*& array, std::size_t& capacity, std::size_t needed) {
+  if (needed <= capacity) return;
+  const std::size_t wanted = needed + needed / 2;
+  void* const grown = std::realloc(array, wanted * sizeof(T));
+  if (grown == nullptr) throw std::bad_alloc();
+  array = static_cast<T*>(grown);
+  capacity = wanted;
+}
+
+void check_memory(std::size_t variables, std::size_t partials) {
+  static const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const std::size_t bytes = 2 * sizeof(double) * variables + sizeof(AdjointStack::Partial) * partials;
+  if (bytes <= memory / 2 && variables < AdjointStack::kFirst / 2) return;
+  throw EvaluationError(fmt::format(
+      "one gradient has taken {} GB, and is not done; does a loop on parameters never end?", bytes >> 30));
+}
+
+}  // namespace
+
+AdjointStack::~AdjointStack() {
+  std::free(top_.values);
+  std::free(partials_);
+}
+
+void AdjointStack::clear() {
+  top_.size = 0;
+  top_.next = partials_;
+  stretches_.clear();
+  const double nothing = 0;
+  add_variables({&nothing, 1});
+}
+
+void AdjointStack::reserve(std::size_t variables, std::size_t partials) {
+  const auto used = static_cast<std::size_t>(top_.next - partials_);
+  if (top_.size + variables + 2 * kSpare > value_capacity_ || used + partials + 2 * kSpare > partial_capacity_) {
+    check_memory(top_.size + variables, used + partials);
+    grow(top_.values, value_capacity_, top_.size + variables + 2 * kSpare);
+    grow(partials_, partial_capacity_, used + partials + 2 * kSpare);
+    top_.next = partials_ + used;
+  }
+  // Each pushed variable has a partial, so one limit serves both arrays.
+  top_.limit = top_.next + std::min(value_capacity_ - top_.size - variables, partial_capacity_ - used) - kSpare;
+}
+
+NodeId AdjointStack::add_variables(Doubles values, std::unique_ptr<Step> step) {
+  reserve(values.size(), 0);
+  const auto first = static_cast<NodeId>(top_.size);
+  std::ranges::copy(values, top_.values + first);
+  top_.size += values.size();
+  stretches_.push_back({first, static_cast<NodeId>(top_.size), std::move(step)});
+  return first;
+}
+
+Real AdjointStack::apply(const Primitive& function, Reals arguments) {
+  if (function.partial == nullptr) throw EvaluationError(fmt::format("{} has no derivative", function.name));
+  std::array<Real, kMaxPrimitiveArity> storage;
+  std::ranges::transform(arguments, storage.begin(), [&](Real x) { return value(x); });
+  const Reals values(storage.data(), arguments.size());
+  const double result = function.evaluate(as_doubles(values).data());
+  return push(result, arguments.size(), [&](const auto& add) {
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+      if (!arguments[k].is_constant()) add(arguments[k], function.partial(k, values, result).constant());
+    }
+  });
+}
+
+Real AdjointStack::sum(Reals terms) {
+  double total = 0;
+  for (const Real term : terms) total += value(term);
+  return push(total, terms.size(), [&](const auto& add) {
+    for (const Real term : terms) add(term, 1);
+  });
+}
+
+Real AdjointStack::dot(Reals a, Reals b) {
+  double total = 0;
+  for (std::size_t k = 0; k < a.size(); ++k) total += value(a[k]) * value(b[k]);
+  return push(total, 2 * a.size(), [&](const auto& add) {
+    for (std::size_t k = 0; k < a.size(); ++k) {
+      add(a[k], value(b[k]));
+      add(b[k], value(a[k]));
+    }
+  });
+}
+
+Real AdjointStack::log_sum_exp(Reals terms) {
+  scratch_.resize(2 * terms.size());
+  const MutableDoubles gaps = MutableDoubles(scratch_).first(terms.size());
+  const MutableDoubles weights = MutableDoubles(scratch_).last(terms.size());
+  double shift = std::numeric_limits<double>::lowest();
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    gaps[k] = value(terms[k]);
+    if (gaps[k] > shift) shift = gaps[k];
+  }
+  shift = std::min(shift, std::numeric_limits<double>::max());
+  for (double& gap : gaps) gap -= shift;
+  const double* const arguments = gaps.data();
+  lanes::exp(&arguments, weights.data(), weights.size());
+  double total = 0;
+  for (const double weight : weights) total += weight;
+  const double share = total == 0 ? 0 : 1 / total;
+  return push(shift + std::log(total), terms.size(), [&](const auto& add) {
+    for (std::size_t k = 0; k < terms.size(); ++k) add(terms[k], weights[k] * share);
+  });
+}
+
+std::vector<Real> AdjointStack::call(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count,
+                                     Effects effects) {
+  std::vector<double> values(inputs.size());
+  std::ranges::transform(inputs, values.begin(), [&](Real x) { return value(x); });
+  std::vector<Real> outputs(output_count);
+  const MutableDoubles results(reinterpret_cast<double*>(outputs.data()), output_count);
+  block->forward(values, results, effects);
+  if (!block->differentiable()) return outputs;
+  NodeId id = add_variables(results, std::make_unique<BlockStep>(std::move(block), inputs, output_count));
+  for (Real& output : outputs) output = Real::of_node(id++);
+  return outputs;
+}
+
+Doubles AdjointStack::sweep(Reals outputs, Doubles output_adjoints) {
+  adjoints_.assign(top_.size, 0);
+  double* const adjoints = adjoints_.data();
+  for (std::size_t k = 0; k < outputs.size(); ++k) adjoints[id_of(outputs[k])] += output_adjoints[k];
+
+  const Partial* partial = top_.next;
+  auto id = static_cast<NodeId>(top_.size);
+  for (auto stretch = stretches_.rbegin(); stretch != stretches_.rend(); ++stretch) {
+    while (id > stretch->end) {
+      const double adjoint = adjoints[--id];
+      NodeId operand = 0;
+      do {
+        operand = (--partial)->operand;
+        const double term = adjoint * partial->slope;
+        // In a derivative, zero times anything is zero.
+        if (std::isnan(term) && (adjoint == 0 || partial->slope == 0)) [[unlikely]]
+          continue;
+        adjoints[operand & ~kFirst] += term;
+      } while ((operand & kFirst) == 0);
+    }
+    id = stretch->first;
+    if (stretch->step && std::any_of(adjoints + id, adjoints + stretch->end, [](double x) { return x != 0; }))
+      stretch->step->reverse(id, top_.values, adjoints);
+  }
+  return adjoints_;
+}
+
+}  // namespace stanc

@@ -1,0 +1,54 @@
+#include "graph/stacked_block.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/checks.hpp"
+
+namespace stanc {
+namespace {
+
+/// Variable 0 is AdjointStack::kNowhere.
+constexpr NodeId kFirstInput = 1;
+
+class StackedFormula : public StackedBlock {
+ public:
+  StackedFormula(std::string name, Formula formula) : name_(std::move(name)), formula_(std::move(formula)) {}
+
+  std::unique_ptr<Block> clone() const override { return make_stacked_block(name_, formula_); }
+  std::string name() const override { return name_; }
+
+ private:
+  void run(Reals inputs, std::vector<Real>& outputs) override { outputs = formula_(inputs); }
+
+  std::string name_;
+  Formula formula_;
+};
+
+}  // namespace
+
+void StackedBlock::forward(Doubles inputs, MutableDoubles outputs, Effects& effects) {
+  inputs_.assign(inputs.begin(), inputs.end());
+  if (differentiable()) {
+    if (!stack_) stack_ = std::make_unique<AdjointStack>();
+    stack_->clear();
+    NodeId id = stack_->add_variables(inputs);
+    for (Real& input : inputs_) input = Real::of_node(id++);
+  }
+  const ImmediateScope scope(effects, stack_.get());
+  outputs_.clear();
+  run(inputs_, outputs_);
+  std::ranges::transform(outputs_, outputs.begin(), decide);
+}
+
+void StackedBlock::reverse(Doubles /*inputs*/, Doubles /*outputs*/, Doubles output_adjoints,
+                           MutableDoubles input_adjoints) {
+  std::ranges::copy(stack_->sweep(outputs_, output_adjoints).subspan(kFirstInput, input_adjoints.size()),
+                    input_adjoints.begin());
+}
+
+std::unique_ptr<Block> make_stacked_block(std::string name, Formula formula) {
+  return std::make_unique<StackedFormula>(std::move(name), std::move(formula));
+}
+
+}  // namespace stanc
