@@ -38,24 +38,42 @@ std::optional<Run> as_run(std::size_t count, const int* dims, Selection selectio
   return run;
 }
 
-/// Appends the selected Reals of `source`, whose dimensions begin at `dims`.
-void gather_reals(Reals source, const int* dims, Selection selection, std::vector<Real>& out) {
+std::size_t count_selected(std::size_t count, const int* dims, Selection selection) {
+  for (const Axis& axis : selection) count = count / *dims++ * axis.length;
+  return count;
+}
+
+/// Calls visit(k, offset) for each constant position of the axis, where positions lie `stride` apart.
+template <class Visit>
+void for_each_offset(const Axis& axis, std::size_t stride, const Visit& visit) {
+  const std::size_t length = axis.length;
+  if (axis.listed.empty()) {
+    const std::size_t start = offset_of(axis.start);
+    for (std::size_t k = 0; k < length; ++k) visit(k, (start + k) * stride);
+  } else {
+    for (std::size_t k = 0; k < length; ++k) visit(k, offset_of(axis.listed[k]) * stride);
+  }
+}
+
+/// Writes the selected Reals of `source`, whose dimensions begin at `dims`, and moves `out` past them.
+void gather_reals(Reals source, const int* dims, Selection selection, Real*& out) {
   if (selection.empty()) {
-    out.insert(out.end(), source.begin(), source.end());
+    out = std::ranges::copy(source, out).out;
     return;
   }
   const Axis& axis = selection.front();
   const std::size_t size = *dims;
   const std::size_t stride = source.size() / size;
-  const auto gather_at = [&](std::size_t position, std::vector<Real>& into) {
+  const auto gather_at = [&](std::size_t position, Real*& into) {
     gather_reals(source.subspan(position * stride, stride), dims + 1, selection.subspan(1), into);
   };
   const std::optional<Run> run = as_run(stride, dims + 1, selection.subspan(1));
   if (run && run->length == 1 && axis.is_constant()) {
     // A matrix's column, or a vector at many indices.
-    out.resize(out.size() + axis.length);
-    const std::span<Real> added = std::span(out).last(axis.length);
-    for (int k = 0; k < axis.length; ++k) added[k] = source[offset_of(axis[k]) * stride + run->offset];
+    for_each_offset(axis, stride, [to = out, from = &source[run->offset]](std::size_t k, std::size_t offset) {
+      to[k] = from[offset];
+    });
+    out += axis.length;
     return;
   }
   std::vector<Real> candidates, choices;
@@ -64,16 +82,18 @@ void gather_reals(Reals source, const int* dims, Selection selection, std::vecto
     if (position.is_constant()) {
       gather_at(offset_of(position), out);
     } else if (stride == 1) {
-      out.push_back(pick(position, source));
+      *out++ = pick(position, source);
     } else {
       if (candidates.empty()) {
-        for (std::size_t j = 0; j < size; ++j) gather_at(j, candidates);
+        candidates.resize(size * count_selected(stride, dims + 1, selection.subspan(1)));
+        Real* next = candidates.data();
+        for (std::size_t j = 0; j < size; ++j) gather_at(j, next);
         choices.resize(size);
       }
       const std::size_t width = candidates.size() / size;
       for (std::size_t element = 0; element < width; ++element) {
         for (std::size_t j = 0; j < size; ++j) choices[j] = candidates[j * width + element];
-        out.push_back(pick(position, choices));
+        *out++ = pick(position, choices);
       }
     }
   }
@@ -94,7 +114,7 @@ struct Scatter {
     const std::optional<Run> run = as_run(stride, dims + 1, selection.subspan(1));
     if (run && width == 1 && axis.is_constant() && condition.is(1) && !frame.is_journaled(slot)) {
       Real* const first = container.mutable_reals().data() + offset + run->offset;
-      for (int k = 0; k < axis.length; ++k) first[offset_of(axis[k]) * stride] = source[k];
+      for_each_offset(axis, stride, [&](std::size_t k, std::size_t place) { first[place] = source[k]; });
       return;
     }
     for (int k = 0; k < axis.length; ++k) {
@@ -146,12 +166,12 @@ Value gather(const Value& container, Selection selection) {
     for (const Value& field : container.fields()) fields.push_back(gather(field, selection));
     return Value::tuple(std::move(fields), shape);
   }
-  std::vector<Real> reals;
-  if (const std::size_t count = shape.count(); count > 0) {
-    reals.reserve(count);
-    gather_reals(container.reals(), container.shape().begin(), selection, reals);
+  Value result(selected_kind(container, selection), shape);
+  if (!result.reals().empty()) {
+    Real* out = result.mutable_reals().data();
+    gather_reals(container.reals(), container.shape().begin(), selection, out);
   }
-  return {selected_kind(container, selection), shape, std::move(reals)};
+  return result;
 }
 
 void scatter(Frame& frame, checked::Slot slot, Value& container, Selection selection, const Value& source) {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "graph/errors.hpp"
+#include "graph/storage.hpp"
 
 namespace stanc {
 namespace {
@@ -54,7 +55,7 @@ bool operator==(const Shape& a, const Shape& b) { return std::ranges::equal(a, b
 
 Value::Value(Kind kind, const Shape& shape, Real fill)
     : shape_(shape), kind_(kind), count_(reals_in(kind, shape)), scalar_(fill) {
-  if (!is_scalar() && count_ > 0) buffer_ = std::make_shared<Real[]>(count_, fill);
+  if (!is_scalar() && count_ > 0) buffer_ = allocate_reals(count_, fill);
 }
 
 Value::Value(Kind kind, const Shape& shape, std::vector<Real> reals)
@@ -128,7 +129,7 @@ std::span<Real> Value::mutable_reals() {
 void Value::unshare() {
   for (Value& field : fields_) field.unshare();
   if (buffer_.use_count() <= 1) return;
-  auto copy = std::make_shared<Real[]>(count_);
+  auto copy = allocate_reals(count_);
   std::copy_n(buffer_.get(), count_, copy.get());
   buffer_ = std::move(copy);
 }

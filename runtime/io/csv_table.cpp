@@ -3,7 +3,9 @@
 #include <array>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <csv.h>
@@ -11,12 +13,15 @@
 
 #include "io/data_formats.hpp"
 #include "io/file.hpp"
+#include "io/number_buffer.hpp"
 #include "io/numbers.hpp"
 
 namespace stanc {
 namespace {
 
 using Cells = std::vector<std::string>;
+/// Gives the next piece of a text, and nothing at its end.
+using Pieces = std::function<std::string_view()>;
 using RowHandler = std::function<void(const Cells& cells, std::size_t line)>;
 
 std::string_view trimmed(std::string_view text) {
@@ -34,7 +39,7 @@ std::string_view trimmed(std::string_view text) {
 }
 
 /// Calls `handle` for every row; a blank line has no cells. Returns the line of a quote that is never closed.
-std::optional<std::size_t> for_each_row(std::string_view text, char delimiter, const RowHandler& handle) {
+std::optional<std::size_t> for_each_row(const Pieces& next, char delimiter, const RowHandler& handle) {
   struct State {
     const RowHandler& handle;
     Cells cells = {};
@@ -63,24 +68,26 @@ std::optional<std::size_t> for_each_row(std::string_view text, char delimiter, c
 
   csv_parser parser;
   csv_init(&parser, CSV_REPALL_NL | CSV_STRICT_FINI);
+  const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
   csv_set_delim(&parser, delimiter);
   csv_set_blk_size(&parser, 1 << 16);
-  const bool parsed = csv_parse(&parser, text.data(), text.size(), on_cell, on_row, &state) == text.size();
+  bool parsed = true;
+  for (std::string_view text = next(); parsed && !text.empty(); text = next())
+    parsed = csv_parse(&parser, text.data(), text.size(), on_cell, on_row, &state) == text.size();
   // libcsv reports an open quote at the end only in strict mode, which elsewhere refuses 5" nails.
   csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
   const bool finished = parsed && csv_fini(&parser, on_cell, on_row, &state) == 0;
-  csv_free(&parser);
   if (state.failure) std::rethrow_exception(state.failure);
   return finished ? std::nullopt : std::optional(state.line);
 }
 
 /// The first of tab, semicolon and comma that splits most of the first rows; none for a single column.
 std::optional<char> find_delimiter(std::string_view text) {
-  constexpr std::size_t kSampleBytes = 1 << 18;
   for (const char delimiter : {'\t', ';', ','}) {
     int split = 0;
     int whole = 0;
-    for_each_row(text.substr(0, kSampleBytes), delimiter, [&](const Cells& cells, std::size_t) {
+    const Pieces sample = [rest = text]() mutable { return std::exchange(rest, {}); };
+    for_each_row(sample, delimiter, [&](const Cells& cells, std::size_t) {
       if (!cells.empty() && !cells[0].starts_with('#')) ++(cells.size() > 1 ? split : whole);
     });
     if (split > whole) return delimiter;
@@ -124,8 +131,7 @@ class Table {
       if (column.name.empty()) continue;
       check_decimal_marks(column);
       const int rows = static_cast<int>(column.numbers.size());
-      data.add(column.name,
-               {Value(Kind::Real, {rows}, std::move(column.numbers)), source_, column.problem, rows});
+      data.add(column.name, {column.numbers.take({rows}), source_, column.problem, rows});
     }
   }
 
@@ -134,7 +140,7 @@ class Table {
 
   struct Column {
     std::string name;
-    std::vector<Real> numbers = {};
+    NumberBuffer numbers = {};
     std::string problem = {};
     /// The first cell with each decimal mark, as "line 3 has '1,5'".
     std::array<std::string, 2> marked = {};
@@ -155,7 +161,7 @@ class Table {
 
   void add_cell(Column& column, std::string_view cell, std::size_t line) {
     const std::optional<double> value = column.problem.empty() ? parse_cell(column, cell, line) : 0.0;
-    column.numbers.emplace_back(value.value_or(0));
+    column.numbers.push_back(value.value_or(0));
     if (value) return;
     column.problem = cell.empty() || cell == "NA" || cell == "#N/A"
                          ? fmt::format("line {} has a missing value. {}", line, kMissingValueAdvice)
@@ -204,13 +210,22 @@ class Table {
 
 }  // namespace
 
-void read_csv_table(std::string_view text, const std::string& source, DataSet& data) {
-  if (text.find('\0') != std::string_view::npos)
-    throw FileError(source + " is not UTF-8 text; save it as CSV UTF-8");
-  const std::optional<char> delimiter = find_delimiter(text);
+void read_csv_table(const std::string& source, DataSet& data) {
+  constexpr std::size_t kBlockBytes = 1 << 18;
+  File file(source, "rb");
+  std::vector<char> buffer(kBlockBytes);
+  const auto read_block = [&] {
+    const std::string_view block(buffer.data(), file.read(buffer.data(), buffer.size()));
+    if (block.find('\0') != std::string_view::npos)
+      throw FileError(source + " is not UTF-8 text; save it as CSV UTF-8");
+    return block;
+  };
+  std::string_view first = without_byte_order_mark(read_block());
+  const std::optional<char> delimiter = find_delimiter(first);
+  const Pieces blocks = [&] { return first.empty() ? read_block() : std::exchange(first, {}); };
   Table table(source, delimiter);
   const auto open_quote =
-      for_each_row(text, delimiter.value_or(','),
+      for_each_row(blocks, delimiter.value_or(','),
                    [&](const Cells& cells, std::size_t line) { table.add_row(cells, line); });
   if (open_quote) throw FileError(fmt::format("{}:{}: a quote is never closed", source, *open_quote));
   table.add_columns(data);

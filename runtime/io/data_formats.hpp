@@ -9,11 +9,11 @@
 
 namespace stanc {
 
-/// Streams the file, so that memory holds only the numbers.
+/// These two stream the file, so that memory holds only the numbers.
 void read_json_file(const std::string& path, DataSet& data);
+void read_csv_table(const std::string& source, DataSet& data);
 void read_json(std::string_view text, const std::string& source, DataSet& data);
 void read_r_dump(std::string_view text, const std::string& source, DataSet& data);
-void read_csv_table(std::string_view text, const std::string& source, DataSet& data);
 
 /// The start of a user's text, quoted and fit for a message.
 std::string excerpt(std::string_view text);

@@ -25,7 +25,7 @@ void read_data_file(const std::string& path, DataSet& data) {
   if (ending == ".r" || ending == ".rdump" || ending == ".dump") {
     read_r_dump(without_byte_order_mark(read_file(path)), path, data);
   } else if (ending == ".csv" || ending == ".tsv") {
-    read_csv_table(without_byte_order_mark(read_file(path)), path, data);
+    read_csv_table(path, data);
   } else {
     read_json_file(path, data);
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 #include <map>
 #include <vector>
@@ -14,11 +15,42 @@
 #include "graph/errors.hpp"
 #include "io/data_formats.hpp"
 #include "io/file.hpp"
+#include "io/number_buffer.hpp"
 #include "io/numbers.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
 namespace {
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// std::from_chars, but twice as fast for the short decimals that most data are. Their digits and their power
+/// of ten are both exact, so the quotient is the nearest double (Clinger 1990).
+std::from_chars_result read_decimal(const char* first, const char* end, double& value) {
+  constexpr std::ptrdiff_t kLongest = 15;
+  static constexpr std::array<double, kLongest> kPowers = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                                           1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+  if (end - first <= kLongest + 1) return std::from_chars(first, end, value);
+  const bool is_negative = *first == '-';
+  const char* const start = first + int{is_negative};
+  const char* next = start;
+  std::int64_t digits = 0;
+  const auto take_digits = [&] {
+    const char* const from = next;
+    for (; is_digit(*next) && next - start < kLongest; ++next) digits = 10 * digits + (*next - '0');
+    return next - from;
+  };
+  const std::ptrdiff_t whole = take_digits();
+  std::ptrdiff_t places = 0;
+  if (*next == '.' && whole < kLongest) {
+    ++next;
+    places = take_digits();
+  }
+  if (whole == 0 || next - start == kLongest || *next == 'e' || *next == 'E')
+    return std::from_chars(first, end, value);
+  value = static_cast<double>(digits) / kPowers[places] * (1 - 2 * int{is_negative});
+  return {next, std::errc()};
+}
 
 /// A RapidJSON stream over text or a file, which can tell its line. It is of the in-place kind, for which the
 /// reader does not copy numbers; the strings that the reader would write back go to a buffer of their own.
@@ -53,19 +85,18 @@ class Input {
 
   /// Takes the plain numbers that follow in this block, each after a comma, and leaves anything else to the
   /// reader. This is twice as fast, as the reader scans each number before it is converted.
-  void take_further_numbers(std::vector<Real>& numbers) {
+  void take_further_numbers(NumberBuffer& numbers) {
     const auto is_space = [](char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; };
-    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
     while (Peek() == ',') {
       const char* first = next_ + 1;
       while (first != end_ && is_space(*first)) ++first;
       double value = 0;
-      const auto [after, error] = std::from_chars(first, end_, value);
+      const auto [after, error] = read_decimal(first, end_, value);
       if (error != std::errc() || after == end_ || !(*after == ',' || *after == ']' || is_space(*after)))
         return;
       const char* digits = first + (*first == '-');
       if (!is_digit(digits[0]) || (digits[0] == '0' && is_digit(digits[1])) || !is_digit(after[-1])) return;
-      numbers.emplace_back(value);
+      numbers.push_back(value);
       next_ = after;
     }
   }
@@ -116,7 +147,7 @@ struct Collector {
   std::vector<int> dims;
   /// How many elements each open array has so far.
   std::vector<int> open;
-  std::vector<Real> numbers;
+  NumberBuffer numbers;
   std::map<int, Collector> fields;
   std::size_t tuples = 0;
   /// For a field: how many tuples have had it.
@@ -124,7 +155,7 @@ struct Collector {
 
   Value finish(Shape shape) {
     for (const int dim : dims) shape.push_back(dim);
-    if (tuples == 0) return {Kind::Real, shape, std::move(numbers)};
+    if (tuples == 0) return numbers.take(shape);
     std::vector<Value> values;
     for (auto& [position, field] : fields) values.push_back(field.finish(shape));
     return Value::tuple(std::move(values), shape);
@@ -254,7 +285,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
       Collector& current = *path_.back();
       if (current.tuples > 0) fail("a number among tuples");
       if (current.numbers.size() > Shape::kMaxCount) fail("past the limit on the size of a variable");
-      current.numbers.emplace_back(value);
+      current.numbers.push_back(value);
     }
     return end_value();
   }

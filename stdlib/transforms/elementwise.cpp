@@ -182,6 +182,7 @@ void check_elements(const Constraint& constraint, const Value& value, std::strin
   for (std::size_t k = 0; k < x.size(); ++k) {
     const Real lower = interval.lower[k];
     const Real upper = interval.upper[k];
+    if (x[k].constant() >= lower.constant() && x[k].constant() <= upper.constant()) continue;
     // On a node, a Domain costs less than a comparison.
     if (lower.is(0) && !x[k].is_constant()) {
       check(x[k], Domain::NonNegative, name);

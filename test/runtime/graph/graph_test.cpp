@@ -142,6 +142,18 @@ TEST(Value, SharesItsBufferUntilWritten) {
   EXPECT_EQ(row[0].scalar().constant(), 9);
 }
 
+TEST(Value, IsFilledAndCopiedAtAnySize) {
+  for (const int length : {3, 600'000}) {
+    for (const Real fill : {0.0, -0.0, 2.5}) {
+      const Value original(Kind::Vector, {length}, fill);
+      Value copy = original;
+      copy.mutable_reals().back() = 7;
+      EXPECT_TRUE(std::ranges::all_of(original.reals(), [&](Real x) { return x.bits() == fill.bits(); }));
+      EXPECT_EQ(copy.reals().front().bits(), fill.bits());
+    }
+  }
+}
+
 TEST(Value, RefusesAbsurdSizes) { EXPECT_THROW(Value(Kind::Matrix, {100'000, 100'000}), EvaluationError); }
 
 }  // namespace
