@@ -2,6 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stanc_stdlib STATIC ${sources})
 target_include_directories(stanc_stdlib PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(stanc_stdlib PUBLIC stanc_runtime)
+set_source_files_properties(distributions/category_draw.cpp math/element_loops.cpp
+                            PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 
 find_path(SUNDIALS_INCLUDE_DIR cvode/cvode.h REQUIRED)
 target_include_directories(stanc_stdlib SYSTEM PRIVATE ${SUNDIALS_INCLUDE_DIR})

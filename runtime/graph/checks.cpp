@@ -1,9 +1,11 @@
 #include "graph/checks.hpp"
 
+#include <cfloat>
 #include <cmath>
 
 #include <fmt/format.h>
 
+#include "graph/bulk.hpp"
 #include "graph/graph.hpp"
 #include "graph/plain_evaluator.hpp"
 
@@ -58,21 +60,28 @@ bool holds(Real x, Domain domain) {
   return x.is_constant() ? contains(domain, x.constant()) : record_check(x, domain);
 }
 
+/// The test of a domain other than Any, without branches. Like NaN, every node fails it.
+auto test_of(Domain domain) {
+  const double lowest = demands(domain, Domain::NonNegative)          ? 0
+                        : demands(domain, Domain::AboveMinusInfinity) ? -DBL_MAX
+                                                                      : -HUGE_VAL;
+  const double highest = demands(domain, Domain::AtMostOne)       ? 1
+                         : demands(domain, Domain::BelowInfinity) ? DBL_MAX
+                                                                  : HUGE_VAL;
+  const double excluded = demands(domain, Domain::NonZero) ? 0 : NAN;
+  return [=](double x) { return (int{x >= lowest} & int{x <= highest} & int{x != excluded}) != 0; };
+}
+
 }  // namespace
 
-bool contains(Domain domain, double x) {
-  if (std::isnan(x)) return domain == Domain::Any;
-  return !((demands(domain, Domain::BelowInfinity) && x == INFINITY) ||
-           (demands(domain, Domain::AboveMinusInfinity) && x == -INFINITY) ||
-           (demands(domain, Domain::NonNegative) && x < 0) || (demands(domain, Domain::NonZero) && x == 0) ||
-           (demands(domain, Domain::AtMostOne) && x > 1));
-}
+bool contains(Domain domain, double x) { return domain == Domain::Any || test_of(domain)(x); }
 
 void check(Real x, Domain domain, std::string_view what) {
   if (!holds(x, domain)) reject(what, decide(x), domain);
 }
 
 void check(Reals values, Domain domain, std::string_view what) {
+  if (bulk::all_of(as_doubles(values), test_of(domain))) return;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (holds(values[i], domain)) continue;
     if (values.size() == 1) reject(what, decide(values[i]), domain);

@@ -1,4 +1,5 @@
 // The primitives that have vector kernels but mean nothing to the optimiser.
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -44,11 +45,23 @@ constexpr Primitive kPolygamma{"polygamma", polygamma_value, [](Index which, Rea
                                  return which == 0 ? Real(0.0) : polygamma(x[0] + 1.0, x[1]);
                                }};
 
-}  // namespace
-
-double lanes::scalar_lgamma(double x) {
+double library_lgamma(double x) {
   int sign = 0;
   return lgamma_r(x, &sign);  // std::lgamma writes a global.
+}
+
+}  // namespace
+
+// Counts make small whole numbers the commonest arguments by far.
+double lanes::scalar_lgamma(double x) {
+  constexpr std::size_t kTabulated = 512;
+  if (!(x >= 1 && x < kTabulated && x == std::floor(x))) return library_lgamma(x);
+  static const auto table = [] {
+    std::array<double, kTabulated> values{};
+    for (std::size_t n = 1; n < kTabulated; ++n) values[n] = library_lgamma(static_cast<double>(n));
+    return values;
+  }();
+  return table[static_cast<std::size_t>(x)];
 }
 
 double lanes::scalar_digamma(double x) {

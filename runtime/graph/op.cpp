@@ -7,6 +7,7 @@
 #include <cmath>
 #include <vector>
 
+#include "graph/bulk.hpp"
 #include "graph/graph.hpp"
 #include "graph/lane_math.hpp"
 #include "graph/ordered_sums.hpp"
@@ -110,6 +111,7 @@ bool are_finite_constants(Reals values) {
 
 /// The largest of the terms, by halves, so that each level is one batch.
 Real largest(Reals terms) {
+  if (all_constant(terms)) return bulk::largest(as_doubles(terms));
   std::vector<Real> level(terms.begin(), terms.end());
   while (level.size() > 1) {
     const std::size_t kept = (level.size() + 1) / 2;
@@ -124,7 +126,7 @@ Real largest(Reals terms) {
 const Primitive& primitive_of(Op op) { return kPrimitives[static_cast<std::size_t>(op)]; }
 
 bool all_constant(Reals values) {
-  return std::ranges::all_of(values, [](Real x) { return x.is_constant(); });
+  return bulk::all_of(values, [](Real x) { return x.is_constant(); });
 }
 
 Real apply(Op op, Reals operands) {

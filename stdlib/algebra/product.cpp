@@ -8,6 +8,7 @@
 #include "algebra/operations.hpp"
 #include "algebra/requirements.hpp"
 #include "graph/block.hpp"
+#include "graph/ordered_sums.hpp"
 
 namespace stanc {
 namespace {
@@ -162,6 +163,16 @@ class TriangularProduct final : public CopyableBlock<TriangularProduct> {
   std::size_t split_;
 };
 
+/// Row j is `a` times row j of `vectors`, both constants, with the digits of inner_product().
+RealMatrix times_each_row(const RealMatrix& a, const RealMatrix& vectors) {
+  RealMatrix result(vectors.rows(), a.rows());
+  auto* next = reinterpret_cast<double*>(result.mutable_reals().data());
+  for (int j = 0; j < vectors.rows(); ++j, next += a.rows())
+    multiply_in_order(as_doubles(a.reals()).data(), a.rows(), a.cols(), as_doubles(vectors.row(j)).data(),
+                      next);
+  return result;
+}
+
 bool suits_formula(const RealMatrix& a, const RealMatrix& b) {
   const int small_sizes =
       (a.rows() <= kLargestFormula) + (a.cols() <= kLargestFormula) + (b.cols() <= kLargestFormula);
@@ -188,6 +199,7 @@ RealMatrix operator*(const RealMatrix& a, const RealMatrix& b) {
   if (suits_formula(a, b)) {
     // Column by column, so that successive nodes share their right operand.
     const RealMatrix columns = transposed(b);
+    if (a.cols() > 1 && b.is_constant() && a.is_constant()) return transposed(times_each_row(a, columns));
     return transposed(
         tabulate(b.cols(), a.rows(), [&](int j, int i) { return inner_product(a.row(i), columns.row(j)); }));
   }

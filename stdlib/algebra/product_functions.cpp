@@ -8,6 +8,7 @@
 #include "algebra/requirements.hpp"
 #include "graph/checks.hpp"
 #include "math/complex.hpp"
+#include "math/element_loops.hpp"
 #include "math/elementwise.hpp"
 #include "registry/registry.hpp"
 
@@ -37,15 +38,17 @@ Implementation bilinear(Bilinear map, Conjugate conjugate = Conjugate::Neither) 
   };
 }
 
-Value scaled(const Value& factor, Value x) {
-  const std::span<Real> elements = x.mutable_reals();
+Value scaled(const Value& factor, const Value& x) {
+  Value result(x.kind(), x.shape());
+  const std::span<Real> elements = result.mutable_reals();
   if (!is_complex(x.kind())) {
-    for (Real& element : elements) element = factor.scalar() * element;
-    return x;
+    map_elements(binary < operator*>, {factor.reals(), x.reals()}, elements);
+    return result;
   }
   const Complex z = complex_at(factor.reals(), 0);
-  for (std::size_t k = 0; k < elements.size() / 2; ++k) set_complex(elements, k, z * complex_at(elements, k));
-  return x;
+  for (std::size_t k = 0; k < elements.size() / 2; ++k)
+    set_complex(elements, k, z * complex_at(x.reals(), k));
+  return result;
 }
 
 /// Adding zero turns the -0 of a product such as -1 * 0 into 0.

@@ -26,6 +26,7 @@ RealMatrix::RealMatrix(const Value& value) : value_(value.reshaped(Kind::Matrix,
 Value RealMatrix::as(Kind kind) const { return value_.reshaped(kind, shape_as(kind, rows(), cols())); }
 
 Real sum_of_squares(Reals values) {
+  if (all_constant(values)) return dot(values, values);
   return sum_over(values.size(), [&](int k) { return square(values[k]); });
 }
 

@@ -27,6 +27,7 @@ class RealMatrix {
   /// An element by its position in reals().
   Real operator[](std::size_t index) const { return reals()[index]; }
   void set(int i, int j, Real x) { value_.mutable_reals()[offset(i) + j] = x; }
+  std::span<Real> mutable_reals() { return value_.mutable_reals(); }
   bool is_constant() const { return all_constant(reals()); }
 
   /// The same elements as a matrix, vector, row vector or real.
@@ -41,8 +42,9 @@ class RealMatrix {
 template <class Element>
 RealMatrix tabulate(int rows, int cols, const Element& element) {
   RealMatrix result(rows, cols);
+  Real* next = result.mutable_reals().data();
   for (int i = 0; i < rows; ++i) {
-    for (int j = 0; j < cols; ++j) result.set(i, j, element(i, j));
+    for (int j = 0; j < cols; ++j) *next++ = element(i, j);
   }
   return result;
 }
@@ -64,9 +66,8 @@ RealMatrix tabulate_symmetric(int size, const Element& element) {
 /// The sum of term(0), ..., term(count - 1) as one node.
 template <class Term>
 Real sum_over(std::size_t count, const Term& term) {
-  std::vector<Real> terms;
-  terms.reserve(count);
-  for (std::size_t k = 0; k < count; ++k) terms.push_back(term(static_cast<int>(k)));
+  std::vector<Real> terms(count);
+  for (std::size_t k = 0; k < count; ++k) terms[k] = term(static_cast<int>(k));
   return sum(terms);
 }
 

@@ -1,7 +1,10 @@
 #include "algebra/requirements.hpp"
 
+#include <cmath>
+
 #include <fmt/core.h>
 
+#include "graph/bulk.hpp"
 #include "graph/checks.hpp"
 
 namespace stanc {
@@ -52,7 +55,8 @@ void require_symmetric(const RealMatrix& a, std::string_view name) {
 void require_lower_triangular(const RealMatrix& a, std::string_view name) {
   for (int i = 0; i < a.rows(); ++i) {
     for (int j = i + 1; j < a.cols(); ++j) {
-      if (!require(equal(a(i, j), 0.0))) reject_element(a, i, j, name, "0 in a lower triangular matrix");
+      if (!a(i, j).is(0) && !require(equal(a(i, j), 0.0)))
+        reject_element(a, i, j, name, "0 in a lower triangular matrix");
     }
   }
 }
@@ -77,6 +81,8 @@ void require_unit_diagonal(const RealMatrix& a, std::string_view name) {
 
 void require_simplex(Reals x, std::string_view name) {
   check(x, Domain::NonNegative, name);
+  // Constants that are well within the tolerance are so in any order of addition.
+  if (std::abs(bulk::regrouped_sum(as_doubles(x)) - 1) < kConstraintTolerance / 2) return;
   const Real total = sum(x);
   if (require_close(total, 1.0)) return;
   throw Rejection(fmt::format("{} is not a simplex: its sum is {}, but must be 1", name, to_string(total)));

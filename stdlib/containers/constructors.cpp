@@ -12,7 +12,9 @@ namespace {
 /// The first argument, repeated over the sizes that follow it.
 Value repeat(const Call& call) {
   const Reals pattern = call[0].reals();
-  Value result(call.result_type.kind, shape_from(call, 1, call.size() - 1) + call[0].shape());
+  const Shape shape = shape_from(call, 1, call.size() - 1) + call[0].shape();
+  if (pattern.size() == 1) return {call.result_type.kind, shape, pattern.front()};
+  Value result(call.result_type.kind, shape);
   const std::span<Real> reals = result.mutable_reals();
   for (auto out = reals.begin(); out != reals.end();) out = std::ranges::copy(pattern, out).out;
   return result;

@@ -1,8 +1,13 @@
 // Functions of all the elements of a container.
+#include <bit>
+#include <cmath>
+
 #include "algebra/real_matrix.hpp"
 #include "containers/elements.hpp"
+#include "graph/bulk.hpp"
 #include "graph/checks.hpp"
 #include "math/complex.hpp"
+#include "math/element_loops.hpp"
 #include "math/elementwise.hpp"
 #include "math/special.hpp"
 
@@ -26,19 +31,41 @@ Reals non_empty(Reals x) {
 }
 
 Real product(Reals x) { return combine(x, operator*, 1); }
-Real minimum(Reals x) { return combine(x, fmin, kInfinity); }
-Real maximum(Reals x) { return combine(x, fmax, -kInfinity); }
+
+/// A finite extreme of constants is found in bulk. Of zeros, `pairwise` would keep the last one's sign.
+Real extreme(Reals x, double (*in_bulk)(std::span<const double>), Real (*pairwise)(Real, Real),
+             Real if_empty) {
+  const double found = all_constant(x) ? in_bulk(as_doubles(x)) : kNaN;
+  if (found == 0) return *std::find_if(x.rbegin(), x.rend(), [](Real element) { return element.is(0); });
+  return std::isfinite(found) ? found : combine(x, pairwise, if_empty);
+}
+
+Real minimum(Reals x) { return extreme(x, bulk::smallest, fmin, kInfinity); }
+Real maximum(Reals x) { return extreme(x, bulk::largest, fmax, -kInfinity); }
+
+/// So few ints have an exact sum in any order.
+Real sum_of_ints(Reals x) {
+  constexpr std::size_t kMostExact = 1 << 22;
+  return x.size() <= kMostExact && all_constant(x) ? bulk::regrouped_sum(as_doubles(x)) : sum(x);
+}
+
+Real sum_of_squared_differences(Reals a, Reals b) {
+  std::vector<Real> differences(a.size());
+  map_elements(binary<(operator-)>, {a, b}, differences);
+  return sum_of_squares(differences);
+}
+
 Real mean(Reals x) { return sum(non_empty(x)) / static_cast<double>(x.size()); }
 
 Real variance(Reals x) {
   if (x.size() == 1) return 0;
   const Real centre = mean(x);
-  return sum_over(x.size(), [&](int i) { return square(x[i] - centre); }) / (x.size() - 1.0);
+  return sum_of_squared_differences(x, {&centre, 1}) / (x.size() - 1.0);
 }
 
 Real squared_distance(const Call& call) {
   check_same_shape(call[0].shape(), call[1].shape());
-  return sum_over(call[0].size(), [&](int i) { return square(call[0].reals()[i] - call[1].reals()[i]); });
+  return sum_of_squared_differences(call[0].reals(), call[1].reals());
 }
 
 Value reduce_complex(const Value& x, Complex (*operation)(Complex, Complex), Complex total) {
@@ -46,11 +73,21 @@ Value reduce_complex(const Value& x, Complex (*operation)(Complex, Complex), Com
   return Value::complex(total.re, total.im);
 }
 
+/// `Number` is double for constants.
+template <class Number>
+void accumulate(std::span<Real> reals, std::size_t first, std::size_t stride) {
+  if (reals.empty()) return;
+  auto total = std::bit_cast<Number>(reals[first]);
+  for (std::size_t i = first + stride; i < reals.size(); i += stride)
+    reals[i] = total += std::bit_cast<Number>(reals[i]);
+}
+
 Value cumulative_sum(const Call& call) {
   Value result = call[0];
   const std::span<Real> reals = result.mutable_reals();
   const std::size_t width = is_complex(result.kind()) ? 2 : 1;
-  for (std::size_t i = width; i < reals.size(); ++i) reals[i] = reals[i - width] + reals[i];
+  const auto run = all_constant(reals) ? accumulate<double> : accumulate<Real>;
+  for (std::size_t part = 0; part < width; ++part) run(reals, part, width);
   if (result.kind() == Kind::Int) std::ranges::for_each(reals, checked_int);
   return result;
 }
@@ -79,7 +116,7 @@ void add_reduction(Registry& registry, const char* name, std::string_view patter
 
 void add_reductions(Registry& registry) {
   constexpr std::string_view kOfInts = "array[] int => int";
-  add_reduction(registry, "sum", kOfInts, sum);
+  add_reduction(registry, "sum", kOfInts, sum_of_ints);
   add_reduction(registry, "prod", kOfInts, product);
   add_reduction(registry, "min", kOfInts, [](Reals x) { return minimum(non_empty(x)); });
   add_reduction(registry, "max", kOfInts, [](Reals x) { return maximum(non_empty(x)); });

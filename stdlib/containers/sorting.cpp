@@ -1,10 +1,14 @@
 // Sorting, ranks and quantiles. The order is found afresh at each evaluation, so the tape stays static.
+#include <bit>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
+#include <limits>
+
+#include <boost/sort/pdqsort/pdqsort.hpp>
 
 #include "containers/elements.hpp"
 #include "graph/block.hpp"
+#include "graph/bulk.hpp"
 #include "graph/checks.hpp"
 
 namespace stanc {
@@ -12,6 +16,23 @@ namespace {
 
 enum class Direction : std::int8_t { Ascending = 1, Descending = -1 };
 enum class Yield : bool { Values, Positions };
+
+/// An element as ints, which compare without branches.
+struct SortKey {
+  SortKey() = default;
+  SortKey(double x, std::size_t position) : position(position) {
+    // Adding 0 makes -0 a tie with 0.
+    const auto bits = std::bit_cast<std::int64_t>(x + 0.0);
+    constexpr std::int64_t kMagnitude = std::numeric_limits<std::int64_t>::max();
+    value = std::isnan(x) ? kMagnitude : bits < 0 ? bits ^ kMagnitude : bits;
+  }
+  bool operator<(const SortKey& other) const {
+    return value - (position < other.position ? 1 : 0) < other.value;
+  }
+
+  std::int64_t value = 0;
+  std::size_t position = 0;
+};
 
 /// Ties keep their order, and NaN comes last. Positions count from 1.
 class Sort final : public CopyableBlock<Sort> {
@@ -28,25 +49,24 @@ class Sort final : public CopyableBlock<Sort> {
   double cost() const override { return 5.0 * order_.size() * std::log2(1 + order_.size()); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& /*effects*/) override {
-    std::iota(order_.begin(), order_.end(), 0);
     const double sign = static_cast<int>(direction_);
-    std::ranges::sort(order_, [&](int i, int j) {
-      if (std::isnan(inputs[i]) != std::isnan(inputs[j])) return std::isnan(inputs[j]);
-      return std::islessgreater(inputs[i], inputs[j]) ? sign * inputs[i] < sign * inputs[j] : i < j;
-    });
-    for (std::size_t i = 0; i < order_.size(); ++i)
-      outputs[i] = yield_ == Yield::Values ? inputs[order_[i]] : order_[i] + 1;
+    for (std::size_t i = 0; i < order_.size(); ++i) order_[i] = {sign * inputs[i], i};
+    boost::sort::pdqsort_branchless(order_.begin(), order_.end());
+    for (std::size_t i = 0; i < order_.size(); ++i) {
+      const std::size_t position = order_[i].position;
+      outputs[i] = yield_ == Yield::Values ? inputs[position] : static_cast<double>(position + 1);
+    }
   }
 
   void reverse(Doubles /*inputs*/, Doubles /*outputs*/, Doubles output_adjoints,
                MutableDoubles input_adjoints) override {
-    for (std::size_t i = 0; i < order_.size(); ++i) input_adjoints[order_[i]] += output_adjoints[i];
+    for (std::size_t i = 0; i < order_.size(); ++i) input_adjoints[order_[i].position] += output_adjoints[i];
   }
 
  private:
   Direction direction_;
   Yield yield_;
-  std::vector<int> order_;
+  std::vector<SortKey> order_;
 };
 
 std::vector<Real> sorted(Reals x, Direction direction, Yield yield) {
@@ -61,13 +81,26 @@ Implementation sorter(Direction direction, Yield yield) {
 }
 
 /// How many elements are less than the one at a position.
-Value rank(const Call& call) {
-  const Reals x = call[0].reals();
-  const Real position = call[1].scalar();
-  const Real chosen = x[checked_start(decide_int(position), 1, call[0].size(), "element")];
-  std::vector<Real> is_less;
-  for (const Real element : x) is_less.push_back(element < chosen);
-  return Value::integer(sum(is_less));
+class Rank final : public CopyableBlock<Rank> {
+ public:
+  explicit Rank(int position) : position_(position) {}
+
+  std::string name() const override { return "rank of element " + std::to_string(position_ + 1); }
+  bool mergeable() const override { return true; }
+  bool differentiable() const override { return false; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects& /*effects*/) override {
+    outputs[0] = bulk::fold(inputs, 0, std::plus(),
+                            [chosen = inputs[position_]](double x) { return x < chosen ? 1.0 : 0.0; });
+  }
+
+ private:
+  int position_;
+};
+
+Value rank(const Call& given) {
+  const int position = checked_start(decide_int(given[1].scalar()), 1, given[0].size(), "element");
+  return Value::integer(call(std::make_unique<Rank>(position), given[0].reals(), 1).front());
 }
 
 /// Interpolates linearly between order statistics: type 7 of Hyndman and Fan (1996).

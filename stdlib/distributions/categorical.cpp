@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "algebra/requirements.hpp"
+#include "distributions/category_draw.hpp"
 #include "distributions/elementwise.hpp"
 #include "distributions/random.hpp"
 #include "distributions/tail_integrals.hpp"
@@ -35,7 +37,7 @@ Real sum_over_outcomes(const Value& outcomes, std::size_t category_count, const 
 }
 
 Reals checked_probabilities(const Value& probabilities) {
-  check_constraint({ConstraintKind::Simplex}, probabilities, "the probabilities");
+  require_simplex(probabilities.reals(), "the probabilities");
   return probabilities.reals();
 }
 
@@ -45,11 +47,13 @@ void check_cutpoints(const Value& cutpoints) {
   check_constraint({ConstraintKind::Ordered}, cutpoints, kCutpointsName);
 }
 
-/// The category in which `position` falls, counting from 1.
-Value category_at(Real position, Reals boundaries) {
-  std::vector<Real> passed{1.0};
-  for (const Real boundary : boundaries) passed.push_back(position > boundary);
-  return Value::integer(sum(passed));
+/// `size` finds the log odds' total or their largest, which is returned.
+Real checked_size(Reals log_odds, Real (*size)(Reals)) {
+  check_at_least(static_cast<double>(log_odds.size()), 1.0, "the number of categories");
+  check(log_odds, Domain::BelowInfinity, "the log odds");
+  const Real result = size(log_odds);
+  check(result, Domain::AboveMinusInfinity, "the largest of the log odds");
+  return result;
 }
 
 /// The noise that an ordinal model adds to its location before cutting it into categories. It is symmetric.
@@ -102,30 +106,15 @@ Real ordered_lpmf(const LatentNoise& noise, const Value& outcomes, const Value& 
 Value ordered_rng(const LatentNoise& noise, Real location, const Value& cutpoints) {
   check(location, Domain::NotNan, kLocation.name);
   check_cutpoints(cutpoints);
-  return category_at(location + draw(noise.sample, Reals()), cutpoints.reals());
+  return Value::integer(category_at(location + draw(noise.sample, Reals()), cutpoints.reals()));
 }
 
 }  // namespace
 
-void check_log_odds(Reals log_odds) {
-  check_at_least(static_cast<double>(log_odds.size()), 1.0, "the number of categories");
-  check(log_odds, Domain::BelowInfinity, "the log odds");
-  check(log_sum_exp(log_odds), Domain::AboveMinusInfinity, "the largest of the log odds");
-}
-
-/// Scaling by the total keeps rounding from giving a draw to a last category of no weight.
-Value draw_category(Reals weights) {
-  std::vector<Real> cumulative;
-  Real total = 0.0;
-  for (const Real weight : weights) cumulative.push_back(total += weight);
-  if (!cumulative.empty()) cumulative.pop_back();
-  return category_at(total * draw([](const double*, Rng& rng) { return rng.uniform(); }, Reals()),
-                     cumulative);
-}
+void check_log_odds(Reals log_odds) { checked_size(log_odds, largest_term); }
 
 Real categorical_logit_lpmf(const Value& outcomes, Reals log_odds) {
-  check_log_odds(log_odds);
-  const Real log_total = log_sum_exp(log_odds);
+  const Real log_total = checked_size(log_odds, log_sum_exp);
   return sum_over_outcomes(outcomes, log_odds.size(), [&](std::size_t k) { return log_odds[k] - log_total; });
 }
 
@@ -138,13 +127,14 @@ void add_categorical(Registry& registry) {
     const Reals theta = checked_probabilities(call[1]);
     return sum_over_outcomes(call[0], theta.size(), [&](std::size_t k) { return log(theta[k]); });
   });
-  registry.add("categorical_rng", "vector => int",
-               [](const Call& call) { return draw_category(checked_probabilities(call[0])); });
+  registry.add("categorical_rng", "vector => int", [](const Call& call) {
+    return Value::integer(draw_category(checked_probabilities(call[0])));
+  });
   registry.add("categorical_logit_lpmf", "ints, vector => real",
                [](const Call& call) { return categorical_logit_lpmf(call[0], call[1].reals()); });
   registry.add("categorical_logit_rng", "vector => int", [](const Call& call) {
     check_log_odds(call[0].reals());
-    return draw_category(softmax(call[0].reals()));
+    return Value::integer(draw_category_by_logs(call[0].reals()));
   });
 
   registry.add("ordered_logistic_lpmf",

@@ -15,9 +15,6 @@ Real categorical_logit_lpmf(const Value& outcomes, Reals log_odds);
 /// `locations` is a scalar or a vector, and `cutpoints` a vector or an array of them.
 Real ordered_logistic_lpmf(const Value& outcomes, const Value& locations, const Value& cutpoints);
 
-/// A category from 1 to K, in proportion to the weights.
-Value draw_category(Reals weights);
-
 void add_categorical(Registry& registry);
 
 }  // namespace stanc

@@ -44,6 +44,7 @@ Real cdf(const Distribution& distribution, const Real* arguments) {
 Real draw_one(const Distribution& distribution, const Real* parameters) {
   const Real result =
       draw(distribution.sample.pointer(), Reals(parameters, distribution.parameters().size()));
+  if (result.constant() <= std::numeric_limits<int>::max()) return result;
   const bool may_overflow =
       distribution.variate.is_discrete && distribution.variate.support(parameters).highest.is(kInfinity);
   if (may_overflow && !require(result <= std::numeric_limits<int>::max()))

@@ -8,7 +8,6 @@
 
 #include <boost/random/binomial_distribution.hpp>
 #include <boost/random/exponential_distribution.hpp>
-#include <boost/random/gamma_distribution.hpp>
 #include <boost/random/normal_distribution.hpp>
 #include <boost/random/poisson_distribution.hpp>
 #include <boost/random/uniform_int_distribution.hpp>
@@ -42,12 +41,26 @@ double logistic(Rng& rng) {
   return std::log(u / (1 - u));
 }
 
+// Marsaglia and Tsang (2000), "A simple method for generating gamma variables". It is several times as fast
+// as Boost's.
 double gamma(Rng& rng, double shape) {
-  // Past this, Boost's acceptance test loses more digits than the Wilson-Hilferty approximation does.
+  // Past this, the acceptance test loses more digits than the proposal, Wilson and Hilferty's, is off by.
   constexpr double kHugeShape = 1e8;
   if (!(shape > 0)) return kNaN;
-  if (shape < kHugeShape) return boost::random::gamma_distribution<double>(shape)(rng);
-  return shape * std::pow(1 - 1 / (9 * shape) + normal(rng) / (3 * std::sqrt(shape)), 3);
+  if (shape < 1) return std::exp(log_of_gamma(rng, shape));
+  if (shape >= kHugeShape)
+    return shape * std::pow(1 - 1 / (9 * shape) + normal(rng) / (3 * std::sqrt(shape)), 3);
+  const double centre = shape - 1.0 / 3;
+  const double spread = 1 / std::sqrt(9 * centre);
+  while (true) {
+    const double z = normal(rng);
+    const double root = 1 + spread * z;
+    if (root <= 0) continue;
+    const double cube = root * root * root;
+    const double u = rng.uniform();
+    if (u < 1 - 0.0331 * (z * z) * (z * z) || std::log(u) < z * z / 2 + centre * (1 - cube + std::log(cube)))
+      return centre * cube;
+  }
 }
 
 double beta_log_odds(Rng& rng, double a, double b) {

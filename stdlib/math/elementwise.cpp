@@ -6,23 +6,17 @@
 #include <fmt/format.h>
 
 #include "graph/checks.hpp"
+#include "math/element_loops.hpp"
 
 namespace stanc {
 namespace {
-
-constexpr std::size_t kMaxArity = 4;
 
 Value apply_to_elements(const Call& call, ScalarFunction function) {
   Value result(call.result_type.kind, broadcast_shape(call));
   const std::size_t arity = call.size();
   std::array<Reals, kMaxArity> sources;
   for (std::size_t k = 0; k < arity; ++k) sources[k] = call[k].reals();
-  std::array<Real, kMaxArity> arguments;
-  const std::span<Real> elements = result.mutable_reals();
-  for (std::size_t i = 0; i < elements.size(); ++i) {
-    for (std::size_t k = 0; k < arity; ++k) arguments[k] = sources[k][sources[k].size() == 1 ? 0 : i];
-    elements[i] = function(Reals(arguments.data(), arity));
-  }
+  map_elements(function, std::span(sources).first(arity), result.mutable_reals());
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "graph/primitive.hpp"
 #include "math/dual.hpp"
@@ -76,6 +77,24 @@ Pack log_rising_factorial_of_pack(Pack x, Pack n) {
       },
       [&] { return lgamma_of(x + n) - lgamma_of(x); });
   return (n == 0) & (x >= -kInfinity) ? Pack{} : x == kInfinity ? n * x : with_short_steps<0>(x, n, result);
+}
+
+/// Whole numbers take a difference from a table of lgamma, whose extra digits absorb the cancellation.
+double evaluate_log_rising_factorial(const double* arguments) {
+  constexpr std::size_t kTabulated = 512;
+  constexpr bool kHasExtraDigits = std::numeric_limits<long double>::digits >= 64;
+  const auto is_tabulated = [](double x) { return x >= 1 && x < kTabulated && x == std::floor(x); };
+  const double x = arguments[0];
+  const double n = arguments[1];
+  if (!(kHasExtraDigits && is_tabulated(x) && n == std::floor(n) && is_tabulated(x + n)))
+    return simd::one_lane<log_rising_factorial_of_pack>(arguments);
+  static const auto table = [] {
+    std::array<long double, kTabulated> values{};
+    for (std::size_t k = 2; k < kTabulated; ++k)
+      values[k] = values[k - 1] + std::log(static_cast<long double>(k - 1));
+    return values;
+  }();
+  return static_cast<double>(table[static_cast<std::size_t>(x + n)] - table[static_cast<std::size_t>(x)]);
 }
 
 Pack digamma_difference_of_pack(Pack x, Pack n) {
@@ -166,7 +185,7 @@ constexpr Primitive kLbeta{
 constexpr Primitive kRisingFactorial{
     "rising_factorial", evaluate_rising_factorial,
     [](std::size_t which, Reals x, Real) { return which == 0 ? call(kRisingFactorialSlope, x) : 0; }};
-constexpr Primitive kLogRisingFactorial{"log_rising_factorial", simd::one_lane<log_rising_factorial_of_pack>,
+constexpr Primitive kLogRisingFactorial{"log_rising_factorial", evaluate_log_rising_factorial,
                                         [](std::size_t which, Reals x, Real) {
                                           return which == 0 ? digamma_difference(x[0], x[1])
                                                             : digamma(x[0] + x[1]);

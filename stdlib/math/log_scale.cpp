@@ -1,7 +1,9 @@
 #include <cmath>
 
+#include "graph/bulk.hpp"
 #include "graph/op.hpp"
 #include "graph/primitive.hpp"
+#include "math/element_loops.hpp"
 #include "math/packs.hpp"
 #include "math/special.hpp"
 
@@ -29,13 +31,13 @@ constexpr Primitive kLog1mExp{"log1m_exp", evaluate_log1m_exp,
                               [](std::size_t, Reals x, Real y) { return -exp(x[0] - y); },
                               simd::unary_lanes<log1m_exp_of_pack>};
 
-/// It has no derivative.
-Real largest(Reals x) {
-  const std::size_t half = x.size() / 2;
-  return half == 0 ? x.front() : larger(largest(x.first(half)), largest(x.subspan(half)));
-}
-
 }  // namespace
+
+Real largest_term(Reals x) {
+  if (x.size() >= bulk::kRun && all_constant(x)) return bulk::largest(as_doubles(x));
+  const std::size_t half = x.size() / 2;
+  return half == 0 ? x.front() : larger(largest_term(x.first(half)), largest_term(x.subspan(half)));
+}
 
 Real log1m(Real x) { return log1p(-x); }
 
@@ -69,15 +71,15 @@ Real log_mix(Reals proportions, Reals log_densities) {
 }
 
 std::vector<Real> log_softmax(Reals x) {
-  std::vector<Real> result(x.begin(), x.end());
+  std::vector<Real> result(x.size());
   if (x.empty()) return result;
   // A common offset is taken out first, or the normaliser would be rounded to its size.
-  const Real offset = largest(x);
-  std::vector<Real> weights;
-  weights.reserve(x.size());
-  for (Real& element : result) weights.push_back(exp(element -= offset));
+  const Real offset = largest_term(x);
+  map_elements(binary<(operator-)>, {x, {&offset, 1}}, result);
+  std::vector<Real> weights = result;
+  for (Real& weight : weights) weight = exp(weight);
   const Real normaliser = log(sum(weights));
-  for (Real& element : result) element -= normaliser;
+  map_elements(binary<(operator-)>, {result, {&normaliser, 1}}, result);
   return result;
 }
 

@@ -31,14 +31,14 @@ void add_real_arithmetic(Registry& registry) {
   constexpr std::string_view kElementwise =
       "real, real => real; T, T|real => T for T in vector|row_vector|matrix;"
       "real, T => T for T in vector|row_vector|matrix";
-  add_elementwise(registry, "add", kElementwise, [](Reals x) { return x[0] + x[1]; });
-  add_elementwise(registry, "subtract", kElementwise, [](Reals x) { return x[0] - x[1]; });
-  add_elementwise(registry, "elt_multiply", kElementwise, [](Reals x) { return x[0] * x[1]; });
-  add_elementwise(registry, "elt_divide", kElementwise, [](Reals x) { return x[0] / x[1]; });
+  add_elementwise(registry, "add", kElementwise, binary < operator+>);
+  add_elementwise(registry, "subtract", kElementwise, binary<(operator-)>);
+  add_elementwise(registry, "elt_multiply", kElementwise, binary < operator*>);
+  add_elementwise(registry, "elt_divide", kElementwise, binary < operator/>);
   add_elementwise(registry, "divide",
                   "T, real => T for T in real|vector|row_vector|matrix;"
                   "real, T => T for T in vector|row_vector|matrix",
-                  [](Reals x) { return x[0] / x[1]; });
+                  binary < operator/>);
   add_elementwise(registry, "minus", "T => T for T in array[0..7] U for U in real|vector|row_vector|matrix",
                   [](Reals x) { return -x[0]; });
   registry.add(

@@ -63,6 +63,8 @@ Real lmultiply(Real x, Real y);
 Real log_mix(Real theta, Real a, Real b);
 /// The same for any number of components.
 Real log_mix(Reals proportions, Reals log_densities);
+/// An offset to take out before exp(), of one or more terms. It has no derivative, and may ignore NaN.
+Real largest_term(Reals x);
 std::vector<Real> softmax(Reals x);
 std::vector<Real> log_softmax(Reals x);
 

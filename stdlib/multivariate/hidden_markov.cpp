@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "algebra/requirements.hpp"
-#include "distributions/categorical.hpp"
+#include "distributions/category_draw.hpp"
 #include "graph/block.hpp"
 #include "graph/checks.hpp"
 #include "math/special.hpp"
@@ -286,7 +286,7 @@ Value draw_states(const Call& call) {
       for (int j = 0; j < model.states; ++j) onward[j] = filter.transition(i, j);
       log_weights[i] = filter.filtered(t, i) + (t + 1 < model.times ? pick(path[t + 1] - 1.0, onward) : 0.0);
     }
-    path[t] = draw_category(softmax(log_weights)).scalar();
+    path[t] = draw_category_by_logs(log_weights);
   }
   return {Kind::Int, {model.times}, std::move(path)};
 }

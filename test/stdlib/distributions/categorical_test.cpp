@@ -33,6 +33,26 @@ TEST(Categorical, MassesAddToOneAndMatchTheDraws) {
   }
 }
 
+TEST(Categorical, ADrawOfManyIsWhereTheRunningTotalPassesAUniform) {
+  for (const int count : {16, 17, 64, 65, 1000}) {
+    std::vector<Real> log_odds(count);
+    for (int k = 0; k < count; ++k)
+      log_odds[k] = k % 3 == 0 || k > 0.8 * count ? -kInfinity : 900 + std::sin(k);
+    const Value shares = built_in("softmax", {Value::vector(log_odds)});
+    const Numbers totals = numbers("cumulative_sum", {shares});
+    Rng rng(1);
+    Rng twin = rng;
+    const ImmediateScope scope({&rng});
+    const auto expected = [&] {
+      return 1 + std::ranges::lower_bound(totals, twin.uniform()) - totals.begin();
+    };
+    for (int draw = 0; draw < 500; ++draw) {
+      ASSERT_EQ(number("categorical_rng", {shares}), expected());
+      ASSERT_EQ(number("categorical_logit_rng", {Value::vector(log_odds)}), expected());
+    }
+  }
+}
+
 TEST(Categorical, RejectsInvalidParameters) {
   EXPECT_THROW(number("categorical_lpmf", {whole(1), Value::vector({0.5, 0.6})}), Rejection);
   EXPECT_THROW(number("categorical_logit_lpmf", {whole(1), Value::vector({0, kNaN})}), Rejection);

@@ -201,6 +201,18 @@ TEST(Math, AMixtureHasAGradientWhereAProportionHasRoundedToZero) {
   }
 }
 
+TEST(Math, BinomialCoefficientsOfWholeNumbersFollowPascalsTriangle) {
+  std::vector<long double> row = {1};
+  for (int n = 0; n < 600; ++n) {
+    for (int k = 0; k <= n; ++k) {
+      const auto expected = static_cast<double>(std::log(row[k]));
+      ASSERT_NEAR(lchoose(n, k).constant(), expected, 1e-14 * expected) << n << ' ' << k;
+    }
+    row.push_back(0);
+    for (int k = n + 1; k > 0; --k) row[k] += row[k - 1];
+  }
+}
+
 TEST(Math, RefusesArgumentsOutsideTheDomain) {
   expect_refusals({
       {"divide", {whole(1), whole(0)}},

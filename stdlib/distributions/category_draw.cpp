@@ -1,0 +1,99 @@
+#include "distributions/category_draw.hpp"
+
+#include <array>
+#include <vector>
+
+#include "graph/block.hpp"
+#include "graph/bulk.hpp"
+#include "graph/errors.hpp"
+#include "graph/lane_math.hpp"
+#include "math/special.hpp"
+
+namespace stanc {
+namespace {
+
+/// Where the running total of the weights reaches a share of the whole, counting from 0. It bisects, since
+/// sums of halves run as vector instructions and a running total does not.
+std::size_t position_of_share(double share, Doubles weights) {
+  double remaining = share * bulk::regrouped_sum(weights);
+  std::size_t category = 0;
+  std::size_t end = weights.size();
+  while (end - category > 2 * bulk::kRun) {
+    const std::size_t half = (end - category) / (2 * bulk::kRun) * bulk::kRun;
+    const double lower = bulk::regrouped_sum(weights.subspan(category, half));
+    if (remaining > lower) {
+      remaining -= lower;
+      category += half;
+    } else {
+      end = category + half;
+    }
+  }
+  while (category + 1 < end && remaining > weights[category]) remaining -= weights[category++];
+  // Rounding may have carried it past the last category with a weight.
+  while (category > 0 && weights[category] == 0) --category;
+  return category;
+}
+
+/// Up to this many, comparisons cost less than a block, and batch with their neighbours.
+constexpr std::size_t kMostCompared = 16;
+
+enum class Scale : bool { Linear, Log };
+
+class CategoryDraw final : public CopyableBlock<CategoryDraw> {
+ public:
+  explicit CategoryDraw(Scale scale) : scale_(scale) {}
+
+  std::string name() const override { return "draw"; }
+  bool has_effects() const override { return true; }
+  bool differentiable() const override { return false; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
+    if (effects.rng == nullptr) throw EvaluationError("random numbers cannot be drawn here");
+    const Doubles weights = scale_ == Scale::Log ? weights_from_logs(inputs) : inputs;
+    outputs[0] = static_cast<double>(1 + position_of_share(effects.rng->uniform(), weights));
+  }
+
+ private:
+  Doubles weights_from_logs(Doubles logs) {
+    const double largest = bulk::largest(logs);
+    weights_.resize(logs.size());
+    double* const weights = weights_.data();
+#pragma omp simd
+    for (std::size_t k = 0; k < logs.size(); ++k) weights[k] = logs[k] - largest;
+    lanes::exp(&weights, weights, logs.size());
+    return weights_;
+  }
+
+  Scale scale_;
+  std::vector<double> weights_;
+};
+
+}  // namespace
+
+Real category_at(Real position, Reals boundaries) {
+  std::vector<Real> passed(boundaries.size() + 1, 1.0);
+  for (std::size_t k = 0; k < boundaries.size(); ++k) passed[k + 1] = position > boundaries[k];
+  return sum(passed);
+}
+
+Real draw_category(Reals weights) {
+  if (weights.size() > kMostCompared)
+    return call(std::make_unique<CategoryDraw>(Scale::Linear), weights, 1).front();
+  std::array<Real, kMostCompared> cumulative;
+  Real total = 0.0;
+  for (std::size_t k = 0; k < weights.size(); ++k) cumulative[k] = total += weights[k];
+  // Scaling by the total keeps rounding from giving a draw to a last category of no weight.
+  const Real position = total * draw([](const double*, Rng& rng) { return rng.uniform(); }, Reals());
+  return category_at(position, Reals(cumulative).first(weights.size() - 1));
+}
+
+Real draw_category_by_logs(Reals log_weights) {
+  if (log_weights.size() > kMostCompared)
+    return call(std::make_unique<CategoryDraw>(Scale::Log), log_weights, 1).front();
+  const Real offset = largest_term(log_weights);
+  std::array<Real, kMostCompared> weights;
+  for (std::size_t k = 0; k < log_weights.size(); ++k) weights[k] = exp(log_weights[k] - offset);
+  return draw_category(Reals(weights).first(log_weights.size()));
+}
+
+}  // namespace stanc
