@@ -4,6 +4,10 @@ target_include_directories(stanc_stdlib PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(stanc_stdlib PUBLIC stanc_runtime)
 set_source_files_properties(distributions/category_draw.cpp math/element_loops.cpp
                             PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+# g++ would store an Rng's state as one vector, which the next draw then waits to take apart.
+set_source_files_properties(distributions/bounded.cpp distributions/discrete.cpp distributions/positive.cpp
+                            distributions/random.cpp distributions/unbounded.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 find_path(SUNDIALS_INCLUDE_DIR cvode/cvode.h REQUIRED)
 target_include_directories(stanc_stdlib SYSTEM PRIVATE ${SUNDIALS_INCLUDE_DIR})

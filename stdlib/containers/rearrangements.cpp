@@ -1,6 +1,7 @@
 // Containers that hold the elements of others: converted, transposed, reversed or joined.
 #include <fmt/format.h>
 
+#include "algebra/real_matrix.hpp"
 #include "containers/elements.hpp"
 #include "graph/checks.hpp"
 #include "math/elementwise.hpp"
@@ -9,6 +10,7 @@ namespace stanc {
 namespace {
 
 Value transposed(const Value& x) {
+  if (x.kind() == Kind::Matrix) return stanc::transposed(RealMatrix(x)).as();
   return build_matrix(x.kind(), x.cols(), x.rows(),
                       [&](int row, int col) { return element_at(x, col, row); });
 }

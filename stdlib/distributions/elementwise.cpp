@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "distributions/many_draws.hpp"
 #include "graph/block.hpp"
 
 namespace stanc {
@@ -41,10 +42,10 @@ Real cdf(const Distribution& distribution, const Real* arguments) {
   return clamp_to_support(distribution.variate, arguments, 0.0, distribution.cdf(arguments), 1.0);
 }
 
-Real draw_one(const Distribution& distribution, const Real* parameters) {
-  const Real result =
-      draw(distribution.sample.pointer(), Reals(parameters, distribution.parameters().size()));
-  if (result.constant() <= std::numeric_limits<int>::max()) return result;
+bool fits_int(Real draw) { return draw.constant() <= std::numeric_limits<int>::max(); }
+
+Real checked_draw(const Distribution& distribution, const Real* parameters, Real result) {
+  if (fits_int(result)) return result;
   const bool may_overflow =
       distribution.variate.is_discrete && distribution.variate.support(parameters).highest.is(kInfinity);
   if (may_overflow && !require(result <= std::numeric_limits<int>::max()))
@@ -68,7 +69,36 @@ Real evaluate_element(const Distribution& distribution, Aspect aspect, const Rea
     case Aspect::Draw:
       break;
   }
-  return draw_one(distribution, arguments);
+  return checked_draw(
+      distribution, arguments,
+      draw(distribution.sample.pointer(), Reals(arguments, distribution.parameters().size())));
+}
+
+/// formula(index, scalars) for each element. A rejection says which element it concerns.
+template <class Formula>
+std::vector<Real> map_with_position(Elements& elements, const Formula& formula) {
+  std::size_t count = 0;
+  try {
+    return elements.map([&](const Real* scalars) { return formula(count++, scalars); });
+  } catch (const Rejection& rejection) {
+    if (!elements.extent().has_container()) throw;
+    throw Rejection("at element " + std::to_string(count) + ", " + rejection.what());
+  }
+}
+
+std::vector<Real> checked_draws(const Distribution& distribution, std::span<const Value> parameters,
+                                Elements& elements) {
+  if (distribution.check_parameters) {
+    map_with_position(elements, [&](std::size_t, const Real* scalars) {
+      distribution.check_parameters(scalars);
+      return Real();
+    });
+  }
+  std::vector<Real> draws = draw_many(distribution.sample.pointer(), parameters, elements.extent().size());
+  if (!distribution.variate.is_discrete || std::ranges::all_of(draws, fits_int)) return draws;
+  return map_with_position(elements, [&](std::size_t i, const Real* scalars) {
+    return checked_draw(distribution, scalars, draws[i]);
+  });
 }
 
 /// Whether data inside the support all share their parameters.
@@ -134,16 +164,13 @@ Value evaluate(const Distribution& distribution, Aspect aspect, std::span<const 
   if (aspect == Aspect::LogDensity && elements.extent().size() > 1 &&
       can_share_density(distribution, arguments, elements.at(0) + 1))
     return shared_density(distribution, elements);
-  std::size_t count = 0;
-  std::vector<Real> results = elements.map([&](const Real* scalars) {
-    ++count;
-    try {
-      return evaluate_element(distribution, aspect, scalars);
-    } catch (const Rejection& rejection) {
-      if (!elements.extent().has_container()) throw;
-      throw Rejection("at element " + std::to_string(count) + ", " + rejection.what());
-    }
-  });
+  // A few draws cost less one by one than the copying of a block's inputs.
+  constexpr std::size_t kMostSingleDraws = 8;
+  std::vector<Real> results = aspect == Aspect::Draw && elements.extent().size() > kMostSingleDraws
+                                  ? checked_draws(distribution, arguments, elements)
+                                  : map_with_position(elements, [&](std::size_t, const Real* scalars) {
+                                      return evaluate_element(distribution, aspect, scalars);
+                                    });
 
   if (aspect == Aspect::Draw) {
     const bool is_discrete = distribution.variate.is_discrete;

@@ -33,7 +33,7 @@ constexpr const char* kHelpers = R"sh(
 interrupt() {
   signal=$1; shift
   env --default-signal=INT prlimit --cpu=60 "$@" &
-  while [ "$(ps -o times= -p $!)" -lt 1 ]; do sleep 0.05; done
+  while [ "$(cut -d ' ' -f 14 /proc/$!/stat)" -lt "$(getconf CLK_TCK)" ]; do sleep 0.05; done
   kill "-$signal" $!
   wait $! || echo "exit $?"
 }
@@ -52,9 +52,9 @@ class EndlessLoop : public ShellTest {
 };
 
 TEST_F(EndlessLoop, EndsInTransformedData) {
-  EXPECT_HAS(
-      run("interrupt INT mini-stanc sample model.stan --set place=1 --set edge=0 -o fit; test ! -e fit/chain-1.csv"),
-      "interrupted\nexit 130");
+  EXPECT_HAS(run("interrupt INT mini-stanc sample model.stan --set place=1 --set edge=0 -o fit; test ! -e "
+                 "fit/chain-1.csv"),
+             "interrupted\nexit 130");
 }
 
 TEST_F(EndlessLoop, EndsInTheFirstGradient) {

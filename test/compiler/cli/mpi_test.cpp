@@ -83,6 +83,30 @@ TEST_F(Mpi, AKilledRankEndsTheRunAndItResumesOnOtherRanks) {
   }
 }
 
+TEST_F(Mpi, AnInterruptionEndsRanksInAnEndlessLoopAndKeepsTheirRows) {
+  folder_.write("endless.stan", R"(
+    parameters { real x; }
+    model { x ~ std_normal(); }
+    generated quantities {
+      real y = uniform_rng(0, 1) < 0.005 ? 0 : 5;
+      while (y != 5) {
+        for (i in 1:2000000000) for (j in 1:2000000000) y = cos(y);
+      }
+    })");
+  const std::string printed = run(R"sh(
+    mpirun -n 2 sh -c 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec prlimit --cpu=60 "$@"' sh \
+      mini-stanc sample endless.stan --chains 2 --draws 100000 --seed 1 -o fit </dev/null &
+    ticks() { cut -d ' ' -f 14 "/proc/$(cat pid0)/stat"; }
+    until [ -s fit/chain-1.csv ] && [ "$(ticks)" -ge $((2 * $(getconf CLK_TCK))) ]; do
+      kill -0 $!
+      sleep 0.05
+    done
+    kill -TERM $!
+    wait $! || echo ended)sh");
+  EXPECT_HAS(printed, "is a loop endless?");
+  EXPECT_GT(draws("fit").common_rows(), 0U);
+}
+
 TEST_F(Mpi, AMistakeIsReportedOnceAndWritesNothing) {
   folder_.write("needy.stan", "data { real m; } parameters { real x; } model { x ~ normal(m, 1); }");
   const std::string missing = run("on_ranks 3 needy.stan", 1);

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "calculus.hpp"
+#include "complaint.hpp"
 #include "distributions/elementwise.hpp"
+#include "expect_has.hpp"
 
 namespace stanc {
 namespace {
@@ -200,6 +202,35 @@ TEST_P(EveryDistribution, BroadcastsScalarsOverContainers) {
   arguments[0] = Value::vector({first, second});
   arguments[1] = Value::vector({parameters[0]});
   EXPECT_THROW(evaluate(distribution, Aspect::LogDensity, arguments), EvaluationError);
+}
+
+TEST_P(EveryDistribution, DrawsManyAtOnceAsOneByOne) {
+  constexpr int kCount = 20;
+  if (!distribution.sample) return;
+  choose_parameters();
+  for (std::size_t varied = 0; varied < parameters.size(); ++varied) {
+    std::vector<Value> arguments(parameters.begin(), parameters.end());
+    arguments[varied] = Value(Kind::Vector, {kCount}, parameters[varied]);
+    const Rng before = rng;
+    const Value many = evaluate(distribution, Aspect::Draw, arguments);
+    ASSERT_EQ(many.size(), kCount);
+    rng = before;
+    for (const Real draw : many.reals())
+      EXPECT_EQ(draw.bits(), evaluate(distribution, Aspect::Draw, parameters).bits());
+  }
+}
+
+TEST(ManyDraws, FollowEachElementAndNameTheOneAtFault) {
+  Rng rng(1);
+  const ImmediateScope scope({&rng});
+  const auto draw = [](std::string_view name, const std::vector<Value>& arguments) {
+    return evaluate(distribution_named(name), Aspect::Draw, arguments);
+  };
+  std::vector<Real> x(20, 1.0);
+  x[11] = 1e12;
+  EXPECT_GT(draw("normal", {Value::vector(x), Real(1.0)}).reals()[11].constant(), 1e11);
+  EXPECT_HAS(complaint([&] { draw("poisson", {Value::vector(x)}); }), "at element 12, the rate is too large");
+  EXPECT_HAS(complaint([&] { draw("uniform", {Value::vector(x), Real(2.0)}); }), "at element 12, ");
 }
 
 TEST_P(EveryDistribution, RegistersTheSameFunctionForScalars) {
