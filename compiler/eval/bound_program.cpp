@@ -178,12 +178,14 @@ Real BoundProgram::log_density(Reals point, Settings settings, DirectBlocks* dir
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, jacobian);
-  for (const Origin block : {Origin::TransformedParameters, Origin::Model}) run_and_check(interpreter, block, direct);
+  for (const Origin block : {Origin::TransformedParameters, Origin::Model})
+    run_and_check(interpreter, block, direct);
   interpreter.finish();
   return interpreter.target();
 }
 
-std::vector<Real> BoundProgram::columns(Reals point, Computation outputs, Settings settings, DirectBlocks* direct) const {
+std::vector<Real> BoundProgram::columns(Reals point, Computation outputs, Settings settings,
+                                        DirectBlocks* direct) const {
   settings.compiles &= compiles_;
   const Origin last = last_block(outputs);
   settings.jacobian = false;
@@ -240,7 +242,8 @@ Recording BoundProgram::record(Computation computation, const Settings& given) c
   const std::size_t usual = Plan::kUsualAllowance / (is_density(computation) ? 1 : 5);
   // The sampler's own memory grows with the parameters, and non-centring needs their priors unrolled.
   constexpr std::size_t kNodesToAParameter = 12;
-  Plan plan(has_ranks_ && is_density(computation) ? Plan::kLargestAllowance : usual + kNodesToAParameter * dimension_);
+  Plan plan(has_ranks_ && is_density(computation) ? Plan::kLargestAllowance
+                                                  : usual + kNodesToAParameter * dimension_);
   std::vector<Real> sums;
   Settings settings = given;
   settings.jacobian = computation == Computation::LogDensity;

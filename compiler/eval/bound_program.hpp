@@ -46,9 +46,11 @@ class BoundProgram {
 
   /// `direct`, if not null, runs the blocks' statements in the interpreter's place.
   Real log_density(Reals point, Settings settings, DirectBlocks* direct = nullptr) const;
-  std::vector<Real> columns(Reals point, Computation outputs, Settings settings, DirectBlocks* direct = nullptr) const;
+  std::vector<Real> columns(Reals point, Computation outputs, Settings settings,
+                            DirectBlocks* direct = nullptr) const;
   /// Either of those.
-  std::vector<Real> compute(Computation computation, Reals point, const Settings& settings, DirectBlocks* direct = nullptr) const;
+  std::vector<Real> compute(Computation computation, Reals point, const Settings& settings,
+                            DirectBlocks* direct = nullptr) const;
   /// Restricts columns() to these ascending positions.
   void save_only(std::vector<std::size_t> columns) { saved_ = std::move(columns); }
   const std::optional<std::vector<std::size_t>>& saved() const { return saved_; }

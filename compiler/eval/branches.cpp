@@ -114,25 +114,29 @@ Exits run_either(Interpreter& interpreter, Real condition, const If& choice) {
   if (only_rejects(*choice.then) && !choice.otherwise && require(logical_not(condition))) return {};
 
   Exits if_true, if_false;
-  const Survivors survivors = branch(interpreter, condition, [&] { if_true = interpreter.execute(*choice.then); },
+  const Survivors survivors = branch(
+      interpreter, condition, [&] { if_true = interpreter.execute(*choice.then); },
       [&] { if_false = choice.otherwise ? interpreter.execute(*choice.otherwise) : Exits{}; });
   if (survivors == Survivors::Both) return merge_exits(condition, if_true, if_false);
   return survivors == Survivors::IfTrue ? if_true : if_false;
 }
 
-Exits run_unless(Interpreter& interpreter, Real left, const Exits& earlier, const std::function<Exits()>& work) {
+Exits run_unless(Interpreter& interpreter, Real left, const Exits& earlier,
+                 const std::function<Exits()>& work) {
   const auto given_left = [&](Real exit) { return exit.bits() == left.bits() ? Real(1.0) : exit; };
   const Exits skipped{1.0, given_left(earlier.loop), given_left(earlier.function)};
   Exits done;
   current_site = interpreter.progress().statement->id;
-  const Survivors survivors = branch(interpreter, left, [] {}, [&] { done = work(); });
+  const Survivors survivors = branch(
+      interpreter, left, [] {}, [&] { done = work(); });
   return survivors == Survivors::Both ? merge_exits(left, skipped, done) : skipped;
 }
 
 Value choose(Interpreter& interpreter, Real condition, const Conditional& choice, Site site) {
   Value if_true, if_false;
   current_site = site;
-  const Survivors survivors = branch(interpreter, condition, [&] { if_true = interpreter.evaluate(*choice.if_true); },
+  const Survivors survivors = branch(
+      interpreter, condition, [&] { if_true = interpreter.evaluate(*choice.if_true); },
       [&] { if_false = interpreter.evaluate(*choice.if_false); });
   if (survivors == Survivors::Both) return merge_values(condition, if_true, if_false);
   return survivors == Survivors::IfTrue ? if_true : if_false;

@@ -9,7 +9,8 @@ namespace stanc::eval {
 
 Exits run_either(Interpreter& interpreter, Real condition, const checked::If& choice);
 /// Does `work` except where `left`, one of the conditions of `earlier`, holds.
-Exits run_unless(Interpreter& interpreter, Real left, const Exits& earlier, const std::function<Exits()>& work);
+Exits run_unless(Interpreter& interpreter, Real left, const Exits& earlier,
+                 const std::function<Exits()>& work);
 Value choose(Interpreter& interpreter, Real condition, const checked::Conditional& choice, Site site);
 Real short_circuit(Interpreter& interpreter, Real left, const checked::ShortCircuit& logic, Site site);
 /// Throws NeedsValue if their sizes differ.

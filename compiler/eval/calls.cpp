@@ -46,7 +46,8 @@ Value enter(Interpreter& interpreter, Frame& callee, Span span) {
   const auto outermost = std::ranges::find(progress.calls, &function, &Progress::ActiveCall::function);
   // A recursion counts as a loop.
   const int loops = outermost != progress.calls.end() ? 1 : 0;
-  const bool is_hot = depth.is_near_limit() || (loops > 0 && progress.passes - outermost->passes > direct::kHotPasses);
+  const bool is_hot =
+      depth.is_near_limit() || (loops > 0 && progress.passes - outermost->passes > direct::kHotPasses);
   progress.open_loops += loops;
   progress.calls.push_back({&function, span, progress.guard, progress.passes});
   Frame* const caller = std::exchange(progress.frame, &callee);

@@ -252,8 +252,7 @@ class TapeModel : public CompiledModel {
 
   std::optional<Tape> compile_outputs(Computation outputs) const {
     try {
-      return Tape(bound_.record(outputs, {}), TapeMode::Values,
-                  tape_options_);
+      return Tape(bound_.record(outputs, {}), TapeMode::Values, tape_options_);
     } catch (const Rejection&) {
       return std::nullopt;
     }

@@ -72,7 +72,8 @@ class NonFiniteParts {
 std::optional<Blame> find_data_fault(const BoundProgram& program) {
   NonFiniteParts non_finite;
   const auto watch = [&](const Statement& statement, Real term, const Frame& frame) {
-    const double part = is_recording() && current_recorder->guard.is(1) ? non_finite.of(current_recorder->graph, term) : 0;
+    const double part =
+        is_recording() && current_recorder->guard.is(1) ? non_finite.of(current_recorder->graph, term) : 0;
     if (part != 0) throw blame_increment(program, statement, part, frame);
     return true;
   };

@@ -158,7 +158,8 @@ Value Interpreter::value_of(const BuiltinCall& call, const Expression& expressio
   Value result =
       apply(call.name, *call.overload->implementation, {arguments, expression.type, {}, &log_jacobian});
   if (call.adds_jacobian && settings_.jacobian) add_to_target(log_jacobian);
-  if (result.kind() == Kind::Int && (current_stack != nullptr || settings_.storage != nullptr) && !result.is_constant()) {
+  if (result.kind() == Kind::Int && (current_stack != nullptr || settings_.storage != nullptr) &&
+      !result.is_constant()) {
     for (Real& element : result.mutable_reals()) element = int_result(element);
   }
   return result;

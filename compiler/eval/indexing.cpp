@@ -75,8 +75,8 @@ void Indexer::resolve(const Value& container, std::span<const Index> indices) {
       for (const Real given : list.reals()) axis.listed.push_back(position(given));
     } else {
       const double first = index.first ? decide(interpreter_.scalar(*index.first)) : 1;
-      const double last =
-          index.last ? decide(interpreter_.scalar(*index.last)) : container.shape()[static_cast<int>(axes.size())];
+      const double last = index.last ? decide(interpreter_.scalar(*index.last))
+                                     : container.shape()[static_cast<int>(axes.size())];
       if (first <= last) {
         axis.start = position(first);
         axis.length = static_cast<int>(position(last).constant() - axis.start.constant()) + 1;
@@ -109,7 +109,8 @@ void assign_scalar(Interpreter& interpreter, const Place& place, Real value, Sit
   Value& variable = frame.value(place.slot);
   if (place.path.empty()) return frame.write(place.slot, variable, 0, {&value, 1});
   Indexer indexer(interpreter, frame.variable(place.slot).span, site);
-  const std::size_t offset = indexer.locate_element(variable, std::get<std::vector<Index>>(place.path.front()));
+  const std::size_t offset =
+      indexer.locate_element(variable, std::get<std::vector<Index>>(place.path.front()));
   if (indexer.axes.empty()) {
     frame.write(place.slot, variable, offset, {&value, 1});
   } else {
@@ -122,7 +123,8 @@ void assign_whole(Interpreter& interpreter, const Place& place, Value& variable,
   const bool is_journaled = frame.is_journaled(place.slot);
   if (!same_sizes(variable, value)) {
     // As in Stan, an empty variable takes a value of any size.
-    if (count_reals(sizes_of(variable)) > 0) refuse_sizes(excerpt(interpreter.program(), place.span), variable, value);
+    if (count_reals(sizes_of(variable)) > 0)
+      refuse_sizes(excerpt(interpreter.program(), place.span), variable, value);
     if (is_journaled) throw NeedsValue{};
   }
   if (is_journaled) {
@@ -152,7 +154,8 @@ void assign_part(Interpreter& interpreter, const Place& place, Value value, Site
   }
   if (indexer.axes.empty()) return assign_whole(interpreter, place, *part, std::move(value));
   const DataType sizes = selected_sizes(*part, indexer.axes);
-  if (!has_sizes(value, sizes)) refuse_sizes(excerpt(interpreter.program(), place.span), unassigned(sizes), value);
+  if (!has_sizes(value, sizes))
+    refuse_sizes(excerpt(interpreter.program(), place.span), unassigned(sizes), value);
   scatter(frame, place.slot, *part, indexer.axes, value);
 }
 

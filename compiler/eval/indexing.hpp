@@ -8,7 +8,8 @@
 namespace stanc::eval {
 
 /// `container` is the value of the indexing's base.
-Real element_of(Interpreter& interpreter, const Value& container, const checked::Indexing& indexing, Site site);
+Real element_of(Interpreter& interpreter, const Value& container, const checked::Indexing& indexing,
+                Site site);
 Value part_of(Interpreter& interpreter, const Value& container, const checked::Indexing& indexing, Site site);
 
 void assign(Interpreter& interpreter, const checked::Assignment& assignment, Site site);

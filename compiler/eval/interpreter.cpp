@@ -30,11 +30,13 @@ void Interpreter::on_behalf_of(const Statement& statement, const std::function<v
 
 void Interpreter::rethrow_at(const Statement& statement, const EvaluationError& error) {
   // What fails in a recording for direct code is run again, and then says why.
-  if (std::exchange(progress_.failure_is_located, true) || (settings_.storage != nullptr && is_recording())) throw;
+  if (std::exchange(progress_.failure_is_located, true) || (settings_.storage != nullptr && is_recording()))
+    throw;
   std::string message = describe_failure(program_, statement, error.what(), progress_.frame);
   if (!progress_.calls.empty() && progress_.calls.front().span.known()) {
     const Span call = progress_.calls.front().span;
-    message += fmt::format("\n  reached from {}: {}", program_.sources->describe(call), excerpt(program_, call));
+    message +=
+        fmt::format("\n  reached from {}: {}", program_.sources->describe(call), excerpt(program_, call));
   }
   if (dynamic_cast<const Rejection*>(&error) != nullptr) throw Rejection(message);
   throw EvaluationError(message);
@@ -60,8 +62,8 @@ void Interpreter::finish() {
 }
 
 Interpreter::Checkpoint Interpreter::checkpoint() const {
-  return {mark_recording(), progress_.target.term_count(), progress_.range_errors.size(), progress_.results.size(),
-          settings_.regions ? settings_.regions->size() : 0};
+  return {mark_recording(), progress_.target.term_count(), progress_.range_errors.size(),
+          progress_.results.size(), settings_.regions ? settings_.regions->size() : 0};
 }
 
 void Interpreter::restore(const Checkpoint& checkpoint) {

@@ -33,7 +33,9 @@ class Plan;
 inline bool is_scalar(const Type& type) { return type.array_rank == 0 && type.kind <= Kind::Real; }
 
 /// A condition or an index at its present value, unless it is a node that has none.
-inline Real settle(Real x) { return x.is_constant() || (is_recording() && !is_tracing()) ? x : Real(decide(x)); }
+inline Real settle(Real x) {
+  return x.is_constant() || (is_recording() && !is_tracing()) ? x : Real(decide(x));
+}
 
 /// The conditions under which a statement has left the rest of its scope, of its loop and of its function
 /// undone. Each implies those before it.
@@ -63,7 +65,8 @@ struct Settings {
   bool differentiates = true;
   /// Whether loops may be compiled to native code.
   bool compiles = true;
-  /// Sees each increment of the target, and decides whether it counts. May be empty; it rules native code out.
+  /// Sees each increment of the target, and decides whether it counts. May be empty; it rules native code
+  /// out.
   std::function<bool(const checked::Statement&, Real term, const Frame&)> watch = {};
   /// Called after each print statement. May be empty.
   std::function<void()> after_print = {};

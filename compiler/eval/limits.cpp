@@ -42,7 +42,8 @@ CallDepth::CallDepth(const char* function) {
     throw EvaluationError(fmt::format("the recursion of {} is too deep: the stack is full at {} nested calls",
                                       function, depth));
   }
-  is_near_limit_ = depth >= kDeepestInterpreted || (depth >= kUncheckedDepth && stack_is_below(kStackReserve));
+  is_near_limit_ =
+      depth >= kDeepestInterpreted || (depth >= kUncheckedDepth && stack_is_below(kStackReserve));
   ++depth;
 }
 

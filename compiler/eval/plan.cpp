@@ -15,12 +15,16 @@ using namespace checked;
 
 namespace {
 
-/// Statements `first` to `end` of a scope, which grow until no large variable passes in or out of them, and no
-/// variable that they declare outlives them.
+/// Statements `first` to `end` of a scope, which grow until no large variable passes in or out of them, and
+/// no variable that they declare outlives them.
 class Stretch {
  public:
   Stretch(Interpreter& interpreter, Statements scope, std::size_t first, std::size_t largest_count)
-      : interpreter_(interpreter), scope_(scope), first_(first), end_(first + 1), largest_count_(largest_count) {}
+      : interpreter_(interpreter),
+        scope_(scope),
+        first_(first),
+        end_(first + 1),
+        largest_count_(largest_count) {}
 
   Statements statements() const { return scope_.subspan(first_, end_ - first_); }
   void include(std::size_t position) {
@@ -51,20 +55,23 @@ class Stretch {
   bool is_large(Slot slot) const {
     const Frame& frame = interpreter_.frame();
     const Origin origin = frame.variable(slot).origin;
-    if (origin <= Origin::TransformedData || count_reals(sizes_of(frame[slot])) <= largest_count_) return false;
+    if (origin <= Origin::TransformedData || count_reals(sizes_of(frame[slot])) <= largest_count_)
+      return false;
     return origin != Origin::Argument || !frame[slot].is_constant();
   }
 
   bool has_small_size(const Statement& statement) const {
     const auto* declaration = std::get_if<Declaration>(&statement.node);
-    const std::optional<DataType> sizes = declaration ? known_sizes(interpreter_, *declaration) : std::nullopt;
+    const std::optional<DataType> sizes =
+        declaration ? known_sizes(interpreter_, *declaration) : std::nullopt;
     return sizes && count_reals(*sizes) <= largest_count_;
   }
 
   void include_last_use(Slot slot) {
     for (std::size_t position = scope_.size(); position-- > end_;) {
       const Usage usage = usage_of(interpreter_.program(), scope_.subspan(position, 1));
-      if (std::ranges::find(usage.accesses, slot, &Access::slot) != usage.accesses.end()) return include(position);
+      if (std::ranges::find(usage.accesses, slot, &Access::slot) != usage.accesses.end())
+        return include(position);
     }
   }
 
@@ -88,7 +95,8 @@ std::size_t Plan::region_length(const Statement& first) const {
 void Plan::begin(const Progress& progress, const Statement& statement) {
   if (!is_free_to_allow(progress) || unrolling_ != nullptr) return;
   if (unrolled_.contains(&statement)) unrolling_ = &statement;
-  const std::size_t room = Graph::kMaxNodes / 2 - std::min(Graph::kMaxNodes / 2, current_recorder->graph.weight());
+  const std::size_t room =
+      Graph::kMaxNodes / 2 - std::min(Graph::kMaxNodes / 2, current_recorder->graph.weight());
   current_recorder->allow(std::min(unrolling_ != nullptr ? kLargestAllowance : allowance_, room));
 }
 

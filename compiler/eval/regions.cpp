@@ -43,7 +43,8 @@ Real take(Reals& source) {
 void fill(Value& variable, const Value& pattern, Reals& inputs) {
   std::ranges::transform(pattern.reals(), variable.mutable_reals().begin(),
                          [&](Real x) { return x.is_constant() ? x : take(inputs); });
-  for (std::size_t k = 0; k < pattern.fields().size(); ++k) fill(variable.fields()[k], pattern.fields()[k], inputs);
+  for (std::size_t k = 0; k < pattern.fields().size(); ++k)
+    fill(variable.fields()[k], pattern.fields()[k], inputs);
 }
 
 /// The inputs are the variables' nodes, then the target if it is read. The outputs are the written variables,
@@ -78,8 +79,8 @@ struct Region {
     const auto is_written_real = [&](const Variable& variable) {
       return variable.is_written && frame[variable.slot].kind() != Kind::Int;
     };
-    return usage.effects.adds_target || usage.effects.adds_jacobian || (result && result->kind != Kind::Int) ||
-           std::ranges::any_of(variables, is_written_real);
+    return usage.effects.adds_target || usage.effects.adds_jacobian ||
+           (result && result->kind != Kind::Int) || std::ranges::any_of(variables, is_written_real);
   }
 };
 
@@ -88,7 +89,9 @@ class RegionBlock : public StackedBlock {
   explicit RegionBlock(std::shared_ptr<const Region> region) : region_(std::move(region)) {}
 
   std::unique_ptr<Block> clone() const override { return std::make_unique<RegionBlock>(region_); }
-  std::string name() const override { return region_->program.sources->describe(region_->statements.front().span); }
+  std::string name() const override {
+    return region_->program.sources->describe(region_->statements.front().span);
+  }
   bool has_effects() const override { return region_->usage.effects.draws || region_->usage.effects.prints; }
   bool differentiable() const override { return region_->settings.differentiates; }
 
@@ -104,7 +107,8 @@ class RegionBlock : public StackedBlock {
       fill(frame_->value(slot), region.frame[slot], inputs);
     }
     const Real earlier_target = region.usage.effects.reads_target ? take(inputs) : 0.0;
-    const direct::Outcome outcome = runner_->run(region.program, *frame_, region.statements, region.settings, earlier_target);
+    const direct::Outcome outcome =
+        runner_->run(region.program, *frame_, region.statements, region.settings, earlier_target);
 
     for (const auto [slot, is_written] : region.variables) {
       if (!is_written) continue;
@@ -115,7 +119,8 @@ class RegionBlock : public StackedBlock {
       (*frame_)[slot].flatten_into(outputs);
     }
     if (region.result) (outcome.result ? *outcome.result : unassigned(*region.result)).flatten_into(outputs);
-    outputs.insert(outputs.end(), {outcome.target, outcome.exits.scope, outcome.exits.loop, outcome.exits.function});
+    outputs.insert(outputs.end(),
+                   {outcome.target, outcome.exits.scope, outcome.exits.loop, outcome.exits.function});
   }
 
   std::shared_ptr<const Region> region_;
@@ -130,7 +135,8 @@ std::vector<Real> capture(const Frame& frame, Region& region) {
   std::vector<Real> inputs;
   for (const auto& [slot, writes] : is_written) {
     const Value& variable = region.frame.value(slot) = frame[slot];
-    if (frame.variable(slot).origin <= Origin::TransformedData || (!writes && variable.is_constant())) continue;
+    if (frame.variable(slot).origin <= Origin::TransformedData || (!writes && variable.is_constant()))
+      continue;
     std::vector<Real> reals;
     variable.flatten_into(reals);
     std::ranges::copy_if(reals, std::back_inserter(inputs), [](Real real) { return !real.is_constant(); });
@@ -196,15 +202,17 @@ Exits record_region(Interpreter& interpreter, Statements statements) {
   const Statement& first = statements.front();
   Usage usage = usage_of(program, statements);
   if (!can_be_region(interpreter, usage)) throw NeedsValue{};
-  if (const auto* declaration = std::get_if<Declaration>(&first.node); declaration && statements.size() == 1) {
+  if (const auto* declaration = std::get_if<Declaration>(&first.node);
+      declaration && statements.size() == 1) {
     if (const std::optional<DataType> sizes = known_sizes(interpreter, *declaration)) {
       frame.declare(declaration->slot, unassigned(*sizes));
       usage.accesses.push_back({declaration->slot, true});
     }
   }
-  const std::shared_ptr<Region> region(
-      new Region{program, statements, settings.lasting(), std::move(usage), Frame(program, frame.function())});
-  if (region->usage.returns && frame.function()->result) region->result = inherent_sizes(*frame.function()->result);
+  const std::shared_ptr<Region> region(new Region{program, statements, settings.lasting(), std::move(usage),
+                                                  Frame(program, frame.function())});
+  if (region->usage.returns && frame.function()->result)
+    region->result = inherent_sizes(*frame.function()->result);
 
   std::vector<Real> inputs = capture(frame, *region);
   current_site = first.id;
@@ -219,9 +227,11 @@ Exits record_region(Interpreter& interpreter, Statements statements) {
   current_recorder->spend(kRegionWeight);
   if (settings.regions) settings.regions->push_back(first.id);
   // Without inputs it would run at once, even in an arm that no point takes.
-  if (const Real guard = interpreter.progress().guard; inputs.empty() && !guard.is_constant()) inputs.push_back(guard);
+  if (const Real guard = interpreter.progress().guard; inputs.empty() && !guard.is_constant())
+    inputs.push_back(guard);
   try {
-    return take_outputs(interpreter, *region, call(std::make_unique<RegionBlock>(region), inputs, output_count));
+    return take_outputs(interpreter, *region,
+                        call(std::make_unique<RegionBlock>(region), inputs, output_count));
   } catch (const EvaluationError&) {
     interpreter.progress().failure_is_located = true;
     throw;

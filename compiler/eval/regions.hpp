@@ -1,5 +1,5 @@
-// Regions: statements that are recorded as one block, which runs them as direct code. Its inputs are the nodes
-// that they can read, and its outputs all that they can write.
+// Regions: statements that are recorded as one block, which runs them as direct code. Its inputs are the
+// nodes that they can read, and its outputs all that they can write.
 #pragma once
 
 #include <optional>

@@ -186,13 +186,14 @@ Exits Interpreter::run(const While& loop, const Statement& statement) {
       return continue_as_region();
     }
     const Exits exits = run_pass(*loop.body, {});
-    if (!exits.loop.is_constant()) return outside_loop(run_unless(*this, exits.loop, exits, continue_as_region));
+    if (!exits.loop.is_constant())
+      return outside_loop(run_unless(*this, exits.loop, exits, continue_as_region));
     if (!exits.loop.is(0)) return outside_loop(exits);
   }
 }
 
-Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std::int64_t first, std::int64_t last,
-                              const auto& set_variable, const Value* container) {
+Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std::int64_t first,
+                              std::int64_t last, const auto& set_variable, const Value* container) {
   OpenLoop open(progress_);
   // Passes count for nodes, so a very long loop is refused before it begins.
   if (is_recording() && last > first) current_recorder->spend((last - first) / kPassesToANode);

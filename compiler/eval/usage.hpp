@@ -38,7 +38,8 @@ using Exempt = std::function<bool(const checked::Expression&)>;
 
 Usage usage_of(const checked::Program& program, std::span<const checked::Statement> statements,
                const Exempt& exempt = {});
-Usage usage_of(const checked::Program& program, const checked::Expression& expression, const Exempt& exempt = {});
+Usage usage_of(const checked::Program& program, const checked::Expression& expression,
+               const Exempt& exempt = {});
 /// Whether it is a branch or a loop.
 bool holds_statements(const checked::Statement& statement);
 /// Without those of the statements inside it.

@@ -12,7 +12,9 @@ class WholeProgram : public StackedBlock {
   WholeProgram(const BoundProgram& program, Computation computation, Settings settings)
       : program_(program), computation_(computation), settings_(std::move(settings)) {}
 
-  std::unique_ptr<Block> clone() const override { return make_whole_program(program_, computation_, settings_); }
+  std::unique_ptr<Block> clone() const override {
+    return make_whole_program(program_, computation_, settings_);
+  }
   std::string name() const override { return "the whole program"; }
   bool has_effects() const override { return true; }
   bool differentiable() const override { return settings_.differentiates; }
@@ -36,12 +38,15 @@ void DirectBlocks::run(Interpreter& interpreter, checked::Origin block) {
   if (statements.empty()) return;
   std::optional<direct::Runner>& runner = runners_.at(static_cast<std::size_t>(block));
   if (!runner)
-    runner.emplace(direct::compile(program, interpreter.frame(), {statements}, interpreter.settings(), direct::Fixed::DataOnly));
+    runner.emplace(direct::compile(program, interpreter.frame(), {statements}, interpreter.settings(),
+                                   direct::Fixed::DataOnly));
   Target& target = interpreter.progress().target;
-  target.add(runner->run(program, interpreter.frame(), statements, interpreter.settings(), target.read()).target);
+  target.add(
+      runner->run(program, interpreter.frame(), statements, interpreter.settings(), target.read()).target);
 }
 
-std::unique_ptr<Block> make_whole_program(const BoundProgram& program, Computation computation, Settings settings) {
+std::unique_ptr<Block> make_whole_program(const BoundProgram& program, Computation computation,
+                                          Settings settings) {
   return std::make_unique<WholeProgram>(program, computation, std::move(settings));
 }
 

@@ -20,6 +20,7 @@ class DirectBlocks {
 };
 
 /// Its inputs are the unconstrained coordinates. `program` must outlive it.
-std::unique_ptr<Block> make_whole_program(const BoundProgram& program, Computation computation, Settings settings);
+std::unique_ptr<Block> make_whole_program(const BoundProgram& program, Computation computation,
+                                          Settings settings);
 
 }  // namespace stanc::eval

@@ -25,8 +25,10 @@ class BlockStep : public AdjointStack::Step {
     std::vector<double> inputs(inputs_.size()), input_adjoints(inputs_.size());
     std::ranges::transform(inputs_, inputs.begin(),
                            [&](Real x) { return x.is_constant() ? x.constant() : values[x.node()]; });
-    block_->reverse(inputs, {values + first, output_count_}, {adjoints + first, output_count_}, input_adjoints);
-    for (std::size_t k = 0; k < inputs_.size(); ++k) adjoints[AdjointStack::id_of(inputs_[k])] += input_adjoints[k];
+    block_->reverse(inputs, {values + first, output_count_}, {adjoints + first, output_count_},
+                    input_adjoints);
+    for (std::size_t k = 0; k < inputs_.size(); ++k)
+      adjoints[AdjointStack::id_of(inputs_[k])] += input_adjoints[k];
   }
 
  private:
@@ -71,14 +73,16 @@ void AdjointStack::clear() {
 
 void AdjointStack::reserve(std::size_t variables, std::size_t partials) {
   const auto used = static_cast<std::size_t>(top_.next - partials_);
-  if (top_.size + variables + 2 * kSpare > value_capacity_ || used + partials + 2 * kSpare > partial_capacity_) {
+  if (top_.size + variables + 2 * kSpare > value_capacity_ ||
+      used + partials + 2 * kSpare > partial_capacity_) {
     check_memory(top_.size + variables, used + partials);
     grow(top_.values, value_capacity_, top_.size + variables + 2 * kSpare);
     grow(partials_, partial_capacity_, used + partials + 2 * kSpare);
     top_.next = partials_ + used;
   }
   // Each pushed variable has a partial, so one limit serves both arrays.
-  top_.limit = top_.next + std::min(value_capacity_ - top_.size - variables, partial_capacity_ - used) - kSpare;
+  top_.limit =
+      top_.next + std::min(value_capacity_ - top_.size - variables, partial_capacity_ - used) - kSpare;
 }
 
 NodeId AdjointStack::add_variables(Doubles values, std::unique_ptr<Step> step) {

@@ -80,7 +80,8 @@ class AdjointStack {
   Real sum(Reals terms);
   Real dot(Reals a, Reals b);
   Real log_sum_exp(Reals terms);
-  std::vector<Real> call(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count, Effects effects);
+  std::vector<Real> call(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count,
+                         Effects effects);
 
   /// The adjoint of each variable, until the stack next changes. It may be called again with other adjoints.
   Doubles sweep(Reals outputs, Doubles output_adjoints);

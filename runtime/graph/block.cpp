@@ -91,7 +91,8 @@ Real draw(Sampler sampler, Reals arguments) {
 
 Real pick(Real index, Reals choices) {
   constexpr std::size_t kMostSelects = 16;
-  if (index.is_constant() || current_recorder == nullptr) return choices[static_cast<std::size_t>(decide(index))];
+  if (index.is_constant() || current_recorder == nullptr)
+    return choices[static_cast<std::size_t>(decide(index))];
   if (choices.size() > kMostSelects) {
     std::vector<Real> inputs{index};
     inputs.insert(inputs.end(), choices.begin(), choices.end());

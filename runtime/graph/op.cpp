@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/adjoint_stack.hpp"
+#include "graph/bulk.hpp"
 #include "graph/lane_math.hpp"
 #include "graph/ordered_sums.hpp"
 #include "graph/recorder.hpp"
@@ -132,6 +133,7 @@ bool are_finite_constants(Reals values) {
 
 /// The largest of the terms, by halves, so that each level is one batch.
 Real largest(Reals terms) {
+  if (all_constant(terms)) return bulk::largest(as_doubles(terms));
   std::vector<Real> level(terms.begin(), terms.end());
   while (level.size() > 1) {
     const std::size_t kept = (level.size() + 1) / 2;
@@ -146,13 +148,14 @@ Real largest(Reals terms) {
 const Primitive& primitive_of(Op op) { return kPrimitives[static_cast<std::size_t>(op)]; }
 
 bool all_constant(Reals values) {
-  return std::ranges::all_of(values, [](Real x) { return x.is_constant(); });
+  return bulk::all_of(values, [](Real x) { return x.is_constant(); });
 }
 
 Real apply(Op op, Reals operands) {
   if (op == Op::Select) return select(operands[0], operands[1], operands[2]);
   if (all_constant(operands)) return primitive_of(op).evaluate(as_doubles(operands).data());
-  return current_recorder != nullptr ? record_node(op, operands) : current_stack->apply(primitive_of(op), operands);
+  return current_recorder != nullptr ? record_node(op, operands)
+                                     : current_stack->apply(primitive_of(op), operands);
 }
 
 Real call(const Primitive& function, Reals arguments) {

@@ -16,7 +16,10 @@ Recording& Recording::operator=(Recording&&) noexcept = default;
 Recording::~Recording() = default;
 
 Recorder::Recorder(Graph& graph, Rewriter rewriter)
-    : graph(graph), rewriter(rewriter), outer_(std::exchange(current_recorder, this)), outer_site_(current_site) {}
+    : graph(graph),
+      rewriter(rewriter),
+      outer_(std::exchange(current_recorder, this)),
+      outer_site_(current_site) {}
 
 Recorder::~Recorder() {
   current_recorder = outer_;

@@ -15,8 +15,9 @@ bool is_power_of_two(double x) {
 }
 
 std::optional<Real> negated(Real x) {
-  return current_recorder->graph.holds(x, Op::Neg) ? std::optional(current_recorder->graph.operands(x.node())[0])
-                                          : std::nullopt;
+  return current_recorder->graph.holds(x, Op::Neg)
+             ? std::optional(current_recorder->graph.operands(x.node())[0])
+             : std::nullopt;
 }
 
 // Signs move outwards, where additions absorb them.

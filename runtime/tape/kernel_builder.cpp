@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "graph/recorder.hpp"
 #include "graph/chain_rule.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc {
 namespace {

@@ -19,7 +19,8 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
 Result result_of_distribution(std::string_view name) {
   const std::size_t split = name.rfind('_');
   const auto has_name = [&](const Distribution* entry) { return entry->name == name.substr(0, split); };
-  if (split == std::string_view::npos || std::ranges::none_of(all_distributions(), has_name)) return Result::None;
+  if (split == std::string_view::npos || std::ranges::none_of(all_distributions(), has_name))
+    return Result::None;
   if (name.substr(split) == "_rng") return Result::Draws;
   return is_one_of(name.substr(split), {"_lpdf", "_lpmf", "_lcdf", "_lccdf"}) ? Result::Sum : Result::None;
 }
@@ -27,13 +28,15 @@ Result result_of_distribution(std::string_view name) {
 /// `is_cut` arrives set for every container.
 Result find_result(std::string_view name, const Overload& overload, std::vector<bool>& is_cut) {
   const std::vector<Type>& arguments = overload.signature.arguments;
-  const bool has_flat_arguments = std::ranges::all_of(arguments, [](const Type& type) { return rank(type) <= 1; });
+  const bool has_flat_arguments =
+      std::ranges::all_of(arguments, [](const Type& type) { return rank(type) <= 1; });
   if (overload.implementation->target<Elementwise>() != nullptr) return Result::Rows;
   if (name == "multiply") {
     if (rank(arguments[0]) == 0 || rank(arguments[1]) == 0) return Result::Rows;
     if (rank(overload.signature.result) == 0) return Result::Sum;
     is_cut[1] = false;
-    return arguments[0].kind == Kind::Matrix && arguments[1].kind == Kind::Vector ? Result::Rows : Result::None;
+    return arguments[0].kind == Kind::Matrix && arguments[1].kind == Kind::Vector ? Result::Rows
+                                                                                  : Result::None;
   }
   if (is_one_of(name, {"rows_dot_product", "rows_dot_self"}))
     return arguments[0].kind == Kind::Matrix ? Result::Rows : Result::None;
@@ -63,7 +66,8 @@ RowRule row_rule(std::string_view name, const Overload& overload) {
     rule.is_cut.push_back(rank(type) > 0);
   }
   rule.result = find_result(name, overload, rule.is_cut);
-  return rule.result != Result::None && std::ranges::find(rule.is_cut, true) != rule.is_cut.end() ? rule : RowRule();
+  return rule.result != Result::None && std::ranges::find(rule.is_cut, true) != rule.is_cut.end() ? rule
+                                                                                                  : RowRule();
 }
 
 }  // namespace stanc

@@ -124,8 +124,7 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
       return shared.formula(inputs);
     } catch (const NeedsValue&) {
       roll_back(mark);
-      return call(make_stacked_block("a solver's function", shared.formula), inputs,
-                  shared.output_count);
+      return call(make_stacked_block("a solver's function", shared.formula), inputs, shared.output_count);
     }
   };
   Recording recording = record(shared.input_count, [&](Reals inputs) {

@@ -54,7 +54,8 @@ std::vector<std::vector<Slope>> find_slopes(Fragment& fragment, Reals outputs) {
       for (std::size_t k = 0; k < operands.size(); ++k) {
         if (operands[k].is_constant() || !active[operands[k].node()]) continue;
         Real term = op == Op::Linear ? scale(adjoints[id], graph.coefficient(id, k))
-                                     : operand_adjoint(graph.primitive(id), k, operands, Real::of_node(id), adjoints[id], false);
+                                     : operand_adjoint(graph.primitive(id), k, operands, Real::of_node(id),
+                                                       adjoints[id], false);
         std::vector<Arm> left;
         std::ranges::set_difference(arms[id], arms[operands[k].node()], std::back_inserter(left));
         for (const auto [condition, is_true] : left)

@@ -19,19 +19,22 @@ constexpr int kMostInlinedCalls = 500;
 bool can_be_inlined(const Scope& scope, const Function& function) {
   const checked::Program& program = scope.writer.program();
   const auto index = static_cast<FunctionIndex>(&function - program.functions.data());
-  return scope.calls.inlined < kMostInlinedCalls && std::ranges::count(reachable_functions(program, function.body), index) == 0;
+  return scope.calls.inlined < kMostInlinedCalls &&
+         std::ranges::count(reachable_functions(program, function.body), index) == 0;
 }
 
 /// The value of the last statement, if that is the function's only return.
 const Expression* only_result(const Function& function) {
   int returns = 0;
-  walk(function.body, [&](const Statement& statement) { returns += std::holds_alternative<Return>(statement.node); }, {});
+  walk(function.body,
+       [&](const Statement& statement) { returns += std::holds_alternative<Return>(statement.node); }, {});
   const auto* last = returns == 1 ? std::get_if<Return>(&function.body.back().node) : nullptr;
   return last != nullptr ? last->value.get() : nullptr;
 }
 
 Scope enter(Scope& caller, const FunctionCall& call) {
-  Scope callee(caller.writer, caller.calls, &call.function, call.function.body, caller.call.known() ? caller.call : call.span);
+  Scope callee(caller.writer, caller.calls, &call.function, call.function.body,
+               caller.call.known() ? caller.call : call.span);
   std::ranges::copy(call.arguments, callee.variables.begin());
   callee.returned = caller.writer.out().new_label();
   ++caller.calls.inlined;
@@ -44,7 +47,8 @@ void compile_body(Scope& callee) {
   if (function.result) {
     callee.writer.call([&function](Machine& machine) -> bool {
       throw EvaluationError(fmt::format("{}: {} ended without returning a value",
-                                        machine.routine().program.sources->describe(function.span), function.name));
+                                        machine.routine().program.sources->describe(function.span),
+                                        function.name));
     });
   }
   callee.writer.out().place(callee.returned);
@@ -53,7 +57,8 @@ void compile_body(Scope& callee) {
 Variable& add_result(Scope& scope, const FunctionCall& call) {
   const Type& type = *call.function.result;
   Variable& result = scope.writer.add_variable(
-      type, unknown_sizes(type), call.function.effects.reads_target || std::ranges::any_of(call.arguments, &Variable::is_active));
+      type, unknown_sizes(type),
+      call.function.effects.reads_target || std::ranges::any_of(call.arguments, &Variable::is_active));
   result.is_temporary = true;
   return result;
 }
@@ -62,7 +67,8 @@ Variable& add_result(Scope& scope, const FunctionCall& call) {
 void compile_shared(Scope& scope, const FunctionCall& call, const std::shared_ptr<SharedFunction>& shared) {
   CodeWriter& writer = scope.writer;
   const Function& function = call.function;
-  if (function.result) shared->result = &writer.add_variable(*function.result, unknown_sizes(*function.result), true);
+  if (function.result)
+    shared->result = &writer.add_variable(*function.result, unknown_sizes(*function.result), true);
   Extent& extent = shared->extent = {writer.routine().cell_count, 0, writer.routine().value_count, 0};
   shared->caller = &writer.add_int();
   Scope callee = enter(scope, call);
@@ -96,7 +102,8 @@ Variable* call_shared(Scope& scope, const FunctionCall& call) {
   CodeWriter& writer = scope.writer;
   std::shared_ptr<SharedFunction> shared = scope.calls.shared[&call.function];
   if (!shared) {
-    shared = scope.calls.shared[&call.function] = std::make_shared<SharedFunction>(SharedFunction{writer.out().new_label()});
+    shared = scope.calls.shared[&call.function] =
+        std::make_shared<SharedFunction>(SharedFunction{writer.out().new_label()});
     compile_shared(scope, call, shared);
   }
   writer.call([shared, call](Machine& machine) {
@@ -118,7 +125,8 @@ Variable* call_shared(Scope& scope, const FunctionCall& call) {
 std::optional<FunctionCall> as_whole_sum(Scope& scope, const HigherOrderCall& sum, Span span) {
   const Function& function = scope.writer.program().functions[sum.callbacks.front()];
   std::vector<Variable*> given;
-  for (const Expression& argument : sum.arguments) given.push_back(scope.substitutes[&argument] = &value_of(scope, argument));
+  for (const Expression& argument : sum.arguments)
+    given.push_back(scope.substitutes[&argument] = &value_of(scope, argument));
   const int terms = given[0]->sizes.front();
   if (terms <= 0 || !given[1]->fixed || given[1]->fixed->scalar().constant() <= 0) return std::nullopt;
 
@@ -135,7 +143,8 @@ std::optional<FunctionCall> as_whole_sum(Scope& scope, const HigherOrderCall& su
 }  // namespace
 
 std::optional<FunctionCall> as_call(Scope& scope, const Expression& expression) {
-  if (const auto* sum = std::get_if<HigherOrderCall>(&expression.node); sum && sum->name.starts_with("reduce_sum"))
+  if (const auto* sum = std::get_if<HigherOrderCall>(&expression.node);
+      sum && sum->name.starts_with("reduce_sum"))
     return as_whole_sum(scope, *sum, expression.span);
   const auto* user = std::get_if<UserCall>(&expression.node);
   if (user == nullptr) return std::nullopt;

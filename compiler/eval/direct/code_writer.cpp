@@ -12,7 +12,8 @@ using namespace native;
 namespace {
 
 bool reads_target(const checked::Program& program) {
-  return std::ranges::any_of(program.blocks, [&](Statements block) { return usage_of(program, block).effects.reads_target; });
+  return std::ranges::any_of(program.blocks,
+                             [&](Statements block) { return usage_of(program, block).effects.reads_target; });
 }
 
 bool make_room(Machine& /*machine*/) {
@@ -29,7 +30,8 @@ Step interpreting(Task task) {
   };
 }
 
-CodeWriter::CodeWriter(std::unique_ptr<Assembler> assembler, const checked::Program& program, const Settings& settings)
+CodeWriter::CodeWriter(std::unique_ptr<Assembler> assembler, const checked::Program& program,
+                       const Settings& settings)
     : out_(std::move(assembler)),
       routine_(std::make_shared<Routine>(Routine{program, settings})),
       may_regroup_terms_(!reads_target(program)) {
@@ -44,8 +46,8 @@ CodeWriter::CodeWriter(std::unique_ptr<Assembler> assembler, const checked::Prog
 }
 
 Variable& CodeWriter::add_variable(const Type& type, std::vector<int> sizes, bool may_be_active) {
-  Variable& variable = routine_->variables.emplace_back(
-      Variable{type, std::move(sizes), may_be_active && type.kind != Kind::Int && routine_->settings.differentiates});
+  Variable& variable = routine_->variables.emplace_back(Variable{
+      type, std::move(sizes), may_be_active && type.kind != Kind::Int && routine_->settings.differentiates});
   if (variable.is_opaque()) variable.sizes = unknown_sizes(type);
   variable.cell = routine_->cell_count;
   routine_->cell_count = variable.size_cell(variable.sizes.size());
@@ -64,7 +66,8 @@ WordOrConstant CodeWriter::load_int(const Variable& variable) {
 
 void CodeWriter::store_int(const Variable& variable, WordOrConstant value) {
   const auto* constant = std::get_if<std::int64_t>(&value);
-  out_->store(cell_at(registers_.cells, variable.cell), constant != nullptr ? out_->word(*constant) : std::get<Word>(value));
+  out_->store(cell_at(registers_.cells, variable.cell),
+              constant != nullptr ? out_->word(*constant) : std::get<Word>(value));
 }
 
 void CodeWriter::copy(const Variable& to, const Variable& from) {
@@ -81,9 +84,11 @@ void CodeWriter::copy(const Variable& to, const Variable& from) {
 
 Word CodeWriter::call_step(Step step) {
   const Step* const kept = &routine_->steps.emplace_back(std::move(step));
-  const Word result = out_->call_for_word(reinterpret_cast<const void*>(Machine::run_step),
-                                          std::array{machine_, out_->word(std::bit_cast<std::int64_t>(kept))});
-  out_->jump_if(Relation::Equal, result, static_cast<std::int64_t>(StepResult::Threw), true, ending(Ending::Failure));
+  const Word result =
+      out_->call_for_word(reinterpret_cast<const void*>(Machine::run_step),
+                          std::array{machine_, out_->word(std::bit_cast<std::int64_t>(kept))});
+  out_->jump_if(Relation::Equal, result, static_cast<std::int64_t>(StepResult::Threw), true,
+                ending(Ending::Failure));
   return result;
 }
 
@@ -108,13 +113,17 @@ void CodeWriter::write_scalar_code(Fragment& fragment, Step instead, const std::
     out_->place(detours.if_failed);
     if (draws) emit_rng_copy(*out_, registers_, true);
     const Word result = call_step(instead);
-    if (jump) out_->jump_if(Relation::Equal, result, static_cast<std::int64_t>(StepResult::Done), jump->when, jump->to);
+    if (jump)
+      out_->jump_if(Relation::Equal, result, static_cast<std::int64_t>(StepResult::Done), jump->when,
+                    jump->to);
     out_->jump(after);
   });
 }
 
-std::shared_ptr<TapedFragment> CodeWriter::add_taped(const std::shared_ptr<Fragment>& fragment, std::uint32_t lanes) {
-  return taped_.emplace_back(std::make_shared<TapedFragment>(fragment, lanes, may_regroup_terms_, routine_->state_count++));
+std::shared_ptr<TapedFragment> CodeWriter::add_taped(const std::shared_ptr<Fragment>& fragment,
+                                                     std::uint32_t lanes) {
+  return taped_.emplace_back(
+      std::make_shared<TapedFragment>(fragment, lanes, may_regroup_terms_, routine_->state_count++));
 }
 
 bool CodeWriter::write(const std::shared_ptr<Fragment>& fragment, const Task& task, Step instead,

@@ -18,7 +18,8 @@ struct LoopLabels {
 
 class CodeWriter {
  public:
-  CodeWriter(std::unique_ptr<native::Assembler> assembler, const checked::Program& program, const Settings& settings);
+  CodeWriter(std::unique_ptr<native::Assembler> assembler, const checked::Program& program,
+             const Settings& settings);
 
   native::Assembler& out() { return *out_; }
   Routine& routine() { return *routine_; }
@@ -39,9 +40,10 @@ class CodeWriter {
   /// Goes on whether or not the step declines.
   void call(Step step);
   void interpret(const Task& task);
-  /// `instead` must do the fragment's work. False, with no code written, if it suits neither scalar code nor a
-  /// tape. With a jump, `instead` returns the decision.
-  bool write(const std::shared_ptr<Fragment>& fragment, const Task& task, Step instead, const std::optional<Jump>& jump = {});
+  /// `instead` must do the fragment's work. False, with no code written, if it suits neither scalar code nor
+  /// a tape. With a jump, `instead` returns the decision.
+  bool write(const std::shared_ptr<Fragment>& fragment, const Task& task, Step instead,
+             const std::optional<Jump>& jump = {});
 
   /// Runs `pass` for each value of body.row, which is set, up to `last`. `body` is the same work as one task,
   /// and `fragment` its recording, or null.

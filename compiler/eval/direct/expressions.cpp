@@ -1,5 +1,5 @@
-// An expression is one fragment if it can be. Otherwise it is taken apart, and the interpreter is left only the
-// operations that need it.
+// An expression is one fragment if it can be. Otherwise it is taken apart, and the interpreter is left only
+// the operations that need it.
 #include "eval/direct/patterns.hpp"
 #include "eval/direct/scope.hpp"
 
@@ -14,7 +14,9 @@ namespace {
 bool suits(const Scope& scope, const Task& task, const Fragment& fragment) {
   const Strategy strategy = strategy_for(fragment);
   if (strategy != Strategy::Tape) return strategy == Strategy::ScalarCode;
-  const auto is_substituted = [&](const Expression& operand) { return task.substitute_for(operand) != nullptr; };
+  const auto is_substituted = [&](const Expression& operand) {
+    return task.substitute_for(operand) != nullptr;
+  };
   const checked::Program& program = scope.writer.program();
   const Usage usage = task.expression != nullptr ? usage_of(program, *task.expression, is_substituted)
                                                  : usage_of(program, {task.statement, 1}, is_substituted);
@@ -26,12 +28,13 @@ bool is_plain(const Expression& expression) {
   const auto& node = expression.node;
   if (std::holds_alternative<Read>(node) || std::holds_alternative<Literal>(node)) return true;
   if (const auto* promotion = std::get_if<Promotion>(&node)) return is_plain(*promotion->operand);
-  return !is_scalar(expression.type) && (std::holds_alternative<Indexing>(node) || std::holds_alternative<FieldAccess>(node));
+  return !is_scalar(expression.type) &&
+         (std::holds_alternative<Indexing>(node) || std::holds_alternative<FieldAccess>(node));
 }
 
 Variable& add_temporary(Scope& scope, const Expression& expression) {
-  Variable& temporary =
-      scope.writer.add_variable(expression.type, unknown_sizes(expression.type), reads_active(scope.task(&expression)));
+  Variable& temporary = scope.writer.add_variable(expression.type, unknown_sizes(expression.type),
+                                                  reads_active(scope.task(&expression)));
   temporary.is_temporary = true;
   return temporary;
 }
@@ -60,7 +63,8 @@ Variable& truth_of(Scope& scope, const Expression& condition) {
 }
 
 bool has_control_flow(const Expression& expression) {
-  return std::holds_alternative<Conditional>(expression.node) || std::holds_alternative<ShortCircuit>(expression.node);
+  return std::holds_alternative<Conditional>(expression.node) ||
+         std::holds_alternative<ShortCircuit>(expression.node);
 }
 
 bool try_decision(Scope& scope, const Expression& condition, const Jump& jump) {
@@ -75,25 +79,28 @@ bool try_decision(Scope& scope, const Expression& condition, const Jump& jump) {
 
 bool reads_active(const Task& task) {
   const auto is_active = [](const auto& use) { return use.variable->is_active; };
-  return task.reads_target || std::ranges::any_of(task.bindings, is_active) || std::ranges::any_of(task.substitutes, is_active);
+  return task.reads_target || std::ranges::any_of(task.bindings, is_active) ||
+         std::ranges::any_of(task.substitutes, is_active);
 }
 
 Variable* try_value(Scope& scope, Task task, const Declared& declared) {
   CodeWriter& writer = scope.writer;
   Variable* variable = nullptr;
   Shape shape;
-  const std::shared_ptr<Fragment> fragment = record_fragment(writer.routine(), task, [&](const Preview& preview) {
-    if (preview.is_fixed && !declared.is_assigned) {
-      variable = &writer.add_fixed(declared.type, preview.value);
-      return;
-    }
-    shape = preview.value.shape();
-    const bool may_be_resized = declared.is_replaced && preview.value.reals().empty();
-    variable = &writer.add_variable(declared.type, may_be_resized ? unknown_sizes(declared.type) : sizes_in(preview.value),
-                                    preview.is_active || declared.is_assigned);
-    task.delivery = Delivery::Assign;
-    task.destination = variable;
-  });
+  const std::shared_ptr<Fragment> fragment =
+      record_fragment(writer.routine(), task, [&](const Preview& preview) {
+        if (preview.is_fixed && !declared.is_assigned) {
+          variable = &writer.add_fixed(declared.type, preview.value);
+          return;
+        }
+        shape = preview.value.shape();
+        const bool may_be_resized = declared.is_replaced && preview.value.reals().empty();
+        variable = &writer.add_variable(
+            declared.type, may_be_resized ? unknown_sizes(declared.type) : sizes_in(preview.value),
+            preview.is_active || declared.is_assigned);
+        task.delivery = Delivery::Assign;
+        task.destination = variable;
+      });
   if (!fragment || variable->fixed) return fragment ? variable : nullptr;
   if (!suits(scope, task, *fragment)) return nullptr;
 
@@ -130,7 +137,8 @@ bool substitute(Scope& scope, std::span<const Expression* const> operands) {
 }
 
 Variable& value_of(Scope& scope, const Expression& expression) {
-  if (const auto known = scope.substitutes.find(&expression); known != scope.substitutes.end()) return *known->second;
+  if (const auto known = scope.substitutes.find(&expression); known != scope.substitutes.end())
+    return *known->second;
   const auto* read = std::get_if<Read>(&expression.node);
   if (read != nullptr && !scope.variables[read->slot]->is_part_of_target) return *scope.variables[read->slot];
   const auto try_fragment = [&] {
@@ -139,7 +147,8 @@ Variable& value_of(Scope& scope, const Expression& expression) {
     return variable;
   };
   if (Variable* const variable = try_fragment()) return *variable;
-  if (const auto* choice = std::get_if<Conditional>(&expression.node)) return choose(scope, *choice, expression);
+  if (const auto* choice = std::get_if<Conditional>(&expression.node))
+    return choose(scope, *choice, expression);
   if (has_control_flow(expression)) return truth_of(scope, expression);
   if (const std::optional<FunctionCall> call = as_call(scope, expression)) return *write_call(scope, *call);
   if (Variable* const variable = try_rows(scope, expression)) return *variable;
@@ -166,9 +175,11 @@ void jump_if(Scope& scope, const Expression& condition, bool when, Label to) {
   }
   if (try_decision(scope, condition, {when, to})) return;
   const bool is_builtin = std::holds_alternative<BuiltinCall>(condition.node);
-  if (is_builtin && substitute(scope, operands_of(condition)) && try_decision(scope, condition, {when, to})) return;
+  if (is_builtin && substitute(scope, operands_of(condition)) && try_decision(scope, condition, {when, to}))
+    return;
   const native::WordOrConstant value = scope.writer.load_int(value_of(scope, condition));
-  if (const auto* word = std::get_if<native::Word>(&value)) return out.jump_if(native::Relation::NotEqual, *word, 0, when, to);
+  if (const auto* word = std::get_if<native::Word>(&value))
+    return out.jump_if(native::Relation::NotEqual, *word, 0, when, to);
   if ((std::get<std::int64_t>(value) != 0) == when) out.jump(to);
 }
 
@@ -184,7 +195,8 @@ void add_to_target(Scope& scope, const Expression& term) {
       for (const Expression& part : addition->arguments) add_to_target(scope, part);
       return;
     }
-    if (const std::optional<FunctionCall> call = as_call(scope, term)) return add_call_to_target(scope, *call);
+    if (const std::optional<FunctionCall> call = as_call(scope, term))
+      return add_call_to_target(scope, *call);
     if (try_adding_rows_to_target(scope, term)) return;
   }
   substitute(scope, std::array{&term});

@@ -50,7 +50,8 @@ std::vector<bool> Fragment::active_nodes() const {
       marks[id] = load_of(id).is_active;
     } else if (!has_no_derivative(op) && (op != Op::Block || graph.block_call(id).block->differentiable())) {
       // The first operand of these is a condition.
-      marks[id] = std::ranges::any_of(graph.operands(id).subspan(op == Op::Select || op == Op::Block ? 1 : 0), is_active);
+      marks[id] = std::ranges::any_of(graph.operands(id).subspan(op == Op::Select || op == Op::Block ? 1 : 0),
+                                      is_active);
     }
   }
   return marks;
@@ -60,8 +61,9 @@ std::vector<bool> Fragment::row_dependent_nodes() const {
   std::vector<bool> marks(graph.size());
   const auto depends = [&](Real x) { return !x.is_constant() && marks[x.node()]; };
   for (NodeId id = 0; id < graph.size(); ++id) {
-    marks[id] = graph[id].op != Op::Input ? std::ranges::any_of(graph.operands(id), depends)
-                                          : Real::of_node(id).bits() == row.bits() || depends(load_of(id).location.anchor);
+    marks[id] = graph[id].op != Op::Input
+                    ? std::ranges::any_of(graph.operands(id), depends)
+                    : Real::of_node(id).bits() == row.bits() || depends(load_of(id).location.anchor);
   }
   return marks;
 }

@@ -69,7 +69,8 @@ struct Fragment {
   std::vector<NodeId> blocks() const;
 
   // Each of these has a flag for every node.
-  /// What these values are computed from, themselves included. It follows a load to its address only if asked.
+  /// What these values are computed from, themselves included. It follows a load to its address only if
+  /// asked.
   std::vector<bool> ancestors(std::vector<Real> values, bool through_addresses) const;
   /// What the stores, the term, the decision, the checks and the blocks take, addresses aside.
   std::vector<bool> live_nodes() const;

@@ -43,7 +43,8 @@ class Memory : public Storage {
     }
     if (const auto* call = std::get_if<BuiltinCall>(&expression.node)) return measure(*call);
     const auto* indexing = std::get_if<Indexing>(&expression.node);
-    const Variable* base = indexing != nullptr && !is_by_row(*indexing->base) ? variable_of(*indexing->base) : nullptr;
+    const Variable* base =
+        indexing != nullptr && !is_by_row(*indexing->base) ? variable_of(*indexing->base) : nullptr;
     if (base == nullptr || base->is_opaque()) return std::nullopt;
     const std::vector<Axis> axes = evaluate(interpreter, *base, indexing->indices);
     if (base->fixed && std::ranges::all_of(axes, &Axis::is_constant)) return part_of(*base->fixed, axes);
@@ -58,7 +59,8 @@ class Memory : public Storage {
       interpreter.add_to_target(value.scalar());
     } else if (place.path.empty()) {
       for (std::size_t axis = 0; axis < variable->sizes.size(); ++axis) {
-        if (!require(equal(size_of(*variable, axis), value.shape()[static_cast<int>(axis)]))) throw NeedsValue{};
+        if (!require(equal(size_of(*variable, axis), value.shape()[static_cast<int>(axis)])))
+          throw NeedsValue{};
       }
       store_all(*variable, value);
     } else {
@@ -70,7 +72,8 @@ class Memory : public Storage {
 
   void note_int(Real node) override {
     const Op op = fragment_.graph[node.node()].op;
-    if (op == Op::Add || op == Op::Sub || op == Op::Linear || op == Op::Mul) fragment_.ints.insert(node.node());
+    if (op == Op::Add || op == Op::Sub || op == Op::Linear || op == Op::Mul)
+      fragment_.ints.insert(node.node());
   }
 
   Real load_scalar(const Variable& variable) {
@@ -101,7 +104,8 @@ class Memory : public Storage {
         break;
     }
     for (NodeId id = 0; id < fragment_.graph.size(); ++id) {
-      if (fragment_.ints.contains(id) && !bounded_.contains(id)) fragment_.unchecked_ints.push_back(Real::of_node(id));
+      if (fragment_.ints.contains(id) && !bounded_.contains(id))
+        fragment_.unchecked_ints.push_back(Real::of_node(id));
     }
   }
 
@@ -174,7 +178,8 @@ class Memory : public Storage {
       if (counter == ranges_.end()) return false;
       range = counter->second;
     }
-    return range.first + position.shift >= 0 && static_cast<double>(range.second + position.shift) < size.constant();
+    return range.first + position.shift >= 0 &&
+           static_cast<double>(range.second + position.shift) < size.constant();
   }
 
   Position checked_position(const Variable& variable, std::size_t axis, Real index) {
@@ -198,7 +203,8 @@ class Memory : public Storage {
   }
 
   /// Unlike the interpreter's, these axes count from 1 and are unchecked.
-  static std::vector<Axis> evaluate(Interpreter& interpreter, const Variable& variable, std::span<const Index> indices) {
+  static std::vector<Axis> evaluate(Interpreter& interpreter, const Variable& variable,
+                                    std::span<const Index> indices) {
     std::vector<Axis> axes;
     for (const Index& index : indices) {
       if (index.form == Index::Form::Single) {
@@ -209,7 +215,8 @@ class Memory : public Storage {
         axes.push_back({false, list.size(), 1.0, {list.reals().begin(), list.reals().end()}});
       } else {
         const double first = index.first ? decide(interpreter.scalar(*index.first)) : 1;
-        const double last = index.last ? decide(interpreter.scalar(*index.last)) : known_size(variable, axes.size());
+        const double last =
+            index.last ? decide(interpreter.scalar(*index.last)) : known_size(variable, axes.size());
         const double length = std::clamp(last - first + 1, 0.0, Shape::kMaxCount + 1.0);
         axes.push_back({false, static_cast<int>(length), length > 0 ? first : 1});
       }
@@ -234,7 +241,8 @@ class Memory : public Storage {
     for (const Axis& axis : axes) {
       current_recorder->spend(axis.length / 2);
       Choice choice{{}, axis.is_single};
-      for (int k = 0; k < axis.length; ++k) choice.positions.push_back(checked_position(variable, choices.size(), axis[k]));
+      for (int k = 0; k < axis.length; ++k)
+        choice.positions.push_back(checked_position(variable, choices.size(), axis[k]));
       choices.push_back(std::move(choice));
     }
     return choices;
@@ -246,7 +254,8 @@ class Memory : public Storage {
     for (const Choice& choice : choices) {
       if (!choice.is_single) shape.push_back(static_cast<int>(choice.positions.size()));
     }
-    for (std::size_t axis = choices.size(); axis < variable.sizes.size(); ++axis) shape.push_back(known_size(variable, axis));
+    for (std::size_t axis = choices.size(); axis < variable.sizes.size(); ++axis)
+      shape.push_back(known_size(variable, axis));
     if (shape.count() > Fragment::kMaxNodes) throw TooLarge{};
     while (choices.size() < variable.sizes.size()) {
       Choice all{{}, false};
@@ -276,7 +285,8 @@ class Memory : public Storage {
   }
 
   /// Calls visit(transfer) for each chosen element, with the last index fastest.
-  void for_each_element(const Transfer& at, std::span<const Choice> choices, std::size_t axis, const auto& visit) {
+  void for_each_element(const Transfer& at, std::span<const Choice> choices, std::size_t axis,
+                        const auto& visit) {
     if (axis == choices.size()) return visit(at);
     for (const Position position : choices[axis].positions)
       for_each_element(descend(at, axis, position), choices, axis + 1, visit);
@@ -321,7 +331,8 @@ class Memory : public Storage {
   Real load(Transfer at) {
     const Location& location = at.location;
     if (is_ambiguous(location)) throw NeedsValue{};
-    if (const auto stored = stored_.find(location.key()); stored != stored_.end()) return fragment_.stores[stored->second].value;
+    if (const auto stored = stored_.find(location.key()); stored != stored_.end())
+      return fragment_.stores[stored->second].value;
     const auto [entry, is_new] = loaded_.try_emplace(location.key());
     if (is_new) {
       current_recorder->spend(0);
@@ -395,7 +406,8 @@ std::shared_ptr<Fragment> record_fragment(const Routine& routine, const Task& ta
                             {.jacobian = routine.settings.jacobian, .compiles = false, .storage = &memory});
     Target& target = interpreter.progress().target;
     interpreter.progress().statement = task.statement;
-    if (task.reads_target) target.add(memory.load_scalar(*routine.earlier_target) + memory.load_scalar(*routine.target));
+    if (task.reads_target)
+      target.add(memory.load_scalar(*routine.earlier_target) + memory.load_scalar(*routine.target));
     const Value value = task.perform(interpreter);
     interpreter.finish();
     fragment->term = target.sum_from(task.reads_target ? 1 : 0);

@@ -30,7 +30,8 @@ std::optional<Exits> run_now(Interpreter& interpreter, Piece piece) {
   Settings settings = interpreter.settings().lasting();
   settings.differentiates = current_stack != nullptr;
   if (!progress.calls.empty()) piece.call = progress.calls.front().span;
-  std::shared_ptr<const Routine> routine = compile(interpreter.program(), interpreter.frame(), piece, settings);
+  std::shared_ptr<const Routine> routine =
+      compile(interpreter.program(), interpreter.frame(), piece, settings);
   if (!routine) return std::nullopt;
   const Real earlier_target = routine->reads_target ? progress.target.read() : 0.0;
   try {

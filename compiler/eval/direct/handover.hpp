@@ -46,8 +46,9 @@ struct Routine;
 class Machine;
 
 /// `frame` is as the piece will find it. Null if native code is ruled out or cannot be had.
-std::shared_ptr<const Routine> compile(const checked::Program& program, const Frame& frame, const Piece& piece,
-                                       const Settings& settings, Fixed fixed = Fixed::AllConstants);
+std::shared_ptr<const Routine> compile(const checked::Program& program, const Frame& frame,
+                                       const Piece& piece, const Settings& settings,
+                                       Fixed fixed = Fixed::AllConstants);
 
 /// Whether all its loops are Gaussian likelihoods, which collapse once they are unrolled.
 bool gains_by_unrolling(const Routine& routine);

@@ -20,7 +20,8 @@ class Substitution : public Storage {
     const Substitute* const substitute = task_.substitute_for(expression);
     if (substitute == nullptr) return std::nullopt;
     const Variable& variable = *substitute->variable;
-    if (substitute->is_by_row) return machine_.read(variable).slice(static_cast<int>(machine_.integer(*task_.row)) - 1, 1);
+    if (substitute->is_by_row)
+      return machine_.read(variable).slice(static_cast<int>(machine_.integer(*task_.row)) - 1, 1);
     return variable.is_temporary && task_.row == nullptr ? machine_.take(variable) : machine_.read(variable);
   }
 
@@ -50,15 +51,16 @@ bool Machine::suits(const Frame& frame) const {
 
 Outcome Machine::run(Frame& frame, Real earlier_target) {
   const Routine& routine = *routine_;
-  if (routine.draws && immediate_effects.rng == nullptr) throw EvaluationError("random numbers cannot be drawn here");
+  if (routine.draws && immediate_effects.rng == nullptr)
+    throw EvaluationError("random numbers cannot be drawn here");
   for (const auto& [slot, variable, is_written] : routine.imports) {
     is_written ? write(*variable, std::move(frame.value(slot))) : share(*variable, frame[slot]);
   }
   cells_[routine.target->cell] = std::bit_cast<Cell>(0.0);
   cells_[routine.earlier_target->cell] = std::bit_cast<Cell>(earlier_target);
 
-  const Ending ending =
-      routine.entry(cells(), this, current_stack != nullptr ? &current_stack->top() : nullptr, immediate_effects.rng);
+  const Ending ending = routine.entry(
+      cells(), this, current_stack != nullptr ? &current_stack->top() : nullptr, immediate_effects.rng);
   // A failure leaves its calls open.
   cells_aside_.clear();
   values_aside_.clear();
@@ -69,7 +71,9 @@ Outcome Machine::run(Frame& frame, Real earlier_target) {
   }
   if (ending == Ending::Failure) std::rethrow_exception(std::exchange(failure_, nullptr));
 
-  Outcome outcome{{ending >= Ending::Continue, ending >= Ending::Break, ending == Ending::Return}, real(*routine.target), {}};
+  Outcome outcome{{ending >= Ending::Continue, ending >= Ending::Break, ending == Ending::Return},
+                  real(*routine.target),
+                  {}};
   if (ending == Ending::Return && routine.result != nullptr) outcome.result = take(*routine.result);
   if (ending != Ending::Last) return outcome;
   for (const Binding& declared : routine.declared) {
@@ -110,7 +114,8 @@ void Machine::share(const Variable& variable, Value value) {
   if (variable.is_part_of_target) return add(*routine_->target, value.scalar());
   if (variable.is_scalar()) {
     const Real scalar = variable.is_active ? value.scalar() : decide(value.scalar());
-    cells_[variable.cell] = variable.type.kind == Kind::Int ? static_cast<Cell>(scalar.constant()) : std::bit_cast<Cell>(scalar);
+    cells_[variable.cell] =
+        variable.type.kind == Kind::Int ? static_cast<Cell>(scalar.constant()) : std::bit_cast<Cell>(scalar);
     return;
   }
   const Value& kept = values_[variable.value] = std::move(value);
@@ -202,15 +207,18 @@ void Machine::deliver(const Task& task, Value value) {
   }
 }
 
-void Machine::enter(const Extent& extent, const checked::Function& function, std::span<const Variable* const> arguments,
-                    std::span<Variable* const> given) {
+void Machine::enter(const Extent& extent, const checked::Function& function,
+                    std::span<const Variable* const> arguments, std::span<Variable* const> given) {
   if (++depth_ > kMaxCallDepth) {
     throw EvaluationError(fmt::format("{}: the recursion of {} is too deep: the limit is {} nested calls",
-                                      routine_->program.sources->describe(function.span), function.name, kMaxCallDepth));
+                                      routine_->program.sources->describe(function.span), function.name,
+                                      kMaxCallDepth));
   }
   const std::size_t first_cell = cells_aside_.size(), first_value = values_aside_.size();
-  cells_aside_.insert(cells_aside_.end(), cells_.begin() + extent.first_cell, cells_.begin() + extent.end_cell);
-  for (std::uint32_t k = extent.first_value; k < extent.end_value; ++k) values_aside_.push_back(std::exchange(values_[k], Value()));
+  cells_aside_.insert(cells_aside_.end(), cells_.begin() + extent.first_cell,
+                      cells_.begin() + extent.end_cell);
+  for (std::uint32_t k = extent.first_value; k < extent.end_value; ++k)
+    values_aside_.push_back(std::exchange(values_[k], Value()));
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     const Variable& source = *given[k];
     if (source.fixed || source.cell < extent.first_cell || source.cell >= extent.end_cell) {

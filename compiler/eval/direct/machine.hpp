@@ -33,14 +33,17 @@ class Machine {
   Cell* cells() { return cells_.data(); }
   std::int64_t& integer(const Variable& variable) { return cells_[variable.cell]; }
   std::int64_t integer_value(const Variable& variable) const {
-    return variable.fixed ? static_cast<std::int64_t>(variable.fixed->scalar().constant()) : cells_[variable.cell];
+    return variable.fixed ? static_cast<std::int64_t>(variable.fixed->scalar().constant())
+                          : cells_[variable.cell];
   }
   /// Of a container.
   int first_size(const Variable& variable) const {
     return variable.fixed ? variable.fixed->size() : static_cast<int>(cells_[variable.size_cell(0)]);
   }
   Real real(const Variable& variable) const { return std::bit_cast<Real>(cells_[variable.cell]); }
-  void add(const Variable& variable, Real term) { cells_[variable.cell] = std::bit_cast<Cell>(real(variable) + term); }
+  void add(const Variable& variable, Real term) {
+    cells_[variable.cell] = std::bit_cast<Cell>(real(variable) + term);
+  }
 
   Value read(const Variable& variable) const;
   /// Leaves the variable without a value, unless it is preallocated.
@@ -54,9 +57,10 @@ class Machine {
 
   void interpret(const Task& task);
 
-  /// Sets the function's variables aside, and gives it its arguments. Throws EvaluationError past kMaxCallDepth.
-  void enter(const Extent& extent, const checked::Function& function, std::span<const Variable* const> arguments,
-             std::span<Variable* const> given);
+  /// Sets the function's variables aside, and gives it its arguments. Throws EvaluationError past
+  /// kMaxCallDepth.
+  void enter(const Extent& extent, const checked::Function& function,
+             std::span<const Variable* const> arguments, std::span<Variable* const> given);
   /// Brings those variables back, and then hands the result over unless it is null.
   void leave(const Extent& extent, const Variable* destination, const Variable* result);
 

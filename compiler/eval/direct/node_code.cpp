@@ -30,7 +30,8 @@ const void* library_function(Op op) {
 
 }  // namespace
 
-NodeCode::NodeCode(Assembler& out, const Registers& registers, const Fragment& fragment, std::vector<Real> roots)
+NodeCode::NodeCode(Assembler& out, const Registers& registers, const Fragment& fragment,
+                   std::vector<Real> roots)
     : out_(out),
       registers_(registers),
       fragment_(fragment),
@@ -47,9 +48,11 @@ NodeCode::NodeCode(Assembler& out, const Registers& registers, const Fragment& f
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Op op = graph_[id].op;
     const bool keeps_whole = op == Op::Add || op == Op::Sub || op == Op::Mul;
-    is_whole_[id] = op == Op::Input ? fragment.load_of(id).is_int
-                                    : is_int(Real::of_node(id)) || op == Op::Trunc ||
-                                          (keeps_whole && std::ranges::all_of(graph_.operands(id), [&](Real x) { return is_whole(x); }));
+    is_whole_[id] = op == Op::Input
+                        ? fragment.load_of(id).is_int
+                        : is_int(Real::of_node(id)) || op == Op::Trunc ||
+                              (keeps_whole &&
+                               std::ranges::all_of(graph_.operands(id), [&](Real x) { return is_whole(x); }));
   }
 }
 
@@ -60,7 +63,9 @@ bool NodeCode::is_int(Real x) const {
   return op == Op::Input ? fragment_.load_of(x.node()).is_int : fragment_.ints.contains(x.node());
 }
 
-bool NodeCode::is_whole(Real x) const { return x.is_constant() ? is_small_whole(x.constant()) : is_whole_[x.node()]; }
+bool NodeCode::is_whole(Real x) const {
+  return x.is_constant() ? is_small_whole(x.constant()) : is_whole_[x.node()];
+}
 
 void NodeCode::set_row(Word row) {
   if (!fragment_.row.is_constant()) words_[fragment_.row.node()] = row;
@@ -93,12 +98,16 @@ Float NodeCode::number(Real x) {
 Word NodeCode::compute_word(NodeId id) {
   const Op op = graph_[id].op;
   const Reals x = graph_.operands(id);
-  if (op == Op::Input && fragment_.load_of(id).is_word()) return out_.load_word(memory(fragment_.load_of(id).location));
+  if (op == Op::Input && fragment_.load_of(id).is_word())
+    return out_.load_word(memory(fragment_.load_of(id).location));
   if ((op == Op::Add || op == Op::Sub || op == Op::Mul) && is_whole(x[0]) && is_whole(x[1])) {
     if (op != Op::Mul && x[1].is(0)) return word(x[0]);
     const std::size_t first = op != Op::Sub && x[0].is_constant() ? 1 : 0;
     const Word left = word(x[first]);
-    return out_.compute(op == Op::Add ? WordOp::Add : op == Op::Sub ? WordOp::Sub : WordOp::Mul, left, word_or_constant(x[1 - first]));
+    return out_.compute(op == Op::Add   ? WordOp::Add
+                        : op == Op::Sub ? WordOp::Sub
+                                        : WordOp::Mul,
+                        left, word_or_constant(x[1 - first]));
   }
   if (op == Op::Trunc && graph_.holds(x[0], Op::Div)) {
     const Reals parts = graph_.operands(x[0].node());
@@ -116,7 +125,8 @@ Float NodeCode::compute_number(NodeId id) {
     return out_.compute(op, left, number(b));
   };
   const Op op = graph_[id].op;
-  if ((op == Op::Add || op == Op::Sub) && is_int(node) && is_whole(x[0]) && is_whole(x[1])) return out_.to_float(word(node));
+  if ((op == Op::Add || op == Op::Sub) && is_int(node) && is_whole(x[0]) && is_whole(x[1]))
+    return out_.to_float(word(node));
   switch (op) {
     case Op::Input:
       return fragment_.load_of(id).is_word() ? out_.to_float(word(node)) : load(fragment_.load_of(id));
@@ -151,15 +161,18 @@ Float NodeCode::compute_number(NodeId id) {
   }
   const auto [relation, a, b, holds] = as_comparison(op == Op::Select ? x[0] : node);
   const Float left = number(a), right = number(b);
-  const Float if_true = number(op == Op::Select ? x[1] : 1.0), if_false = number(op == Op::Select ? x[2] : 0.0);
+  const Float if_true = number(op == Op::Select ? x[1] : 1.0),
+              if_false = number(op == Op::Select ? x[2] : 0.0);
   return out_.select(relation, left, right, holds ? if_true : if_false, holds ? if_false : if_true);
 }
 
 Float NodeCode::divide(Real dividend, Real divisor) {
   int exponent = 0;
-  const bool is_exact = std::frexp(divisor.constant(), &exponent) == 0.5 && std::isnormal(1 / divisor.constant());
+  const bool is_exact =
+      std::frexp(divisor.constant(), &exponent) == 0.5 && std::isnormal(1 / divisor.constant());
   const Float left = number(dividend);
-  return out_.compute(is_exact ? BinaryOp::Mul : BinaryOp::Div, left, number(is_exact ? 1 / divisor.constant() : divisor));
+  return out_.compute(is_exact ? BinaryOp::Mul : BinaryOp::Div, left,
+                      number(is_exact ? 1 / divisor.constant() : divisor));
 }
 
 Float NodeCode::add_up(NodeId linear) {
@@ -167,7 +180,8 @@ Float NodeCode::add_up(NodeId linear) {
   Float total = out_.number(0);
   for (std::size_t k = 0; k < terms.size(); ++k) {
     Float term = number(terms[k]);
-    if (!graph_.is_plain_sum(linear)) term = out_.compute(BinaryOp::Mul, term, out_.number(graph_.coefficient(linear, k)));
+    if (!graph_.is_plain_sum(linear))
+      term = out_.compute(BinaryOp::Mul, term, out_.number(graph_.coefficient(linear, k)));
     total = out_.compute(BinaryOp::Add, total, term);
   }
   return total;
@@ -180,7 +194,8 @@ Float NodeCode::load(const Transfer& load) {
   const auto node_tag = static_cast<std::int64_t>(Real::of_node(0).bits() >> 32);
   const Word variable = out_.word(AdjointStack::kNowhere);
   const Label done = out_.new_label();
-  out_.jump_if(Relation::Equal, out_.load_half({from.base, from.offset + 4, from.index}), node_tag, false, done);
+  out_.jump_if(Relation::Equal, out_.load_half({from.base, from.offset + 4, from.index}), node_tag, false,
+               done);
   out_.move(variable, out_.load_half(from));
   const Word values = out_.load_word({registers_.top, offsetof(AdjointStack::Top, values)});
   out_.move(value, out_.load_float({values, 0, variable}));
@@ -197,8 +212,9 @@ Word NodeCode::stack_variable(NodeId load) {
 Word NodeCode::base_of(const Variable& container) {
   auto base = bases_.find(&container);
   if (base != bases_.end()) return base->second;
-  const Word address = container.fixed ? out_.word(std::bit_cast<std::int64_t>(container.fixed->reals().data()))
-                                       : out_.load_word(cell_at(registers_.cells, container.cell));
+  const Word address = container.fixed
+                           ? out_.word(std::bit_cast<std::int64_t>(container.fixed->reals().data()))
+                           : out_.load_word(cell_at(registers_.cells, container.cell));
   return bases_.emplace(&container, address).first->second;
 }
 
@@ -212,7 +228,8 @@ Memory NodeCode::memory(const Location& location) {
 Word NodeCode::anchor_address(const Location& location) {
   const Memory start = memory(location);
   if (!start.index) return start.base;
-  return out_.compute(WordOp::Add, start.base, out_.compute(WordOp::Mul, *start.index, std::int64_t{sizeof(Real)}));
+  return out_.compute(WordOp::Add, start.base,
+                      out_.compute(WordOp::Mul, *start.index, std::int64_t{sizeof(Real)}));
 }
 
 Float NodeCode::within(const std::vector<Arm>& arms, const auto& emit) {
@@ -231,9 +248,11 @@ Float NodeCode::call(NodeId id) {
   std::vector<Float> arguments;
   for (const Real operand : graph_.operands(id)) arguments.push_back(number(operand));
   return within(arms_[id], [&] {
-    if (const void* function = library_function(graph_[id].op)) return out_.call_for_float(function, {}, arguments);
+    if (const void* function = library_function(graph_[id].op))
+      return out_.call_for_float(function, {}, arguments);
     for (int k = 0; k < std::ssize(arguments); ++k) out_.store(cell_at(registers_.scratch, k), arguments[k]);
-    return out_.call_for_float(reinterpret_cast<const void*>(graph_.primitive(id).evaluate), {&registers_.scratch, 1}, {});
+    return out_.call_for_float(reinterpret_cast<const void*>(graph_.primitive(id).evaluate),
+                               {&registers_.scratch, 1}, {});
   });
 }
 
@@ -247,11 +266,13 @@ void NodeCode::draw_up_to(NodeId last) {
       numbers_[id] = out_.number(0);
       continue;
     }
-    numbers_[id] = within(guard.is_constant() ? std::vector<Arm>() : std::vector<Arm>{{guard.node(), true}}, [&] {
-      for (int k = 0; k < std::ssize(arguments); ++k) out_.store(cell_at(registers_.scratch, k), arguments[k]);
-      return out_.call_for_float(reinterpret_cast<const void*>(graph_.block_call(id).block->sampler()),
-                                 std::array{registers_.scratch, registers_.rng}, {});
-    });
+    numbers_[id] =
+        within(guard.is_constant() ? std::vector<Arm>() : std::vector<Arm>{{guard.node(), true}}, [&] {
+          for (int k = 0; k < std::ssize(arguments); ++k)
+            out_.store(cell_at(registers_.scratch, k), arguments[k]);
+          return out_.call_for_float(reinterpret_cast<const void*>(graph_.block_call(id).block->sampler()),
+                                     std::array{registers_.scratch, registers_.rng}, {});
+        });
   }
 }
 
@@ -259,7 +280,8 @@ NodeCode::Comparison NodeCode::as_comparison(Real condition) const {
   const Op op = graph_[condition.node()].op;
   if (!is_comparison(op)) return {Relation::NotEqual, condition, 0.0, true};
   const Reals x = graph_.operands(condition.node());
-  if (op < Op::Equal || !x[1].is(0) || !is_comparison(graph_[x[0].node()].op)) return {relation_of(op), x[0], x[1], true};
+  if (op < Op::Equal || !x[1].is(0) || !is_comparison(graph_[x[0].node()].op))
+    return {relation_of(op), x[0], x[1], true};
   Comparison inner = as_comparison(x[0]);
   inner.holds = inner.holds == (op == Op::NotEqual);
   return inner;
@@ -288,9 +310,12 @@ void NodeCode::jump_if(Real condition, bool when, Label to) {
 void NodeCode::check(NodeId id, Label if_failed) {
   const Real x = Real::of_node(id);
   const Domain domain = graph_[id].checks;
-  const auto demand = [&](Relation relation, Real a, Real b) { out_.jump_if(relation, number(a), number(b), false, if_failed); };
+  const auto demand = [&](Relation relation, Real a, Real b) {
+    out_.jump_if(relation, number(a), number(b), false, if_failed);
+  };
   const bool is_finite = is_int(x) || is_comparison(graph_[id].op);
-  if (demands(domain, Domain::NonZero) && (is_finite || !demands(domain, Domain::NonNegative))) jump_if(x, false, if_failed);
+  if (demands(domain, Domain::NonZero) && (is_finite || !demands(domain, Domain::NonNegative)))
+    jump_if(x, false, if_failed);
   if (demands(domain, Domain::NonNegative)) {
     demand(demands(domain, Domain::NonZero) ? Relation::Less : Relation::LessEqual, 0.0, x);
   } else if (demands(domain, Domain::AboveMinusInfinity) && !is_finite) {

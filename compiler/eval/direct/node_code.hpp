@@ -27,7 +27,8 @@ inline native::Memory cell_at(native::Word base, std::int64_t cell) {
 class NodeCode {
  public:
   /// `roots` are all the values that will be asked for, besides addresses and checked nodes.
-  NodeCode(native::Assembler& out, const Registers& registers, const Fragment& fragment, std::vector<Real> roots);
+  NodeCode(native::Assembler& out, const Registers& registers, const Fragment& fragment,
+           std::vector<Real> roots);
 
   /// Before anything else: the load of the row is to give this instead.
   void set_row(native::Word row);

@@ -22,7 +22,8 @@ bool is_plain(const Type& type) { return type.kind != Kind::Tuple && !is_complex
 bool indexes_rows(const Indexing& indexing) {
   const Index& first = indexing.indices.front();
   const auto is_single = [](const Index& index) { return index.form == Index::Form::Single; };
-  return (first.form == Index::Form::Multiple || (first.form == Index::Form::Range && !first.first && !first.last)) &&
+  return (first.form == Index::Form::Multiple ||
+          (first.form == Index::Form::Range && !first.first && !first.last)) &&
          std::all_of(indexing.indices.begin() + 1, indexing.indices.end(), is_single);
 }
 
@@ -45,7 +46,8 @@ void add_rows(const Expression& expression, RowForm& form) {
   const Index& first = indexing->indices.front();
   form.leaves.push_back({indexing->base.get(), first.form == Index::Form::Range});
   if (first.form == Index::Form::Multiple) add_rows(*first.first, form);
-  for (const Index& index : std::span(indexing->indices).subspan(1)) form.leaves.push_back({index.first.get(), false});
+  for (const Index& index : std::span(indexing->indices).subspan(1))
+    form.leaves.push_back({index.first.get(), false});
 }
 
 void add(Operands& operands, const Expression& expression) { operands.push_back(&expression); }
@@ -64,7 +66,8 @@ void add(Operands& operands, const std::vector<T>& list) {
 /// The first term of a + b - c ...
 const Expression& first_term(const Expression& expression) {
   const auto* call = std::get_if<BuiltinCall>(&expression.node);
-  const bool is_sum = call != nullptr && (call->name == "add" || call->name == "subtract") && is_scalar(expression.type);
+  const bool is_sum =
+      call != nullptr && (call->name == "add" || call->name == "subtract") && is_scalar(expression.type);
   return is_sum ? first_term(call->arguments.front()) : expression;
 }
 
@@ -125,22 +128,26 @@ const BuiltinCall* as_addition(const Expression& expression) {
 
 std::optional<Slot> returned_total(const checked::Program& program, const Function& function) {
   const auto* last = function.body.empty() ? nullptr : std::get_if<Return>(&function.body.back().node);
-  const std::optional<Slot> total = last != nullptr && last->value ? slot_read_by(first_term(*last->value)) : std::nullopt;
+  const std::optional<Slot> total =
+      last != nullptr && last->value ? slot_read_by(first_term(*last->value)) : std::nullopt;
   if (!total || function.frame[*total].type != Type{Kind::Real}) return std::nullopt;
   // It must be given a value once for each call, and not in a loop.
   const auto declaration = std::ranges::find(function.body, total, declared_by);
   if (declaration == function.body.end() || operands_of(*declaration).empty()) return std::nullopt;
 
   bool holds = true;
-  walk(function.body, [&](const Statement& statement) {
-    const auto* assignment = std::get_if<Assignment>(&statement.node);
-    const auto* exit = std::get_if<Return>(&statement.node);
-    const Expression* sum = exit != nullptr ? exit->value.get() : nullptr;
-    if (assignment != nullptr && assignment->place.slot == *total) sum = &assignment->value;
-    const auto reads = std::ranges::count_if(own_accesses(program, statement),
-                                             [&](const Access& access) { return access.slot == *total && !access.writes; });
-    holds &= sum != nullptr ? reads == 1 && slot_read_by(first_term(*sum)) == total : reads == 0;
-  }, {});
+  walk(function.body,
+       [&](const Statement& statement) {
+         const auto* assignment = std::get_if<Assignment>(&statement.node);
+         const auto* exit = std::get_if<Return>(&statement.node);
+         const Expression* sum = exit != nullptr ? exit->value.get() : nullptr;
+         if (assignment != nullptr && assignment->place.slot == *total) sum = &assignment->value;
+         const auto reads = std::ranges::count_if(
+             own_accesses(program, statement),
+             [&](const Access& access) { return access.slot == *total && !access.writes; });
+         holds &= sum != nullptr ? reads == 1 && slot_read_by(first_term(*sum)) == total : reads == 0;
+       },
+       {});
   return holds ? total : std::nullopt;
 }
 

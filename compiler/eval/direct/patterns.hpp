@@ -30,6 +30,7 @@ std::vector<const checked::Expression*> operands_of(const checked::Statement& st
 const checked::BuiltinCall* as_addition(const checked::Expression& expression);
 
 /// A local real that the function only adds to, and returns as one term of each of its results.
-std::optional<checked::Slot> returned_total(const checked::Program& program, const checked::Function& function);
+std::optional<checked::Slot> returned_total(const checked::Program& program,
+                                            const checked::Function& function);
 
 }  // namespace stanc::eval::direct

@@ -34,9 +34,10 @@ class RowLoop {
     const Variable& last = writer_.add_int();
     writer_.call([cut = cut_, whole = whole, &last, start = std::move(start)](Machine& machine) {
       const int count = machine.first_size(*cut.front());
-      const bool agree = std::ranges::all_of(cut, [&](const Variable* each) { return machine.first_size(*each) == count; });
+      const bool agree =
+          std::ranges::all_of(cut, [&](const Variable* each) { return machine.first_size(*each) == count; });
       machine.integer(last) = agree ? count : 0;
-      agree && count > 0 ? start(machine, count) : machine.interpret(whole);
+      agree&& count > 0 ? start(machine, count) : machine.interpret(whole);
       return true;
     });
     writer_.store_int(*row.row, 1);
@@ -74,12 +75,14 @@ Variable* try_rows(Scope& scope, const Expression& expression) {
   const std::optional<RowForm> form = row_form(expression);
   if (!form) return nullptr;
   RowLoop loop(scope, expression, *form);
-  Variable& result = scope.writer.add_variable(expression.type, unknown_sizes(expression.type), reads_active(loop.whole));
+  Variable& result =
+      scope.writer.add_variable(expression.type, unknown_sizes(expression.type), reads_active(loop.whole));
   result.is_temporary = true;
   const auto prepare = [&](const Preview& preview) {
     result.sizes = sizes_in(preview.value);
     // The interpreter's result for no rows may have other sizes.
-    if (!form->is_sum) result.sizes.front() = loop.rows() > 0 ? static_cast<int>(*loop.rows()) : Variable::kUnknown;
+    if (!form->is_sum)
+      result.sizes.front() = loop.rows() > 0 ? static_cast<int>(*loop.rows()) : Variable::kUnknown;
     loop.whole.delivery = Delivery::Assign;
     loop.row.delivery = form->is_sum ? Delivery::Add : Delivery::AssignRow;
     loop.whole.destination = loop.row.destination = &result;

@@ -26,15 +26,20 @@ void add_term_to(const Variable& target, Fragment& fragment) {
 class ScalarCode {
  public:
   ScalarCode(Assembler& out, const Registers& registers, Fragment& fragment)
-      : out_(out), registers_(registers), fragment_(fragment), pushed_(find_pushed(fragment)),
-        slopes_(find_slopes(fragment, pushed_)), code_(out, registers, fragment, roots()) {}
+      : out_(out),
+        registers_(registers),
+        fragment_(fragment),
+        pushed_(find_pushed(fragment)),
+        slopes_(find_slopes(fragment, pushed_)),
+        code_(out, registers, fragment, roots()) {}
 
   DetoursTaken emit(const Detours& detours, const std::optional<Jump>& jump) {
     const Label if_failed = detours.if_failed;
     if (!fragment_.blocks().empty()) emit_rng_copy(out_, registers_, false);
     if (!pushed_.empty()) {
       const Word next = out_.load_word({registers_.top, offsetof(Top, next)});
-      out_.jump_if(Relation::Below, next, out_.load_word({registers_.top, offsetof(Top, limit)}), false, detours.if_full);
+      out_.jump_if(Relation::Below, next, out_.load_word({registers_.top, offsetof(Top, limit)}), false,
+                   detours.if_full);
     }
     code_.test_bounds(if_failed);
     code_.draw_up_to(static_cast<NodeId>(fragment_.graph.size()));
@@ -42,14 +47,16 @@ class ScalarCode {
     const bool has_slopes = test_slopes(if_failed);
 
     std::vector<std::pair<Memory, Stored>> stores;
-    for (const Transfer& store : fragment_.stores) stores.emplace_back(code_.memory(store.location), prepare(store));
+    for (const Transfer& store : fragment_.stores)
+      stores.emplace_back(code_.memory(store.location), prepare(store));
     if (jump) code_.prepare_jump(fragment_.decision);
     const std::vector<Word> boxes = push();
     for (const auto& [memory, stored] : stores) {
       if (const auto* number = std::get_if<Float>(&stored)) {
         out_.store(memory, *number);
       } else {
-        out_.store(memory, std::holds_alternative<Word>(stored) ? std::get<Word>(stored) : boxes[std::get<std::size_t>(stored)]);
+        out_.store(memory, std::holds_alternative<Word>(stored) ? std::get<Word>(stored)
+                                                                : boxes[std::get<std::size_t>(stored)]);
       }
     }
     if (jump) code_.jump_if(fragment_.decision, jump->when, jump->to);
@@ -93,8 +100,10 @@ class ScalarCode {
       has_checks = true;
     }
     for (const Real x : fragment_.unchecked_ints) {
-      const Word shifted = out_.compute(WordOp::Sub, code_.word(x), std::int64_t{std::numeric_limits<int>::min()});
-      out_.jump_if(Relation::Equal, out_.compute(WordOp::ShiftRight, shifted, std::int64_t{32}), std::int64_t{0}, false, if_failed);
+      const Word shifted =
+          out_.compute(WordOp::Sub, code_.word(x), std::int64_t{std::numeric_limits<int>::min()});
+      out_.jump_if(Relation::Equal, out_.compute(WordOp::ShiftRight, shifted, std::int64_t{32}),
+                   std::int64_t{0}, false, if_failed);
     }
     return has_checks;
   }
@@ -108,7 +117,8 @@ class ScalarCode {
         code_.stack_variable(input);
         if (slope.is_constant()) continue;
         const Float value = code_.number(slope);
-        if (!fragment_.graph.holds(slope, Op::Input)) total = total ? out_.compute(BinaryOp::Add, *total, value) : value;
+        if (!fragment_.graph.holds(slope, Op::Input))
+          total = total ? out_.compute(BinaryOp::Add, *total, value) : value;
       }
     }
     if (total) out_.jump_if(Relation::Equal, *total, *total, false, if_failed);
@@ -121,7 +131,8 @@ class ScalarCode {
     if (store.is_active && fragment_.graph.holds(x, Op::Input) && fragment_.load_of(x.node()).is_active)
       return out_.load_word(code_.memory(fragment_.load_of(x.node()).location));
     const Float value = code_.number(x);
-    const auto place = static_cast<std::size_t>(std::ranges::find(pushed_, x.bits(), &Real::bits) - pushed_.begin());
+    const auto place =
+        static_cast<std::size_t>(std::ranges::find(pushed_, x.bits(), &Real::bits) - pushed_.begin());
     if (!store.is_active || place == pushed_.size() || slopes_[place].empty()) return value;
     return place;
   }
@@ -141,7 +152,8 @@ class ScalarCode {
         Word operand = code_.stack_variable(slope.input);
         // Only the low 32 bits are stored.
         if (&slope == slopes_[k].data())
-          operand = out_.compute(WordOp::Or, operand, std::int64_t{static_cast<std::int32_t>(AdjointStack::kFirst)});
+          operand = out_.compute(WordOp::Or, operand,
+                                 std::int64_t{static_cast<std::int32_t>(AdjointStack::kFirst)});
         out_.store({next, offset}, code_.number(slope.value));
         out_.store_half({next, offset + std::int32_t{offsetof(Partial, operand)}}, operand);
         offset += sizeof(Partial);
@@ -165,8 +177,8 @@ class ScalarCode {
 
 }  // namespace
 
-DetoursTaken emit_scalar_code(Assembler& out, const Registers& registers, const Variable& target, Fragment& fragment,
-                      const Detours& detours, const std::optional<Jump>& jump) {
+DetoursTaken emit_scalar_code(Assembler& out, const Registers& registers, const Variable& target,
+                              Fragment& fragment, const Detours& detours, const std::optional<Jump>& jump) {
   add_term_to(target, fragment);
   return ScalarCode(out, registers, fragment).emit(detours, jump);
 }

@@ -21,8 +21,8 @@ struct DetoursTaken {
 };
 
 /// Adds nodes to the fragment.
-DetoursTaken emit_scalar_code(native::Assembler& out, const Registers& registers, const Variable& target, Fragment& fragment,
-                      const Detours& detours, const std::optional<Jump>& jump);
+DetoursTaken emit_scalar_code(native::Assembler& out, const Registers& registers, const Variable& target,
+                              Fragment& fragment, const Detours& detours, const std::optional<Jump>& jump);
 
 /// Copies the RNG to the scratch cells, or back.
 void emit_rng_copy(native::Assembler& out, const Registers& registers, bool restores);

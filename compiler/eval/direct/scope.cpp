@@ -37,7 +37,8 @@ void import_variables(Scope& scope, const Frame& frame, Fixed fixed) {
       continue;
     }
     // An empty variable takes a value of any size.
-    Variable& variable = scope.writer.add_variable(type, value.reals().empty() ? unknown_sizes(type) : sizes_in(value), true);
+    Variable& variable =
+        scope.writer.add_variable(type, value.reals().empty() ? unknown_sizes(type) : sizes_in(value), true);
     variable.is_borrowed = !is_written;
     scope.variables[slot] = &variable;
     scope.writer.routine().imports.push_back({slot, &variable, is_written});
@@ -78,13 +79,14 @@ Task Scope::task(const Expression* expression) const {
   if (expression == nullptr && holds_statements(*statement)) return task;
   add_bindings(*this, own_accesses(program, *statement), task.context);
   std::erase_if(task.context, [&](const Binding& other) {
-    return other.variable == nullptr || std::ranges::find(task.bindings, other.slot, &Binding::slot) != task.bindings.end();
+    return other.variable == nullptr ||
+           std::ranges::find(task.bindings, other.slot, &Binding::slot) != task.bindings.end();
   });
   return task;
 }
 
-std::shared_ptr<const Routine> compile(const checked::Program& program, const Frame& frame, const Piece& piece,
-                                       const Settings& settings, Fixed fixed) {
+std::shared_ptr<const Routine> compile(const checked::Program& program, const Frame& frame,
+                                       const Piece& piece, const Settings& settings, Fixed fixed) {
   if (!settings.compiles || settings.watch || lacks_executable_memory) return nullptr;
   std::unique_ptr<native::Assembler> assembler = native::Assembler::for_host();
   if (!assembler) return nullptr;
@@ -101,10 +103,12 @@ std::shared_ptr<const Routine> compile(const checked::Program& program, const Fr
     routine.result = scope.result = &writer.add_variable(type, unknown_sizes(type), true);
   }
 
-  piece.resumption ? resume(scope, piece.statements.front(), *piece.resumption) : compile(scope, piece.statements);
+  piece.resumption ? resume(scope, piece.statements.front(), *piece.resumption)
+                   : compile(scope, piece.statements);
   for (const Statement& statement : piece.statements) {
     const std::optional<Slot> slot = declared_by(statement);
-    if (slot && scope.variables[*slot] != nullptr) routine.declared.push_back({*slot, scope.variables[*slot]});
+    if (slot && scope.variables[*slot] != nullptr)
+      routine.declared.push_back({*slot, scope.variables[*slot]});
   }
   std::shared_ptr<const Routine> finished = writer.finish();
   if (!finished) lacks_executable_memory = true;

@@ -16,14 +16,18 @@ namespace {
 void compile(Scope& scope, const Statement& statement);
 
 std::optional<std::int64_t> fixed_int(const Variable& variable) {
-  return variable.fixed ? std::optional(static_cast<std::int64_t>(variable.fixed->scalar().constant())) : std::nullopt;
+  return variable.fixed ? std::optional(static_cast<std::int64_t>(variable.fixed->scalar().constant()))
+                        : std::nullopt;
 }
 
-/// An empty variable takes a value of any size, so its sizes hold only if it is not empty or is never given one.
+/// An empty variable takes a value of any size, so its sizes hold only if it is not empty or is never given
+/// one.
 std::vector<int> lasting_sizes(std::span<const Variable* const> given, bool takes_whole_value) {
   std::vector<int> sizes;
-  for (const Variable* const size : given) sizes.push_back(static_cast<int>(std::max<std::int64_t>(fixed_int(*size).value_or(-1), -1)));
-  if (takes_whole_value && std::ranges::any_of(sizes, [](int size) { return size <= 0; })) std::ranges::fill(sizes, Variable::kUnknown);
+  for (const Variable* const size : given)
+    sizes.push_back(static_cast<int>(std::max<std::int64_t>(fixed_int(*size).value_or(-1), -1)));
+  if (takes_whole_value && std::ranges::any_of(sizes, [](int size) { return size <= 0; }))
+    std::ranges::fill(sizes, Variable::kUnknown);
   return sizes;
 }
 
@@ -33,8 +37,10 @@ Step filling(const Task& declaration, std::vector<const Variable*> sizes) {
     const Variable& variable = *declaration.destination;
     try {
       Shape shape;
-      for (const Variable* const size : sizes) shape.push_back(static_cast<int>(machine.integer_value(*size)));
-      std::ranges::fill(machine.resize(variable, shape), unassigned({variable.type.kind == Kind::Int ? Kind::Int : Kind::Real, {}}).scalar());
+      for (const Variable* const size : sizes)
+        shape.push_back(static_cast<int>(machine.integer_value(*size)));
+      std::ranges::fill(machine.resize(variable, shape),
+                        unassigned({variable.type.kind == Kind::Int ? Kind::Int : Kind::Real, {}}).scalar());
     } catch (const EvaluationError&) {
       machine.interpret(declaration);
     }
@@ -54,12 +60,15 @@ Variable& declare(Scope& scope, Slot slot, const checked::Declaration* declarati
   for (std::size_t axis = 0; has_sizes && axis < declaration->type.sizes.size(); ++axis)
     sizes.push_back(&value_of(scope, declaration->type.sizes[axis]));
   Task task = scope.task();
-  Variable& variable = scope.writer.add_variable(
-      declared.type, has_sizes ? lasting_sizes(sizes, declared.is_replaced || declaration->initial) : unknown_sizes(declared.type),
-      declared.is_assigned || reads_active(task));
+  Variable& variable =
+      scope.writer.add_variable(declared.type,
+                                has_sizes ? lasting_sizes(sizes, declared.is_replaced || declaration->initial)
+                                          : unknown_sizes(declared.type),
+                                declared.is_assigned || reads_active(task));
   task.delivery = Delivery::Assign;
   task.destination = &variable;
-  scope.writer.call(has_sizes && !declaration->initial && !variable.is_opaque() ? filling(task, sizes) : interpreting(task));
+  scope.writer.call(has_sizes && !declaration->initial && !variable.is_opaque() ? filling(task, sizes)
+                                                                                : interpreting(task));
   return variable;
 }
 
@@ -107,9 +116,12 @@ void count(Scope& scope, const checked::ForEach& loop, const Variable& elements,
   const Variable& counter = writer.add_int();
   const Variable& last = writer.add_int();
   const Variable& element = *(scope.variables[loop.variable] = &writer.add_variable(
-      scope.type_of(loop.variable), {elements.sizes.begin() + 1, elements.sizes.end()}, elements.is_active));
+                                  scope.type_of(loop.variable),
+                                  {elements.sizes.begin() + 1, elements.sizes.end()}, elements.is_active));
   writer.store_int(counter, first);
-  writer.call([&last, &elements](Machine& machine) { return (machine.integer(last) = machine.first_size(elements)) > 0; });
+  writer.call([&last, &elements](Machine& machine) {
+    return (machine.integer(last) = machine.first_size(elements)) > 0;
+  });
 
   Task fetch{scope.function, scope.call, scope.statement, &loop.container};
   fetch.substitutes = {{&loop.container, &elements, true}};
@@ -121,7 +133,8 @@ void count(Scope& scope, const checked::ForEach& loop, const Variable& elements,
     return true;
   };
   writer.count(fetch, nullptr, last, std::nullopt, [&](LoopLabels labels) {
-    const std::shared_ptr<Fragment> fragment = element.is_scalar() ? record_fragment(writer.routine(), fetch) : nullptr;
+    const std::shared_ptr<Fragment> fragment =
+        element.is_scalar() ? record_fragment(writer.routine(), fetch) : nullptr;
     if (!fragment || !writer.write(fragment, fetch, copy_element)) writer.call(copy_element);
     compile_pass(scope, *loop.body, labels);
   });
@@ -137,12 +150,15 @@ void compile_node(Scope& scope, const checked::Declaration& declaration) {
   add_to_target(scope, *declaration.initial);
 }
 
-void compile_node(Scope& scope, const checked::Let& let) { scope.variables[let.slot] = &declare(scope, let.slot, nullptr); }
+void compile_node(Scope& scope, const checked::Let& let) {
+  scope.variables[let.slot] = &declare(scope, let.slot, nullptr);
+}
 
 /// Assignments, truncation, and increments that are not to count.
 void compile_simple(Scope& scope) {
   if (try_task(scope, scope.task())) return;
-  if (!substitute(scope, operands_of(*scope.statement)) || !try_task(scope, scope.task())) scope.writer.interpret(scope.task());
+  if (!substitute(scope, operands_of(*scope.statement)) || !try_task(scope, scope.task()))
+    scope.writer.interpret(scope.task());
 }
 
 void compile_node(Scope& scope, const checked::Assignment& assignment) {
@@ -158,7 +174,9 @@ void compile_node(Scope& scope, const checked::TruncationBounds& /*bounds*/) { c
 void compile_node(Scope& scope, const checked::Message& /*message*/) { scope.writer.interpret(scope.task()); }
 void compile_node(Scope& scope, const checked::Scope& inner) { compile(scope, inner.statements); }
 void compile_node(Scope& scope, const checked::Break& /*exit*/) { scope.writer.out().jump(scope.loop.done); }
-void compile_node(Scope& scope, const checked::Continue& /*exit*/) { scope.writer.out().jump(scope.loop.next); }
+void compile_node(Scope& scope, const checked::Continue& /*exit*/) {
+  scope.writer.out().jump(scope.loop.next);
+}
 
 void compile_node(Scope& scope, const checked::CallStatement& statement) {
   if (const std::optional<FunctionCall> call = as_call(scope, statement.call)) write_call(scope, *call);
@@ -247,7 +265,8 @@ void resume(Scope& scope, const Statement& loop, const Resumption& rest) {
   CodeWriter& writer = scope.writer;
   scope.begin(loop);
   if (const auto* each = std::get_if<checked::ForEach>(&loop.node)) {
-    Variable& elements = writer.add_variable(stanc::type_of(*rest.elements), sizes_in(*rest.elements), !rest.elements->is_constant());
+    Variable& elements = writer.add_variable(stanc::type_of(*rest.elements), sizes_in(*rest.elements),
+                                             !rest.elements->is_constant());
     elements.is_borrowed = true;
     writer.call([&elements, value = *rest.elements](Machine& machine) {
       machine.share(elements, value);

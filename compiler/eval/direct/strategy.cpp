@@ -51,14 +51,16 @@ bool rows_are_independent(const Fragment& body) {
     const auto axis = axes.find(transfer.location.container);
     return axis == axes.end() || transfer.row_axis == axis->second;
   };
-  return std::ranges::all_of(body.stores, keeps_to_its_row) && std::ranges::all_of(body.loads, keeps_to_its_row);
+  return std::ranges::all_of(body.stores, keeps_to_its_row) &&
+         std::ranges::all_of(body.loads, keeps_to_its_row);
 }
 
 }  // namespace
 
 Strategy strategy_for(const Fragment& fragment) {
   const Census census(fragment);
-  if (census.blocks == 0 && census.transfers <= kMostScalarTransfers && census.operations <= kMostScalarOperations)
+  if (census.blocks == 0 && census.transfers <= kMostScalarTransfers &&
+      census.operations <= kMostScalarOperations)
     return Strategy::ScalarCode;
   // The interpreter is quicker at mere copying.
   const bool computes = census.blocks > 0 || 4 * census.operations >= census.transfers;
@@ -94,7 +96,9 @@ Degree degree_of(const Fragment& body) {
   const std::vector<bool> active = body.active_nodes(), by_row = body.row_dependent_nodes();
   std::vector<Degree> degrees(graph.size());
   const auto degree = [&](Real x) { return x.is_constant() ? Degree::Linear : degrees[x.node()]; };
-  const auto is_coefficient = [&](Real x) { return x.is_constant() || !active[x.node()] || !by_row[x.node()]; };
+  const auto is_coefficient = [&](Real x) {
+    return x.is_constant() || !active[x.node()] || !by_row[x.node()];
+  };
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Op op = graph[id].op;
     if (op == Op::Input || is_coefficient(Real::of_node(id))) continue;
@@ -104,10 +108,12 @@ Degree degree_of(const Fragment& body) {
                               (op == Op::Select && is_coefficient(x[0])) ||
                               (op == Op::Mul && is_coefficient(x[0])) ||
                               ((op == Op::Mul || op == Op::Div) && is_coefficient(x[1]));
-    if (!keeps_degree) degrees[id] = op == Op::Square && degrees[id] == Degree::Linear ? Degree::Squares : Degree::Other;
+    if (!keeps_degree)
+      degrees[id] = op == Op::Square && degrees[id] == Degree::Linear ? Degree::Squares : Degree::Other;
   }
   const auto is_linear = [&](const Transfer& store) { return degree(store.value) == Degree::Linear; };
-  return rows_are_independent(body) && std::ranges::all_of(body.stores, is_linear) ? degree(body.term) : Degree::Other;
+  return rows_are_independent(body) && std::ranges::all_of(body.stores, is_linear) ? degree(body.term)
+                                                                                   : Degree::Other;
 }
 
 }  // namespace stanc::eval::direct

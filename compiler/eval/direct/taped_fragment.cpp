@@ -14,9 +14,12 @@ using namespace native;
 
 namespace {
 
-bool is_constant(const Location& location) { return location.container != nullptr && location.container->fixed; }
+bool is_constant(const Location& location) {
+  return location.container != nullptr && location.container->fixed;
+}
 
-/// Node `id` with other operands. A sum across a row is spelt out, so that its terms line up with other rows'.
+/// Node `id` with other operands. A sum across a row is spelt out, so that its terms line up with other
+/// rows'.
 Real copy_node(const Graph& graph, NodeId id, Reals operands, bool has_lanes) {
   if (graph[id].op != Op::Linear || !has_lanes) return reapply(graph, id, operands);
   Real total = 0.0;
@@ -29,8 +32,8 @@ Real copy_node(const Graph& graph, NodeId id, Reals operands, bool has_lanes) {
 
 }  // namespace
 
-TapedFragment::TapedFragment(std::shared_ptr<const Fragment> fragment, std::uint32_t lanes, bool may_regroup_term,
-                             std::uint32_t state)
+TapedFragment::TapedFragment(std::shared_ptr<const Fragment> fragment, std::uint32_t lanes,
+                             bool may_regroup_term, std::uint32_t state)
     : fragment_(std::move(fragment)), lanes_(lanes), state_(state) {
   lay_out_inputs();
   const std::vector<bool> active = fragment_->active_nodes();
@@ -38,7 +41,8 @@ TapedFragment::TapedFragment(std::shared_ptr<const Fragment> fragment, std::uint
   for (const Transfer& store : fragment_->stores) {
     stores_.push_back({anchor_of(store.location), static_cast<std::int32_t>(store.location.offset),
                        static_cast<std::uint32_t>(stores_.size() * lanes), lanes,
-                       store.is_word() ? Port::Kind::Word : Port::Kind::Real, store.is_active && is_active(store.value)});
+                       store.is_word() ? Port::Kind::Word : Port::Kind::Real,
+                       store.is_active && is_active(store.value)});
   }
   has_active_output_ = is_active(fragment_->term) || std::ranges::any_of(stores_, &Port::is_active);
   is_term_ = may_regroup_term && stores_.empty() && has_active_output_;
@@ -60,10 +64,12 @@ void TapedFragment::lay_out_inputs() {
   std::array<std::vector<const Transfer*>, 4> groups;
   for (const Transfer& load : fragment_->loads) {
     const NodeId id = load.value.node();
-    if (live[id]) groups[load.is_active ? (by_row[id] ? 1 : 0) : is_constant(load.location) ? 3 : 2].push_back(&load);
+    if (live[id])
+      groups[load.is_active ? (by_row[id] ? 1 : 0) : is_constant(load.location) ? 3 : 2].push_back(&load);
   }
   for (const Transfer* load : groups.back()) {
-    if (anchor_of(load->location) == constants_.size()) constants_.push_back(*load->location.container->fixed);
+    if (anchor_of(load->location) == constants_.size())
+      constants_.push_back(*load->location.container->fixed);
   }
   constant_anchors_ = anchors_.size();
   const std::array ends{&shared_active_end_, &active_end_, &changeable_end_, &input_count_};
@@ -73,9 +79,12 @@ void TapedFragment::lay_out_inputs() {
     for (const Transfer* load : groups[group]) {
       const NodeId id = load->value.node();
       const bool is_row = load->value.bits() == fragment_->row.bits();
-      inputs_.push_back({anchor_of(load->location), static_cast<std::int32_t>(load->location.offset), position,
-                         by_row[id] ? lanes_ : 1,
-                         is_row ? Port::Kind::Row : load->is_word() ? Port::Kind::Word : Port::Kind::Real, load->is_active});
+      inputs_.push_back({anchor_of(load->location), static_cast<std::int32_t>(load->location.offset),
+                         position, by_row[id] ? lanes_ : 1,
+                         is_row            ? Port::Kind::Row
+                         : load->is_word() ? Port::Kind::Word
+                                           : Port::Kind::Real,
+                         load->is_active});
       input_nodes_.push_back(id);
       position += inputs_.back().lanes;
     }
@@ -112,7 +121,8 @@ std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
       ++current_site;
       check(abs(copy_of(x)) <= std::numeric_limits<int>::max(), Domain::NonZero, "an int");
     }
-    for (std::size_t k = 0; k < stores_.size(); ++k) outputs[stores_[k].position + lane] = copy_of(fragment_->stores[k].value);
+    for (std::size_t k = 0; k < stores_.size(); ++k)
+      outputs[stores_[k].position + lane] = copy_of(fragment_->stores[k].value);
     terms.push_back(copy_of(fragment_->term));
   }
   ++current_site;
@@ -122,7 +132,9 @@ std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
 
 const Tape& TapedFragment::tape() const {
   std::call_once(compiled_, [&] {
-    const TapeMode mode = is_term_ ? TapeMode::LogDensity : has_active_output_ ? TapeMode::Pullback : TapeMode::Values;
+    const TapeMode mode = is_term_             ? TapeMode::LogDensity
+                          : has_active_output_ ? TapeMode::Pullback
+                                               : TapeMode::Values;
     tape_.emplace(record(input_count_, [&](Reals inputs) { return instantiate(inputs); }), mode,
                   TapeOptions{.splitting = Splitting::Never,
                               .output_rounding = OutputRounding::Exact,

@@ -1,5 +1,5 @@
-// A fragment that runs as a tape, with vector kernels: one that is wide itself, or many rows of a loop side by
-// side. Native code only finds where its loads and stores lie.
+// A fragment that runs as a tape, with vector kernels: one that is wide itself, or many rows of a loop side
+// by side. Native code only finds where its loads and stores lie.
 #pragma once
 
 #include <cstddef>
@@ -16,8 +16,8 @@ namespace stanc::eval::direct {
 
 class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
  public:
-  /// With several lanes, rows_are_independent() must hold. If `may_regroup_term`, a fragment that only adds to
-  /// the target is compiled as a log density.
+  /// With several lanes, rows_are_independent() must hold. If `may_regroup_term`, a fragment that only adds
+  /// to the target is compiled as a log density.
   TapedFragment(std::shared_ptr<const Fragment> fragment, std::uint32_t lanes, bool may_regroup_term,
                 std::uint32_t state);
 

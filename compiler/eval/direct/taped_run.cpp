@@ -72,7 +72,8 @@ class TapedFragment::Replay : public AdjointStack::Step {
     const TapedFragment& owner = *workers_->owner;
     const Worker& worker = workers_->own;
     changeable_.assign(worker.inputs.begin(), worker.inputs.begin() + owner.changeable_end_);
-    addresses_.assign(worker.addresses.data(), worker.addresses.data() + owner.constant_anchors_ * owner.lanes_);
+    addresses_.assign(worker.addresses.data(),
+                      worker.addresses.data() + owner.constant_anchors_ * owner.lanes_);
   }
 
   void reverse(NodeId first, const double* values, double* adjoints) override {
@@ -85,7 +86,8 @@ class TapedFragment::Replay : public AdjointStack::Step {
     if (!worker.workspace.forward(as_doubles(worker.inputs), worker.outputs))
       throw EvaluationError("a statement failed when it was repeated for its gradient");
     worker.workspace.reverse({adjoints + first, worker.outputs.size()}, worker.adjoints);
-    for (std::size_t k = 0; k < worker.adjoints.size(); ++k) adjoints[worker.variables[k]] += worker.adjoints[k];
+    for (std::size_t k = 0; k < worker.adjoints.size(); ++k)
+      adjoints[worker.variables[k]] += worker.adjoints[k];
   }
 
  private:
@@ -128,7 +130,8 @@ void TapedFragment::take_values(Worker& worker, const double* values) const {
   }
 }
 
-bool TapedFragment::run_for_outputs(Machine& machine, const std::shared_ptr<Workers>& workers, std::int64_t row) const {
+bool TapedFragment::run_for_outputs(Machine& machine, const std::shared_ptr<Workers>& workers,
+                                    std::int64_t row) const {
   Worker& worker = workers->own;
   if (!locate(worker, machine.cells(), row)) return false;
   std::unique_ptr<Replay> replay = has_active_output_ ? std::make_unique<Replay>(workers) : nullptr;
@@ -154,17 +157,20 @@ bool TapedFragment::run_for_outputs(Machine& machine, const std::shared_ptr<Work
     Real* const* const to = &worker.addresses[std::size_t{port.anchor} * lanes_];
     for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
       const Real value = output(port.position + lane, port.is_active);
-      to[lane][port.offset] = port.kind == Port::Kind::Word ? std::bit_cast<Real>(static_cast<Cell>(value.constant())) : value;
+      to[lane][port.offset] =
+          port.kind == Port::Kind::Word ? std::bit_cast<Real>(static_cast<Cell>(value.constant())) : value;
     }
   }
   if (!fragment_->term.is(0))
-    machine.add(*machine.routine().target, output(static_cast<std::uint32_t>(worker.outputs.size() - 1), has_active_output_));
+    machine.add(*machine.routine().target,
+                output(static_cast<std::uint32_t>(worker.outputs.size() - 1), has_active_output_));
   return true;
 }
 
 /// The partials are those in the shared inputs, and then each tile's own.
-std::optional<double> TapedFragment::sum_part(Worker& worker, Cell* cells, const double* values, std::int64_t row,
-                                              std::int64_t tiles, AdjointStack::Partial* partials) const {
+std::optional<double> TapedFragment::sum_part(Worker& worker, Cell* cells, const double* values,
+                                              std::int64_t row, std::int64_t tiles,
+                                              AdjointStack::Partial* partials) const {
   double total = 0;
   AdjointStack::Partial* next = partials + shared_active_end_;
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
@@ -178,7 +184,8 @@ std::optional<double> TapedFragment::sum_part(Worker& worker, Cell* cells, const
     if (!std::isfinite(total)) return std::nullopt;
     for (std::uint32_t k = 0; k < shared_active_end_; ++k)
       partials[k] = {worker.adjoints[k] + (tile > 0 ? partials[k].slope : 0), worker.variables[k]};
-    for (std::uint32_t k = shared_active_end_; k < active_end_; ++k) *next++ = {worker.adjoints[k], worker.variables[k]};
+    for (std::uint32_t k = shared_active_end_; k < active_end_; ++k)
+      *next++ = {worker.adjoints[k], worker.variables[k]};
   }
   partials->operand |= AdjointStack::kFirst;
   return total;
@@ -202,8 +209,9 @@ std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std:
 
   std::atomic<std::int64_t> first_failed = parts;
   const auto run_part = [&](Worker& worker, std::int64_t part) {
-    const std::optional<double> total = sum_part(worker, machine.cells(), top.values, first + tiles_before(part) * lanes_,
-                                                 tiles_before(part + 1) - tiles_before(part), top.next + partials_before(part));
+    const std::optional<double> total =
+        sum_part(worker, machine.cells(), top.values, first + tiles_before(part) * lanes_,
+                 tiles_before(part + 1) - tiles_before(part), top.next + partials_before(part));
     top.values[top.size + part] = total.value_or(0);
     std::int64_t known = first_failed;
     while (!total && part < known && !first_failed.compare_exchange_weak(known, part)) {
@@ -224,7 +232,8 @@ std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std:
   const auto first_variable = static_cast<NodeId>(top.size);
   top.size += done;
   top.next += partials_before(done);
-  for (NodeId part = 0; part < done; ++part) machine.add(*machine.routine().target, Real::of_node(first_variable + part));
+  for (NodeId part = 0; part < done; ++part)
+    machine.add(*machine.routine().target, Real::of_node(first_variable + part));
   return tiles_before(done);
 }
 

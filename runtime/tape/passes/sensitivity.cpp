@@ -93,7 +93,8 @@ class Analysis {
   Analysis(const Graph& graph, const Roots& roots, OutputRounding outputs)
       : graph_(graph), ranges_(graph), needs_(graph.size()), sign_matters_(graph.size()) {
     for (const Term& term : roots.target.terms) demand(Real::of_node(term.node), Absolute);
-    for (const Real output : roots.outputs) demand(output, outputs == OutputRounding::Exact ? Exact : AsWritten);
+    for (const Real output : roots.outputs)
+      demand(output, outputs == OutputRounding::Exact ? Exact : AsWritten);
     for (const BlockCall& call : graph.block_calls()) {
       if (!call.abandoned) demand(Real::of_node(call.node), Absolute);
     }
@@ -418,6 +419,8 @@ class Analysis {
 
 }  // namespace
 
-Roundings find_roundings(const Graph& graph, const Roots& roots, OutputRounding outputs) { return Analysis(graph, roots, outputs).run(); }
+Roundings find_roundings(const Graph& graph, const Roots& roots, OutputRounding outputs) {
+  return Analysis(graph, roots, outputs).run();
+}
 
 }  // namespace stanc

@@ -39,6 +39,7 @@ class Roundings {
 
 /// A node is free only where a change in its rounding stays a rounding error of the target. Outputs are
 /// computed as written, since anything may be done with them.
-Roundings find_roundings(const Graph& graph, const Roots& roots, OutputRounding outputs = OutputRounding::AsWritten);
+Roundings find_roundings(const Graph& graph, const Roots& roots,
+                         OutputRounding outputs = OutputRounding::AsWritten);
 
 }  // namespace stanc

@@ -44,7 +44,8 @@ bool expect_as_on_constants(const std::string& text, const std::string& data, co
     EXPECT_EQ(density->gradient(point, gradient, nullptr), -INFINITY);
     return false;
   }
-  EXPECT_NEAR(density->gradient(point, gradient, nullptr), want.density, kTolerance * (1 + std::fabs(want.density)));
+  EXPECT_NEAR(density->gradient(point, gradient, nullptr), want.density,
+              kTolerance * (1 + std::fabs(want.density)));
   for (const double slope : gradient) EXPECT_FALSE(std::isnan(slope));
   const Numbers outputs = compiled.outputs(point);
   for (std::size_t k = 0; k < outputs.size(); ++k) {
@@ -63,7 +64,9 @@ TEST(Rounding, DelicateProgramsGiveWhatTheyDoOnConstants) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const DelicateProgram program(seed);
     accepted +=
-        expect_as_on_constants(program.text, program.data, program.point, {.tape = {.native_code = seed % 5 != 0}, .unrolling = seed % 3 == 0 ? Unrolling::Never : Unrolling::WhereItPays});
+        expect_as_on_constants(program.text, program.data, program.point,
+                               {.tape = {.native_code = seed % 5 != 0},
+                                .unrolling = seed % 3 == 0 ? Unrolling::Never : Unrolling::WhereItPays});
   }
   EXPECT_GT(accepted, kCount * 9 / 10);
 }

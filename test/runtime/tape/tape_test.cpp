@@ -139,8 +139,8 @@ TEST(StackedBlock, FollowsEachPath) {
     while (decide(y > 1.0) != 0) y = y * 0.5;
     return std::vector{square(y)};
   };
-  Workspace workspace(log_density(
-      1, [&](Reals x) { return call(make_stacked_block("loop", halve_until_small), x, 1)[0]; }));
+  Workspace workspace(
+      log_density(1, [&](Reals x) { return call(make_stacked_block("loop", halve_until_small), x, 1)[0]; }));
   Rng rng(1);
   std::vector<double> gradient(1);
   for (int i = 0; i < 300; ++i) {

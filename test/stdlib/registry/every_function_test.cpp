@@ -9,9 +9,9 @@
 
 #include "graph/errors.hpp"
 #include "graph/recording.hpp"
+#include "graph/stacked_block.hpp"
 #include "registry/registry.hpp"
 #include "stdlib/registry/arguments.hpp"
-#include "graph/stacked_block.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
@@ -78,7 +78,9 @@ class Example {
       // As below.
     }
     const std::size_t count = fold(point_).size();
-    const Formula stacked = [&](Reals inputs) { return call(make_stacked_block("test", formula), inputs, count); };
+    const Formula stacked = [&](Reals inputs) {
+      return call(make_stacked_block("test", formula), inputs, count);
+    };
     return {record(point_.size(), stacked), TapeMode::Pullback};
   }
 
@@ -204,12 +206,14 @@ TEST_P(EveryFunction, ReplaysAsItFoldsWithTheRightGradient) {
     ASSERT_TRUE(example) << "no valid arguments found";
     SCOPED_TRACE(testing::PrintToString(example->point()));
     if (overload->on_scalars != nullptr) expect_shortcut_agrees(*overload, *example);
-    Workspace with_varying_ints(example->record_tape(true, draws));
+    Workspace with_varying_ints(example->record_tape(true, false));
     expect_replay_equals_folding(*example, with_varying_ints);
-    Workspace workspace(example->record_tape(false, draws));
-    expect_replay_equals_folding(*example, workspace);
-    if (!draws && example->has_reals() && !HasFailure())
-      expect_gradient_matches_differences(*example, workspace, rng);
+    for (const bool on_stack : {false, !draws}) {
+      Workspace workspace(example->record_tape(false, on_stack));
+      expect_replay_equals_folding(*example, workspace);
+      if (!draws && example->has_reals() && !HasFailure())
+        expect_gradient_matches_differences(*example, workspace, rng);
+    }
     if (HasFailure()) return;
   }
 }
