@@ -13,9 +13,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 endif()
 # These do a program's own arithmetic, in which a product is rounded before it is added.
-set_source_files_properties(graph/op.cpp graph/ordered_sums.cpp tape/interpreter.cpp
+set_source_files_properties(graph/adjoint_stack.cpp graph/op.cpp graph/ordered_sums.cpp tape/interpreter.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
-set_property(SOURCE graph/storage.cpp tape/interpreter.cpp APPEND PROPERTY COMPILE_OPTIONS -fopenmp-simd)
+set_property(SOURCE graph/adjoint_stack.cpp graph/storage.cpp tape/interpreter.cpp APPEND PROPERTY COMPILE_OPTIONS -fopenmp-simd)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The inline half of oneTBB would seem to race with the half in its library.
   set_source_files_properties(parallel/threads.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 # One test program for each source folder: test/runtime/tape/*.cpp becomes test_runtime_tape.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     compiler/* runtime/* stdlib/*)
+     compiler/* compiler/eval/direct runtime/* stdlib/*)
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)

@@ -32,6 +32,7 @@ void Interpreter::rethrow_at(const Statement& statement, const EvaluationError& 
   // What fails in a recording for direct code is run again, and then says why.
   if (std::exchange(progress_.failure_is_located, true) || (settings_.storage != nullptr && is_recording()))
     throw;
+  if (Storage* const elsewhere = storage()) elsewhere->fill_frame();
   std::string message = describe_failure(program_, statement, error.what(), progress_.frame);
   if (!progress_.calls.empty() && progress_.calls.front().span.known()) {
     const Span call = progress_.calls.front().span;

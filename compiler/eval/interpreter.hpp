@@ -57,6 +57,8 @@ class Storage {
   }
   /// A node that is a built-in's int result, and may have overflowed.
   virtual void note_int(Real /*node*/) {}
+  /// A message is about to show the variables of a statement.
+  virtual void fill_frame() {}
 };
 
 struct Settings {
@@ -110,6 +112,8 @@ struct Progress {
   /// Of all loops so far, and calls.
   std::int64_t passes = 0;
   bool failure_is_located = false;
+  /// A compilation has been in vain.
+  bool lacks_native_code = false;
 };
 
 class Interpreter {

@@ -111,16 +111,12 @@ void Plan::end(const Progress& progress, const Statement& statement) {
   }
 }
 
-void Plan::answer_too_large(Interpreter& interpreter, Statements scope, const Statement& statement) {
-  if (!is_free_to_allow(interpreter.progress()) || unrolling_ != nullptr) return;
-  const bool was_unrolled = unrolled_.contains(&statement);
-  // Direct code may have to record a solver's function again for each call.
-  if (!was_unrolled && calls_solver(interpreter.program(), {&statement, 1})) unroll({&statement, 1});
-
-  Stretch stretch(interpreter, scope, &statement - scope.data(), allowance_ / 2);
+std::optional<Statements> Plan::find_stretch(Interpreter& interpreter, Statements scope, const Statement& statement,
+                                             std::size_t largest_count) const {
+  Stretch stretch(interpreter, scope, &statement - scope.data(), largest_count);
   for (std::size_t length = 0; length != stretch.statements().size();) {
     length = stretch.statements().size();
-    if (!stretch.grow()) return;
+    if (!stretch.grow()) return std::nullopt;
     for (std::size_t position = 0; position < scope.size(); ++position) {
       const std::size_t end = position + region_length(scope[position]);
       if (end == position || !stretch.overlaps(position, end)) continue;
@@ -128,7 +124,20 @@ void Plan::answer_too_large(Interpreter& interpreter, Statements scope, const St
       stretch.include(end - 1);
     }
   }
-  const Statements statements = stretch.statements();
+  return stretch.statements();
+}
+
+void Plan::answer_too_large(Interpreter& interpreter, Statements scope, const Statement& statement) {
+  if (!is_free_to_allow(interpreter.progress()) || unrolling_ != nullptr) return;
+  const bool was_unrolled = unrolled_.contains(&statement);
+  // Direct code may have to record a solver's function again for each call.
+  if (!was_unrolled && calls_solver(interpreter.program(), {&statement, 1})) unroll({&statement, 1});
+
+  // A long variable is better kept inside a region, but one that outlives the scope may pass in and out.
+  std::optional<Statements> found = find_stretch(interpreter, scope, statement, allowance_ / 10);
+  if (!found) found = find_stretch(interpreter, scope, statement, allowance_ / 2);
+  if (!found) return;
+  const Statements statements = *found;
   if (!can_be_region(interpreter, usage_of(interpreter.program(), statements))) return;
   // Planned before, and still too large: its inputs and outputs are.
   if (region_length(statements.front()) == statements.size()) return;

@@ -70,8 +70,7 @@ std::size_t count_reals(const DataType& sizes) {
 }
 
 Value unassigned(const DataType& sizes) {
-  if (sizes.kind == Kind::Int) return {sizes.kind, sizes.shape, Real(kUnassignedInt)};
-  if (sizes.kind != Kind::Tuple) return {sizes.kind, sizes.shape, std::numeric_limits<double>::quiet_NaN()};
+  if (sizes.kind != Kind::Tuple) return {sizes.kind, sizes.shape, unassigned_real(sizes.kind)};
   std::vector<Value> fields;
   for (const DataType& field : sizes.fields) fields.push_back(unassigned(field));
   return Value::tuple(std::move(fields), sizes.shape);

@@ -19,6 +19,9 @@ bool same_sizes(const Value& a, const Value& b);
 std::size_t count_reals(const DataType& sizes);
 constexpr double kUnassignedInt = std::numeric_limits<int>::min();
 /// As Stan leaves a variable that has not been assigned: NaN, or the smallest int.
+inline Real unassigned_real(Kind kind) {
+  return kind == Kind::Int ? kUnassignedInt : std::numeric_limits<double>::quiet_NaN();
+}
 Value unassigned(const DataType& sizes);
 
 /// What a for loop over the container visits, along its first dimension: a matrix's elements row by row.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 #include <cstdlib>
 #include <new>
@@ -10,11 +11,32 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "graph/bulk.hpp"
 #include "graph/errors.hpp"
 #include "graph/lane_math.hpp"
 
 namespace stanc {
 namespace {
+
+/// In a derivative, zero times anything is zero.
+double product(double adjoint, double slope) {
+  const double term = adjoint * slope;
+  if (std::isnan(term) && (adjoint == 0 || slope == 0)) [[unlikely]]
+    return 0;
+  return term;
+}
+
+class FoldedStep : public AdjointStack::Step {
+ public:
+  explicit FoldedStep(std::vector<double> slopes) : slopes_(std::move(slopes)) {}
+
+  void reverse(NodeId first, const double* /*values*/, double* adjoints) override {
+    for (std::size_t k = 0; k < slopes_.size(); ++k) adjoints[k] += product(adjoints[first], slopes_[k]);
+  }
+
+ private:
+  std::vector<double> slopes_;
+};
 
 class BlockStep : public AdjointStack::Step {
  public:
@@ -60,25 +82,25 @@ void check_memory(std::size_t variables, std::size_t partials) {
 
 AdjointStack::~AdjointStack() {
   std::free(top_.values);
-  std::free(partials_);
+  std::free(top_.first);
 }
 
 void AdjointStack::clear() {
   top_.size = 0;
-  top_.next = partials_;
+  top_.next = top_.first;
   stretches_.clear();
   const double nothing = 0;
   add_variables({&nothing, 1});
 }
 
 void AdjointStack::reserve(std::size_t variables, std::size_t partials) {
-  const auto used = static_cast<std::size_t>(top_.next - partials_);
+  const auto used = static_cast<std::size_t>(top_.next - top_.first);
   if (top_.size + variables + 2 * kSpare > value_capacity_ ||
       used + partials + 2 * kSpare > partial_capacity_) {
     check_memory(top_.size + variables, used + partials);
     grow(top_.values, value_capacity_, top_.size + variables + 2 * kSpare);
-    grow(partials_, partial_capacity_, used + partials + 2 * kSpare);
-    top_.next = partials_ + used;
+    grow(top_.first, partial_capacity_, used + partials + 2 * kSpare);
+    top_.next = top_.first + used;
   }
   // Each pushed variable has a partial, so one limit serves both arrays.
   top_.limit =
@@ -130,17 +152,13 @@ Real AdjointStack::log_sum_exp(Reals terms) {
   scratch_.resize(2 * terms.size());
   const MutableDoubles gaps = MutableDoubles(scratch_).first(terms.size());
   const MutableDoubles weights = MutableDoubles(scratch_).last(terms.size());
-  double shift = std::numeric_limits<double>::lowest();
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    gaps[k] = value(terms[k]);
-    if (gaps[k] > shift) shift = gaps[k];
-  }
-  shift = std::min(shift, std::numeric_limits<double>::max());
-  for (double& gap : gaps) gap -= shift;
+  std::ranges::transform(terms, gaps.begin(), [&](Real x) { return value(x); });
+  const double shift = std::clamp(bulk::largest(gaps), -DBL_MAX, DBL_MAX);
+#pragma omp simd
+  for (std::size_t k = 0; k < gaps.size(); ++k) gaps[k] -= shift;
   const double* const arguments = gaps.data();
   lanes::exp(&arguments, weights.data(), weights.size());
-  double total = 0;
-  for (const double weight : weights) total += weight;
+  const double total = bulk::regrouped_sum(weights);
   const double share = total == 0 ? 0 : 1 / total;
   return push(shift + std::log(total), terms.size(), [&](const auto& add) {
     for (std::size_t k = 0; k < terms.size(); ++k) add(terms[k], weights[k] * share);
@@ -160,31 +178,49 @@ std::vector<Real> AdjointStack::call(std::unique_ptr<Block> block, Reals inputs,
   return outputs;
 }
 
-Doubles AdjointStack::sweep(Reals outputs, Doubles output_adjoints) {
-  adjoints_.assign(top_.size, 0);
-  double* const adjoints = adjoints_.data();
-  for (std::size_t k = 0; k < outputs.size(); ++k) adjoints[id_of(outputs[k])] += output_adjoints[k];
-
+void AdjointStack::sweep_down_to(const Mark& mark, double* adjoints) {
   const Partial* partial = top_.next;
   auto id = static_cast<NodeId>(top_.size);
-  for (auto stretch = stretches_.rbegin(); stretch != stretches_.rend(); ++stretch) {
-    while (id > stretch->end) {
+  const auto pop_down_to = [&](std::size_t end) {
+    while (id > end) {
       const double adjoint = adjoints[--id];
       NodeId operand = 0;
       do {
         operand = (--partial)->operand;
-        const double term = adjoint * partial->slope;
-        // In a derivative, zero times anything is zero.
-        if (std::isnan(term) && (adjoint == 0 || partial->slope == 0)) [[unlikely]]
-          continue;
-        adjoints[operand & ~kFirst] += term;
+        adjoints[operand & ~kFirst] += product(adjoint, partial->slope);
       } while ((operand & kFirst) == 0);
     }
-    id = stretch->first;
-    if (stretch->step && std::any_of(adjoints + id, adjoints + stretch->end, [](double x) { return x != 0; }))
-      stretch->step->reverse(id, top_.values, adjoints);
+  };
+  for (std::size_t k = stretches_.size(); k-- > mark.stretches;) {
+    const auto& [first, end, step] = stretches_[k];
+    pop_down_to(end);
+    id = first;
+    if (step && std::any_of(adjoints + first, adjoints + end, [](double x) { return x != 0; }))
+      step->reverse(first, top_.values, adjoints);
   }
+  pop_down_to(mark.variables);
+}
+
+Doubles AdjointStack::sweep(Reals outputs, Doubles output_adjoints) {
+  adjoints_.assign(top_.size, 0);
+  for (std::size_t k = 0; k < outputs.size(); ++k) adjoints_[id_of(outputs[k])] += output_adjoints[k];
+  sweep_down_to({}, adjoints_.data());
   return adjoints_;
+}
+
+void AdjointStack::fold(const Mark& mark, Real term, std::vector<double>& slopes) {
+  slopes.resize(top_.size);
+  slopes[id_of(term)] += 1;
+  sweep_down_to(mark, slopes.data());
+  slopes.resize(mark.variables);
+  top_.size = mark.variables;
+  top_.next = top_.first + mark.partials;
+  stretches_.resize(mark.stretches);
+  reserve(0, 0);
+}
+
+Real AdjointStack::push_folded(double value, std::vector<double> slopes) {
+  return Real::of_node(add_variables({&value, 1}, std::make_unique<FoldedStep>(std::move(slopes))));
 }
 
 }  // namespace stanc

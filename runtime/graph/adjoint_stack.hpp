@@ -39,6 +39,7 @@ class AdjointStack {
   struct Top {
     double* values = nullptr;
     std::uint64_t size = 0;
+    Partial* first = nullptr;
     Partial* next = nullptr;
     /// There is room for kSpare more variables and partials while `next` is below this.
     Partial* limit = nullptr;
@@ -86,14 +87,27 @@ class AdjointStack {
   /// The adjoint of each variable, until the stack next changes. It may be called again with other adjoints.
   Doubles sweep(Reals outputs, Doubles output_adjoints);
 
+  struct Mark {
+    std::size_t variables = 0, partials = 0, stretches = 0;
+  };
+  Mark mark() const {
+    return {top_.size, static_cast<std::size_t>(top_.next - top_.first), stretches_.size()};
+  }
+  /// Adds the derivatives of `term` in the variables before the mark to `slopes`, and drops all later
+  /// variables.
+  void fold(const Mark& mark, Real term, std::vector<double>& slopes);
+  /// A variable with such slopes.
+  Real push_folded(double value, std::vector<double> slopes);
+
  private:
+  void sweep_down_to(const Mark& mark, double* adjoints);
+
   struct Stretch {
     NodeId first, end;
     std::unique_ptr<Step> step;
   };
 
   Top top_;
-  Partial* partials_ = nullptr;
   std::size_t value_capacity_ = 0, partial_capacity_ = 0;
   /// Of variables without partials, in order.
   std::vector<Stretch> stretches_;

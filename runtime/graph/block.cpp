@@ -65,7 +65,7 @@ std::vector<Real> Block::pullback(Reals /*inputs*/, Reals /*outputs*/, Reals /*o
 }
 
 std::vector<Real> call(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count) {
-  const bool is_constant = all_constant(inputs);
+  const bool is_constant = (current_recorder == nullptr && current_stack == nullptr) || all_constant(inputs);
   if (current_recorder == nullptr && !is_constant)
     return current_stack->call(std::move(block), inputs, output_count, immediate_effects);
   std::vector<Real> outputs(output_count);

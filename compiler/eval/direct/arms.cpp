@@ -49,7 +49,7 @@ std::vector<std::vector<Slope>> find_slopes(Fragment& fragment, Reals outputs) {
     for (NodeId id = output.node() + 1; id-- > 0;) {
       if (!active[id] || adjoints[id].is(0)) continue;
       const Op op = graph[id].op;
-      if (op == Op::Input) own.push_back({id, adjoints[id]});
+      if (op == Op::Input) own.push_back({Real::of_node(id), adjoints[id]});
       const std::vector<Real> operands(graph.operands(id).begin(), graph.operands(id).end());
       for (std::size_t k = 0; k < operands.size(); ++k) {
         if (operands[k].is_constant() || !active[operands[k].node()]) continue;

@@ -22,7 +22,7 @@ std::vector<std::vector<Arm>> find_arms(const Graph& graph, Reals roots);
 
 struct Slope {
   /// An active load.
-  NodeId input;
+  Real input;
   Real value;
 };
 

@@ -19,7 +19,7 @@ constexpr int kMostInlinedCalls = 500;
 bool can_be_inlined(const Scope& scope, const Function& function) {
   const checked::Program& program = scope.writer.program();
   const auto index = static_cast<FunctionIndex>(&function - program.functions.data());
-  return scope.calls.inlined < kMostInlinedCalls &&
+  return scope.compilation.inlined < kMostInlinedCalls &&
          std::ranges::count(reachable_functions(program, function.body), index) == 0;
 }
 
@@ -32,12 +32,12 @@ const Expression* only_result(const Function& function) {
   return last != nullptr ? last->value.get() : nullptr;
 }
 
-Scope enter(Scope& caller, const FunctionCall& call) {
-  Scope callee(caller.writer, caller.calls, &call.function, call.function.body,
+Scope scope_of(Scope& caller, const FunctionCall& call) {
+  Scope callee(caller.writer, caller.compilation, &call.function, call.function.body,
                caller.call.known() ? caller.call : call.span);
   std::ranges::copy(call.arguments, callee.variables.begin());
   callee.returned = caller.writer.out().new_label();
-  ++caller.calls.inlined;
+  ++caller.compilation.inlined;
   return callee;
 }
 
@@ -59,7 +59,7 @@ Variable& add_result(Scope& scope, const FunctionCall& call) {
   Variable& result = scope.writer.add_variable(
       type, unknown_sizes(type),
       call.function.effects.reads_target || std::ranges::any_of(call.arguments, &Variable::is_active));
-  result.is_temporary = true;
+  result.mark(&Variable::is_temporary);
   return result;
 }
 
@@ -67,30 +67,34 @@ Variable& add_result(Scope& scope, const FunctionCall& call) {
 void compile_shared(Scope& scope, const FunctionCall& call, const std::shared_ptr<SharedFunction>& shared) {
   CodeWriter& writer = scope.writer;
   const Function& function = call.function;
-  if (function.result)
-    shared->result = &writer.add_variable(*function.result, unknown_sizes(*function.result), true);
-  Extent& extent = shared->extent = {writer.routine().cell_count, 0, writer.routine().value_count, 0};
+  if (function.result) {
+    Variable* const result = &writer.add_variable(*function.result, unknown_sizes(*function.result), true);
+    result->mark(&Variable::is_temporary);
+    shared->result = result;
+  }
+  shared->first_cell = writer.routine().cell_count;
+  shared->first_value = writer.routine().value_count;
   shared->caller = &writer.add_int();
-  Scope callee = enter(scope, call);
+  Scope callee = scope_of(scope, call);
   callee.result = shared->result;
   for (Slot slot = 0; slot < function.argument_count; ++slot) {
     Variable& argument = writer.add_variable(callee.type_of(slot), unknown_sizes(callee.type_of(slot)), true);
-    argument.is_borrowed = true;
+    argument.mark(&Variable::is_borrowed);
     shared->arguments.push_back(callee.variables[slot] = &argument);
   }
-  const Label after = writer.out().new_label(), leave = writer.out().new_label();
+  const Label after = writer.out().new_label(), back = writer.out().new_label();
   writer.out().jump(after);
   writer.out().place(shared->entry);
-  ++scope.calls.open;
+  ++scope.compilation.open_shared;
   compile_body(callee);
-  --scope.calls.open;
-  writer.out().jump(leave);
+  --scope.compilation.open_shared;
+  writer.out().jump(back);
   writer.out().place(after);
-  extent.end_cell = writer.routine().cell_count;
-  extent.end_value = writer.routine().value_count;
+  shared->end_cell = writer.routine().cell_count;
+  shared->end_value = writer.routine().value_count;
 
-  writer.defer([&writer, shared, leave] {
-    writer.out().place(leave);
+  writer.defer([&writer, shared, back] {
+    writer.out().place(back);
     const auto caller = std::get<native::Word>(writer.load_int(*shared->caller));
     for (std::int64_t k = 1; k < std::ssize(shared->returns); ++k)
       writer.out().jump_if(native::Relation::Equal, caller, k, true, shared->returns[k]);
@@ -100,24 +104,26 @@ void compile_shared(Scope& scope, const FunctionCall& call, const std::shared_pt
 
 Variable* call_shared(Scope& scope, const FunctionCall& call) {
   CodeWriter& writer = scope.writer;
-  std::shared_ptr<SharedFunction> shared = scope.calls.shared[&call.function];
+  std::shared_ptr<SharedFunction> shared = scope.compilation.shared[&call.function];
   if (!shared) {
-    shared = scope.calls.shared[&call.function] =
-        std::make_shared<SharedFunction>(SharedFunction{writer.out().new_label()});
+    shared = scope.compilation.shared[&call.function] = std::make_shared<SharedFunction>(
+        SharedFunction{call.function, writer.routine().state_count++, writer.out().new_label()});
     compile_shared(scope, call, shared);
   }
   writer.call([shared, call](Machine& machine) {
-    machine.enter(shared->extent, call.function, shared->arguments, call.arguments);
+    enter(machine, *shared, call.arguments);
     return true;
   });
   writer.store_int(*shared->caller, std::ssize(shared->returns));
   writer.out().jump(shared->entry);
   writer.out().place(shared->returns.emplace_back(writer.out().new_label()));
-  Variable* const result = call.function.result ? &add_result(scope, call) : nullptr;
-  writer.call([shared, result](Machine& machine) {
-    machine.leave(shared->extent, result, shared->result);
+  writer.call([shared](Machine& machine) {
+    leave(machine, *shared);
     return true;
   });
+  if (!call.function.result) return nullptr;
+  Variable* const result = &add_result(scope, call);
+  writer.copy(*result, *shared->result);
   return result;
 }
 
@@ -136,7 +142,7 @@ std::optional<FunctionCall> as_whole_sum(Scope& scope, const HigherOrderCall& su
   for (Slot slot = 0; slot < function.argument_count; ++slot) {
     if (call.arguments[slot]->type != function.frame[slot].type) return std::nullopt;
   }
-  for (Variable* const argument : given) argument->is_temporary = false;
+  for (Variable* const argument : given) argument->mark(&Variable::is_temporary, false);
   return call;
 }
 
@@ -151,14 +157,14 @@ std::optional<FunctionCall> as_call(Scope& scope, const Expression& expression) 
   FunctionCall call{scope.writer.program().functions[user->function], {}, expression.span};
   for (const Expression& argument : user->arguments) {
     call.arguments.push_back(&value_of(scope, argument));
-    call.arguments.back()->is_temporary = false;
+    call.arguments.back()->mark(&Variable::is_temporary, false);
   }
   return call;
 }
 
 Variable* write_call(Scope& scope, const FunctionCall& call) {
   if (!can_be_inlined(scope, call.function)) return call_shared(scope, call);
-  Scope callee = enter(scope, call);
+  Scope callee = scope_of(scope, call);
   if (const Expression* const result = only_result(call.function)) {
     const Statements body = call.function.body;
     compile(callee, body.first(body.size() - 1));
@@ -174,11 +180,11 @@ Variable* write_call(Scope& scope, const FunctionCall& call) {
 void add_call_to_target(Scope& scope, const FunctionCall& call) {
   if (!can_be_inlined(scope, call.function)) {
     return scope.writer.call([result = call_shared(scope, call)](Machine& machine) {
-      machine.add(*machine.routine().target, sum(machine.take(*result).reals()));
+      machine.add_to_target(sum(machine.take(*result).reals()));
       return true;
     });
   }
-  Scope callee = enter(scope, call);
+  Scope callee = scope_of(scope, call);
   callee.total = returned_total(scope.writer.program(), call.function);
   compile_body(callee);
 }

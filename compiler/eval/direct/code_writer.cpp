@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "eval/sizes.hpp"
 #include "eval/usage.hpp"
 
 namespace stanc::eval::direct {
@@ -16,19 +17,19 @@ bool reads_target(const checked::Program& program) {
                              [&](Statements block) { return usage_of(program, block).effects.reads_target; });
 }
 
+/// An empty variable takes a value of any size.
+void learn_sizes(Variable& variable, const Value& value, bool may_change) {
+  for (std::size_t k = 0; k < variable.fields.size(); ++k)
+    learn_sizes(*variable.fields[k], value.fields()[k], may_change);
+  if (!may_change || count_reals(sizes_of(value)) > 0) variable.sizes = sizes_in(value);
+}
+
 bool make_room(Machine& /*machine*/) {
   current_stack->reserve(0, 0);
   return true;
 }
 
 }  // namespace
-
-Step interpreting(Task task) {
-  return [task = std::move(task)](Machine& machine) {
-    machine.interpret(task);
-    return task.delivery != Delivery::Decide || machine.integer(*task.destination) != 0;
-  };
-}
 
 CodeWriter::CodeWriter(std::unique_ptr<Assembler> assembler, const checked::Program& program,
                        const Settings& settings)
@@ -43,20 +44,39 @@ CodeWriter::CodeWriter(std::unique_ptr<Assembler> assembler, const checked::Prog
   for (int k = 0; k <= static_cast<int>(Ending::Failure); ++k) endings_.push_back(out_->new_label());
   routine_->target = &add_variable({}, {}, true);
   routine_->earlier_target = &add_variable({}, {}, true);
+  routine_->call_depth = &add_int();
 }
 
 Variable& CodeWriter::add_variable(const Type& type, std::vector<int> sizes, bool may_be_active) {
   Variable& variable = routine_->variables.emplace_back(Variable{
       type, std::move(sizes), may_be_active && type.kind != Kind::Int && routine_->settings.differentiates});
-  if (variable.is_opaque()) variable.sizes = unknown_sizes(type);
+  variable.number = routine_->variables.size();
+  for (Type field : type.fields) {
+    field.array_rank += type.array_rank;
+    std::vector<int> field_sizes = unknown_sizes(field);
+    std::ranges::copy(variable.sizes, field_sizes.begin());
+    variable.fields.push_back(&add_variable(field, std::move(field_sizes), may_be_active));
+  }
+  if (variable.is_tuple()) return variable;
   variable.cell = routine_->cell_count;
   routine_->cell_count = variable.size_cell(variable.sizes.size());
   if (!variable.is_scalar()) variable.value = routine_->value_count++;
   return variable;
 }
 
+Variable& CodeWriter::add_like(const Type& type, const Value& like, bool may_change, bool may_be_active) {
+  Variable& variable = add_variable(type, unknown_sizes(type), may_be_active);
+  learn_sizes(variable, like, may_change);
+  return variable;
+}
+
 Variable& CodeWriter::add_fixed(const Type& type, Value value) {
-  return routine_->variables.emplace_back(Variable{type, sizes_in(value), false, std::move(value)});
+  Variable& variable =
+      routine_->variables.emplace_back(Variable{type, sizes_in(value), false, std::move(value)});
+  variable.number = routine_->variables.size();
+  for (const Value& field : variable.fixed->fields())
+    variable.fields.push_back(&add_fixed(type_of(field), field));
+  return variable;
 }
 
 WordOrConstant CodeWriter::load_int(const Variable& variable) {
@@ -71,9 +91,13 @@ void CodeWriter::store_int(const Variable& variable, WordOrConstant value) {
 }
 
 void CodeWriter::copy(const Variable& to, const Variable& from) {
+  if (to.is_tuple()) {
+    for (std::size_t k = 0; k < to.fields.size(); ++k) copy(*to.fields[k], *from.fields[k]);
+    return;
+  }
   if (!to.is_scalar()) {
     return call([&to, &from, uses_up = from.is_temporary](Machine& machine) {
-      machine.write(to, uses_up ? machine.take(from) : machine.read(from));
+      machine.copy(to, from, uses_up);
       return true;
     });
   }

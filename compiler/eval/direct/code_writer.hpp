@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "eval/direct/interpreting.hpp"
 #include "eval/direct/scalar_code.hpp"
 #include "eval/direct/strategy.hpp"
 #include "eval/direct/taped_fragment.hpp"
@@ -22,6 +23,7 @@ class CodeWriter {
              const Settings& settings);
 
   native::Assembler& out() { return *out_; }
+  const Registers& registers() const { return registers_; }
   Routine& routine() { return *routine_; }
   const checked::Program& program() const { return routine_->program; }
   /// Whether the order in which the target's terms are added can be seen only in its rounding.
@@ -29,6 +31,8 @@ class CodeWriter {
 
   /// It is active only if it holds reals and the routine differentiates.
   Variable& add_variable(const Type& type, std::vector<int> sizes, bool may_be_active);
+  /// With the sizes of `like`, but for those of empty containers if they `may_change`.
+  Variable& add_like(const Type& type, const Value& like, bool may_change, bool may_be_active);
   Variable& add_fixed(const Type& type, Value value);
   Variable& add_int() { return add_variable({Kind::Int}, {}, false); }
 
@@ -77,8 +81,5 @@ class CodeWriter {
   int open_loops_ = 0;
   bool has_squares_ = false, has_other_work_ = false;
 };
-
-/// The step that has the interpreter do a task.
-Step interpreting(Task task);
 
 }  // namespace stanc::eval::direct

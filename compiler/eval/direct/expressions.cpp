@@ -35,7 +35,7 @@ bool is_plain(const Expression& expression) {
 Variable& add_temporary(Scope& scope, const Expression& expression) {
   Variable& temporary = scope.writer.add_variable(expression.type, unknown_sizes(expression.type),
                                                   reads_active(scope.task(&expression)));
-  temporary.is_temporary = true;
+  temporary.mark(&Variable::is_temporary);
   return temporary;
 }
 
@@ -59,6 +59,63 @@ Variable& truth_of(Scope& scope, const Expression& condition) {
   jump_if(scope, condition, false, after);
   scope.writer.store_int(result, 1);
   scope.writer.out().place(after);
+  return result;
+}
+
+/// For a fragment to store a value of these sizes in.
+void provide_room(Scope& scope, Variable& variable, const Value& like) {
+  constexpr std::size_t kMostPreallocated = 64;
+  for (std::size_t k = 0; k < variable.fields.size(); ++k)
+    provide_room(scope, *variable.fields[k], like.fields()[k]);
+  if (variable.is_scalar() || variable.is_tuple()) return;
+  // Each call of a shared function has Values of its own.
+  variable.is_preallocated = variable.has_known_sizes() && like.reals().size() <= kMostPreallocated &&
+                             scope.compilation.open_shared == 0;
+  if (variable.is_preallocated) return;
+  scope.writer.call([&variable, shape = like.shape()](Machine& machine) {
+    machine.resize(variable, shape);
+    return true;
+  });
+}
+
+/// Null unless the expression is a variable, a field of one or a substitute.
+Variable* variable_for(Scope& scope, const Expression& expression) {
+  if (const auto known = scope.substitutes.find(&expression); known != scope.substitutes.end())
+    return known->second;
+  if (const auto* read = std::get_if<Read>(&expression.node))
+    return scope.variables[read->slot]->is_part_of_target ? nullptr : scope.variables[read->slot];
+  const auto* access = std::get_if<FieldAccess>(&expression.node);
+  const Variable* const tuple = access != nullptr ? variable_for(scope, *access->base) : nullptr;
+  return tuple != nullptr ? tuple->fields[access->field] : nullptr;
+}
+
+/// For an expression that no fragment can hold.
+Variable& interpreted(Scope& scope, const Expression& expression) {
+  const auto* call = std::get_if<BuiltinCall>(&expression.node);
+  std::vector<const Variable*> arguments;
+  for (std::size_t k = 0; call != nullptr && k < call->arguments.size(); ++k)
+    arguments.push_back(scope.substitutes[&call->arguments[k]] = &value_of(scope, call->arguments[k]));
+  Task task = scope.task(&expression);
+  Variable& result = add_temporary(scope, expression);
+  task.delivery = Delivery::Assign;
+  task.destination = &result;
+  // It may be a view, which need not be copied if nothing writes to what it shows.
+  const auto is_written = [](const auto& use) {
+    return use.variable->is_assigned || use.variable->is_preallocated || use.variable->is_tuple();
+  };
+  result.mark(&Variable::is_borrowed, std::ranges::none_of(task.bindings, is_written) &&
+                                          std::ranges::none_of(task.substitutes, is_written));
+
+  // Each container is lent to the call, so none may come twice, or be another's that is set aside.
+  const auto can_be_lent = [&](const Variable* argument) {
+    return argument->fixed || argument->is_scalar() ||
+           (!argument->is_tuple() && std::ranges::count(arguments, argument) == 1 &&
+            scope.compilation.open_shared == 0);
+  };
+  const bool is_direct =
+      call != nullptr && !call->adds_jacobian && std::ranges::all_of(arguments, can_be_lent);
+  scope.writer.call(is_direct ? calling(task, *call, arguments, scope.writer.routine().state_count++)
+                              : interpreting(task));
   return result;
 }
 
@@ -86,32 +143,24 @@ bool reads_active(const Task& task) {
 Variable* try_value(Scope& scope, Task task, const Declared& declared) {
   CodeWriter& writer = scope.writer;
   Variable* variable = nullptr;
-  Shape shape;
+  Value like;
   const std::shared_ptr<Fragment> fragment =
       record_fragment(writer.routine(), task, [&](const Preview& preview) {
         if (preview.is_fixed && !declared.is_assigned) {
           variable = &writer.add_fixed(declared.type, preview.value);
           return;
         }
-        shape = preview.value.shape();
-        const bool may_be_resized = declared.is_replaced && preview.value.reals().empty();
-        variable = &writer.add_variable(
-            declared.type, may_be_resized ? unknown_sizes(declared.type) : sizes_in(preview.value),
-            preview.is_active || declared.is_assigned);
+        like = preview.value;
+        variable = &writer.add_like(declared.type, like, declared.is_replaced,
+                                    preview.is_active || declared.is_assigned);
+        variable->mark(&Variable::is_assigned, declared.is_assigned);
         task.delivery = Delivery::Assign;
         task.destination = variable;
       });
   if (!fragment || variable->fixed) return fragment ? variable : nullptr;
   if (!suits(scope, task, *fragment)) return nullptr;
 
-  // A recursive call sets its caller's Values aside.
-  variable->is_preallocated = !variable->is_scalar() && variable->has_known_sizes() && scope.calls.open == 0;
-  if (!variable->is_scalar() && !variable->is_preallocated) {
-    writer.call([variable, shape](Machine& machine) {
-      machine.resize(*variable, shape);
-      return true;
-    });
-  }
+  provide_room(scope, *variable, like);
   writer.write(fragment, task, interpreting(task));
   return variable;
 }
@@ -137,13 +186,10 @@ bool substitute(Scope& scope, std::span<const Expression* const> operands) {
 }
 
 Variable& value_of(Scope& scope, const Expression& expression) {
-  if (const auto known = scope.substitutes.find(&expression); known != scope.substitutes.end())
-    return *known->second;
-  const auto* read = std::get_if<Read>(&expression.node);
-  if (read != nullptr && !scope.variables[read->slot]->is_part_of_target) return *scope.variables[read->slot];
+  if (Variable* const variable = variable_for(scope, expression)) return *variable;
   const auto try_fragment = [&] {
     Variable* const variable = try_value(scope, scope.task(&expression), {expression.type});
-    if (variable != nullptr) variable->is_temporary = true;
+    if (variable != nullptr) variable->mark(&Variable::is_temporary);
     return variable;
   };
   if (Variable* const variable = try_fragment()) return *variable;
@@ -155,12 +201,7 @@ Variable& value_of(Scope& scope, const Expression& expression) {
   if (substitute(scope, operands_of(expression))) {
     if (Variable* const variable = try_fragment()) return *variable;
   }
-  Task task = scope.task(&expression);
-  Variable& result = add_temporary(scope, expression);
-  task.delivery = Delivery::Assign;
-  task.destination = &result;
-  scope.writer.interpret(task);
-  return result;
+  return interpreted(scope, expression);
 }
 
 void jump_if(Scope& scope, const Expression& condition, bool when, Label to) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/recorder.hpp"
+
 namespace stanc::eval::direct {
 
 const Transfer& Fragment::load_of(NodeId input) const {
@@ -74,6 +76,14 @@ std::vector<bool> Fragment::address_nodes() const {
   for (const Transfer& load : loads) roots.push_back(load.location.anchor);
   for (const Transfer& store : stores) roots.push_back(store.location.anchor);
   return ancestors(std::move(roots), true);
+}
+
+void copy_node(const Graph& graph, NodeId id, Reals operands, std::vector<Real>& copies) {
+  if (graph[id].op <= Op::Linear) copies[id] = reapply(graph, id, operands);
+  if (graph[id].op != Op::Block || graph.block_call(id).abandoned) return;
+  const BlockCall& call = graph.block_call(id);
+  const NodeId block = current_recorder->graph.add_block(call.block, operands, call.output_count);
+  for (NodeId k = 0; k <= call.output_count; ++k) copies[id + k] = Real::of_node(block + k);
 }
 
 }  // namespace stanc::eval::direct

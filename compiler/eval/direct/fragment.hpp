@@ -81,6 +81,9 @@ struct Fragment {
   std::vector<bool> address_nodes() const;
 };
 
+/// Records node `id` of `graph` with other operands, and notes it in `copies`; for a block, its outputs too.
+void copy_node(const Graph& graph, NodeId id, Reals operands, std::vector<Real>& copies);
+
 /// What a recording shows of a task's value.
 struct Preview {
   const Value& value;

@@ -37,36 +37,39 @@ class Memory : public Storage {
 
   std::optional<Value> read(Interpreter& interpreter, const Expression& expression) override {
     if (const Variable* variable = variable_of(expression)) {
-      if (is_by_row(expression)) return gather(*variable, {present_row()}, expression.type.kind);
+      if (is_by_row(expression)) return gather(*variable, {present_row()}, expression.type);
       if (variable->fixed) return variable->fixed;
-      return gather(*variable, {}, expression.type.kind);
+      return gather(*variable, {}, expression.type);
     }
     if (const auto* call = std::get_if<BuiltinCall>(&expression.node)) return measure(*call);
     const auto* indexing = std::get_if<Indexing>(&expression.node);
     const Variable* base =
         indexing != nullptr && !is_by_row(*indexing->base) ? variable_of(*indexing->base) : nullptr;
-    if (base == nullptr || base->is_opaque()) return std::nullopt;
+    if (base == nullptr) return std::nullopt;
     const std::vector<Axis> axes = evaluate(interpreter, *base, indexing->indices);
     if (base->fixed && std::ranges::all_of(axes, &Axis::is_constant)) return part_of(*base->fixed, axes);
-    return gather(*base, choose(*base, axes), expression.type.kind);
+    return gather(*base, choose(*base, axes), expression.type);
   }
 
   bool write(Interpreter& interpreter, const Place& place, const Value& value) override {
-    const Variable* const variable = bound_to(place.slot);
+    const Variable* variable = bound_to(place.slot);
     if (variable == nullptr) return false;
-    if (variable->is_opaque()) throw NeedsValue{};
     if (variable->is_part_of_target) {
       interpreter.add_to_target(value.scalar());
-    } else if (place.path.empty()) {
-      for (std::size_t axis = 0; axis < variable->sizes.size(); ++axis) {
-        if (!require(equal(size_of(*variable, axis), value.shape()[static_cast<int>(axis)])))
-          throw NeedsValue{};
-      }
-      store_all(*variable, value);
-    } else {
-      const auto& indices = std::get<std::vector<Index>>(place.path.front());
-      scatter(*variable, choose(*variable, evaluate(interpreter, *variable, indices)), value);
+      return true;
     }
+    std::vector<Choice> choices;
+    for (const Place::Step& step : place.path) {
+      if (const auto* indices = std::get_if<std::vector<Index>>(&step)) {
+        const std::size_t first_axis = choices.size();
+        std::ranges::move(
+            choose(*variable, evaluate(interpreter, *variable, *indices, first_axis), first_axis),
+            std::back_inserter(choices));
+      } else {
+        variable = variable->fields[std::get<std::size_t>(step)];
+      }
+    }
+    choices.empty() ? replace(*variable, value) : scatter(*variable, std::move(choices), value);
     return true;
   }
 
@@ -87,7 +90,6 @@ class Memory : public Storage {
       case Delivery::None:
         break;
       case Delivery::Assign:
-        if (destination->is_opaque()) throw NeedsValue{};
         store_all(*destination, value);
         break;
       case Delivery::AssignRow:
@@ -119,8 +121,10 @@ class Memory : public Storage {
 
   const Variable* variable_of(const Expression& expression) const {
     if (const Substitute* substitute = task_.substitute_for(expression)) return substitute->variable;
-    const auto* read = std::get_if<Read>(&expression.node);
-    return read != nullptr ? bound_to(read->slot) : nullptr;
+    if (const auto* read = std::get_if<Read>(&expression.node)) return bound_to(read->slot);
+    const auto* access = std::get_if<FieldAccess>(&expression.node);
+    const Variable* const tuple = access != nullptr ? variable_of(*access->base) : nullptr;
+    return tuple != nullptr ? tuple->fields[access->field] : nullptr;
   }
 
   bool is_by_row(const Expression& expression) const {
@@ -133,7 +137,7 @@ class Memory : public Storage {
 
   Real size_of(const Variable& variable, std::size_t axis) {
     if (variable.sizes[axis] != Variable::kUnknown) return variable.sizes[axis];
-    return load({{nullptr, 0.0, variable.size_cell(axis)}, 0.0, true, false});
+    return load({{nullptr, 0.0, variable.first_part().size_cell(axis)}, 0.0, true, false});
   }
 
   static int known_size(const Variable& variable, std::size_t axis) {
@@ -144,15 +148,18 @@ class Memory : public Storage {
   /// The built-ins that read a variable's sizes, and none of its elements.
   std::optional<Value> measure(const BuiltinCall& call) {
     const Variable* const variable = call.arguments.size() == 1 ? variable_of(call.arguments[0]) : nullptr;
-    if (variable == nullptr || variable->fixed || variable->is_scalar() || variable->is_opaque() ||
-        is_by_row(call.arguments[0])) {
+    if (variable == nullptr || variable->fixed || variable->sizes.empty() || is_by_row(call.arguments[0])) {
       return std::nullopt;
     }
     const Kind kind = variable->type.kind;
     const std::size_t last = variable->sizes.size() - 1;
-    if (call.name == "rows") return Value::integer(kind == Kind::RowVector ? 1.0 : size_of(*variable, 0));
-    if (call.name == "cols") return Value::integer(kind == Kind::Vector ? 1.0 : size_of(*variable, last));
-    if (call.name != "size" && call.name != "num_elements") return std::nullopt;
+    if (call.name == "rows")
+      return Value::integer(
+          kind == Kind::RowVector || kind == Kind::ComplexRowVector ? 1.0 : size_of(*variable, 0));
+    if (call.name == "cols")
+      return Value::integer(kind == Kind::Vector || kind == Kind::ComplexVector ? 1.0
+                                                                                : size_of(*variable, last));
+    if (call.name != "size" && (call.name != "num_elements" || variable->is_tuple())) return std::nullopt;
     const std::size_t last_counted = call.name == "size" && variable->type.array_rank > 0 ? 0 : last;
     Real count = size_of(*variable, 0);
     for (std::size_t axis = 1; axis <= last_counted; ++axis) count *= size_of(*variable, axis);
@@ -204,7 +211,7 @@ class Memory : public Storage {
 
   /// Unlike the interpreter's, these axes count from 1 and are unchecked.
   static std::vector<Axis> evaluate(Interpreter& interpreter, const Variable& variable,
-                                    std::span<const Index> indices) {
+                                    std::span<const Index> indices, std::size_t first_axis = 0) {
     std::vector<Axis> axes;
     for (const Index& index : indices) {
       if (index.form == Index::Form::Single) {
@@ -215,8 +222,8 @@ class Memory : public Storage {
         axes.push_back({false, list.size(), 1.0, {list.reals().begin(), list.reals().end()}});
       } else {
         const double first = index.first ? decide(interpreter.scalar(*index.first)) : 1;
-        const double last =
-            index.last ? decide(interpreter.scalar(*index.last)) : known_size(variable, axes.size());
+        const double last = index.last ? decide(interpreter.scalar(*index.last))
+                                       : known_size(variable, first_axis + axes.size());
         const double length = std::clamp(last - first + 1, 0.0, Shape::kMaxCount + 1.0);
         axes.push_back({false, static_cast<int>(length), length > 0 ? first : 1});
       }
@@ -236,13 +243,13 @@ class Memory : public Storage {
     return eval::gather(constants, axes);
   }
 
-  std::vector<Choice> choose(const Variable& variable, Selection axes) {
+  std::vector<Choice> choose(const Variable& variable, Selection axes, std::size_t first_axis = 0) {
     std::vector<Choice> choices;
     for (const Axis& axis : axes) {
       current_recorder->spend(axis.length / 2);
       Choice choice{{}, axis.is_single};
       for (int k = 0; k < axis.length; ++k)
-        choice.positions.push_back(checked_position(variable, choices.size(), axis[k]));
+        choice.positions.push_back(checked_position(variable, first_axis + choices.size(), axis[k]));
       choices.push_back(std::move(choice));
     }
     return choices;
@@ -265,12 +272,9 @@ class Memory : public Storage {
     return shape;
   }
 
-  /// Moves on from the place of a part to that of its element or part at `position`, along `axis`.
-  Transfer descend(Transfer at, std::size_t axis, Position position) {
+  /// Moves on from the place of a part, which has `size` parts itself, to the one of those at `position`.
+  static Transfer descend(Transfer at, Real size, Position position) {
     Location& location = at.location;
-    if (!position.node.is_constant() && position.node.bits() == fragment_.row.bits() && position.shift == -1)
-      at.row_axis = axis;
-    const Real size = axis == 0 ? 1.0 : size_of(*location.container, axis);
     if (size.is_constant()) {
       if (!location.anchor.is(0) && !size.is(1)) location.anchor *= size;
       location.offset *= static_cast<std::int64_t>(size.constant());
@@ -287,17 +291,34 @@ class Memory : public Storage {
   /// Calls visit(transfer) for each chosen element, with the last index fastest.
   void for_each_element(const Transfer& at, std::span<const Choice> choices, std::size_t axis,
                         const auto& visit) {
-    if (axis == choices.size()) return visit(at);
-    for (const Position position : choices[axis].positions)
-      for_each_element(descend(at, axis, position), choices, axis + 1, visit);
+    if (axis == choices.size() && !is_complex(at.location.container->type.kind)) return visit(at);
+    if (axis == choices.size()) {
+      for (const int part : {0, 1}) visit(descend(at, 2.0, {0.0, part}));
+      return;
+    }
+    const Real size = axis == 0 ? 1.0 : size_of(*at.location.container, axis);
+    for (const Position position : choices[axis].positions) {
+      Transfer inner = descend(at, size, position);
+      if (!position.node.is_constant() && position.node.bits() == fragment_.row.bits() &&
+          position.shift == -1)
+        inner.row_axis = axis;
+      for_each_element(inner, choices, axis + 1, visit);
+    }
   }
 
   static Transfer start_of(const Variable& container) {
     return {{&container, 0.0, 0}, 0.0, container.type.kind == Kind::Int, container.is_active};
   }
 
-  Value gather(const Variable& variable, std::vector<Choice> choices, Kind kind) {
-    if (variable.is_opaque()) throw NeedsValue{};
+  /// Of `type`, only the kinds matter.
+  Value gather(const Variable& variable, std::vector<Choice> choices, const Type& type) {
+    const Kind kind = type.kind;
+    if (variable.is_tuple()) {
+      std::vector<Value> fields;
+      for (std::size_t k = 0; k < type.fields.size(); ++k)
+        fields.push_back(gather(*variable.fields[k], choices, type.fields[k]));
+      return Value::tuple(std::move(fields), complete(variable, choices));
+    }
     if (variable.is_scalar()) {
       const Real scalar = load_scalar(variable);
       if (variable.range) ranges_[scalar.node()] = *variable.range;
@@ -313,12 +334,31 @@ class Memory : public Storage {
   }
 
   void scatter(const Variable& variable, std::vector<Choice> choices, const Value& value) {
+    for (std::size_t k = 0; k < variable.fields.size(); ++k)
+      scatter(*variable.fields[k], choices, value.fields()[k]);
+    if (variable.is_tuple()) return;
     if (!(complete(variable, choices) == value.shape())) throw NeedsValue{};
     const Real* next = value.reals().data();
     for_each_element(start_of(variable), choices, 0, [&](const Transfer& at) { store(at, *next++); });
   }
 
+  /// The interpreter decides what becomes of a value of another size.
+  void replace(const Variable& variable, const Value& value) {
+    for (std::size_t k = 0; k < variable.fields.size(); ++k) replace(*variable.fields[k], value.fields()[k]);
+    if (variable.is_tuple()) return;
+    for (std::size_t axis = 0; axis < variable.sizes.size(); ++axis) {
+      // Its stores would be made even in an arm that is not taken.
+      if (!current_recorder->guard.is(1)) known_size(variable, axis);
+      const Real agrees = equal(size_of(variable, axis), value.shape()[static_cast<int>(axis)]);
+      if (agrees.is(0)) throw NeedsValue{};
+      if (!agrees.is_constant()) fragment_.bounds.push_back({agrees, -1, 1.0});
+    }
+    store_all(variable, value);
+  }
+
   void store_all(const Variable& variable, const Value& value) {
+    for (std::size_t k = 0; k < variable.fields.size(); ++k)
+      store_all(*variable.fields[k], value.fields()[k]);
     if (value.reals().size() > Fragment::kMaxNodes) throw TooLarge{};
     Transfer at = start_of(variable);
     if (variable.is_scalar()) at.location = {nullptr, 0.0, variable.cell};

@@ -27,11 +27,13 @@ Outcome Runner::run(const checked::Program& program, Frame& frame, Statements st
 
 std::optional<Exits> run_now(Interpreter& interpreter, Piece piece) {
   Progress& progress = interpreter.progress();
+  if (progress.lacks_native_code) return std::nullopt;
   Settings settings = interpreter.settings().lasting();
   settings.differentiates = current_stack != nullptr;
   if (!progress.calls.empty()) piece.call = progress.calls.front().span;
   std::shared_ptr<const Routine> routine =
       compile(interpreter.program(), interpreter.frame(), piece, settings);
+  progress.lacks_native_code = !routine;
   if (!routine) return std::nullopt;
   const Real earlier_target = routine->reads_target ? progress.target.read() : 0.0;
   try {

@@ -38,6 +38,8 @@ struct Routine {
   /// What it has added to the target, and what was there before.
   const Variable* target = nullptr;
   const Variable* earlier_target = nullptr;
+  /// Of the functions that are not inlined.
+  const Variable* call_depth = nullptr;
   bool reads_target = false;
   bool draws = false;
   /// Null unless it can return a value.

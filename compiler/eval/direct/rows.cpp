@@ -37,7 +37,7 @@ class RowLoop {
       const bool agree =
           std::ranges::all_of(cut, [&](const Variable* each) { return machine.first_size(*each) == count; });
       machine.integer(last) = agree ? count : 0;
-      agree&& count > 0 ? start(machine, count) : machine.interpret(whole);
+      agree&& count > 0 ? start(machine, count) : interpret(machine, whole);
       return true;
     });
     writer_.store_int(*row.row, 1);
@@ -54,10 +54,10 @@ class RowLoop {
   Step interpreting_row() const {
     return [row = row, whole = whole](Machine& machine) {
       try {
-        machine.interpret(row);
+        interpret(machine, row);
       } catch (const EvaluationError&) {
         // The whole expression's message names the element. That of a gradient is never shown.
-        if (!machine.routine().settings.differentiates) machine.interpret(whole);
+        if (!machine.routine().settings.differentiates) interpret(machine, whole);
         throw;
       }
       return true;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <limits>
 
+#include "graph/composites.hpp"
 #include "graph/recorder.hpp"
 
 namespace stanc::eval::direct {
@@ -23,15 +24,53 @@ void add_term_to(const Variable& target, Fragment& fragment) {
   fragment.stores.push_back(transfer);
 }
 
+std::optional<Real> simplify(Op op, Reals x) {
+  const Graph& graph = current_recorder->graph;
+  if (op == Op::Abs && graph.holds(x[0], Op::Neg)) return abs(graph.operands(x[0].node())[0]);
+  return spell_out(op, x);
+}
+
+/// Copies the fragment with its composite functions spelt out, and renames `others` to suit.
+Fragment spelt_out(const Fragment& original, std::span<Real* const> others) {
+  const Graph& graph = original.graph;
+  Fragment fragment{Graph(0),    original.loads,          original.stores, original.bounds,
+                    {},          original.unchecked_ints, original.term,   original.decision,
+                    original.row};
+  const Recorder recorder(fragment.graph, simplify);
+  std::vector<Real> copies(graph.size()), operands;
+  const auto rename = [&](Real& x) { x = x.is_constant() ? x : copies[x.node()]; };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    operands.assign(graph.operands(id).begin(), graph.operands(id).end());
+    std::ranges::for_each(operands, rename);
+    if (graph[id].op == Op::Input) {
+      copies[id] = fragment.graph.add_input();
+    } else {
+      copy_node(graph, id, operands, copies);
+    }
+    if (copies[id].is_constant()) continue;
+    Node& copy = fragment.graph[copies[id].node()];
+    copy.checks = copy.checks | graph[id].checks;
+    if (original.ints.contains(id)) fragment.ints.insert(copies[id].node());
+  }
+  for (auto* const transfers : {&fragment.loads, &fragment.stores}) {
+    for (Transfer& transfer : *transfers) rename(transfer.value), rename(transfer.location.anchor);
+  }
+  for (Bound& bound : fragment.bounds) rename(bound.index), rename(bound.size);
+  std::ranges::for_each(fragment.unchecked_ints, rename);
+  for (Real* const x : {&fragment.term, &fragment.decision, &fragment.row}) rename(*x);
+  for (Real* const x : others) rename(*x);
+  return fragment;
+}
+
 class ScalarCode {
  public:
   ScalarCode(Assembler& out, const Registers& registers, Fragment& fragment)
       : out_(out),
         registers_(registers),
-        fragment_(fragment),
         pushed_(find_pushed(fragment)),
         slopes_(find_slopes(fragment, pushed_)),
-        code_(out, registers, fragment, roots()) {}
+        fragment_(spelt_out(fragment, derivative_nodes())),
+        code_(out, registers, fragment_, roots()) {}
 
   DetoursTaken emit(const Detours& detours, const std::optional<Jump>& jump) {
     const Label if_failed = detours.if_failed;
@@ -81,6 +120,15 @@ class ScalarCode {
     return pushed;
   }
 
+  std::vector<Real*> derivative_nodes() {
+    std::vector<Real*> nodes;
+    for (Real& x : pushed_) nodes.push_back(&x);
+    for (std::vector<Slope>& own : slopes_) {
+      for (Slope& slope : own) nodes.insert(nodes.end(), {&slope.input, &slope.value});
+    }
+    return nodes;
+  }
+
   std::vector<Real> roots() const {
     std::vector<Real> values = fragment_.unchecked_ints;
     values.push_back(fragment_.decision);
@@ -114,7 +162,7 @@ class ScalarCode {
     std::optional<Float> total;
     for (const std::vector<Slope>& own : slopes_) {
       for (const auto [input, slope] : own) {
-        code_.stack_variable(input);
+        code_.stack_variable(input.node());
         if (slope.is_constant()) continue;
         const Float value = code_.number(slope);
         if (!fragment_.graph.holds(slope, Op::Input))
@@ -149,7 +197,7 @@ class ScalarCode {
     for (std::size_t k = 0; k < pushed_.size(); ++k) {
       if (slopes_[k].empty()) continue;
       for (const Slope& slope : slopes_[k]) {
-        Word operand = code_.stack_variable(slope.input);
+        Word operand = code_.stack_variable(slope.input.node());
         // Only the low 32 bits are stored.
         if (&slope == slopes_[k].data())
           operand = out_.compute(WordOp::Or, operand,
@@ -169,9 +217,9 @@ class ScalarCode {
 
   Assembler& out_;
   const Registers& registers_;
-  const Fragment& fragment_;
   std::vector<Real> pushed_;
   std::vector<std::vector<Slope>> slopes_;
+  Fragment fragment_;
   NodeCode code_;
 };
 

@@ -1,7 +1,6 @@
 #include "eval/direct/scope.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 namespace stanc::eval::direct {
 
@@ -10,9 +9,6 @@ using checked::Slot;
 using checked::Statement;
 
 namespace {
-
-/// Spares every later loop a vain compilation.
-std::atomic<bool> lacks_executable_memory = false;
 
 void add_bindings(const Scope& scope, std::span<const Access> accesses, std::vector<Binding>& bindings) {
   for (const Access& access : accesses) {
@@ -36,10 +32,8 @@ void import_variables(Scope& scope, const Frame& frame, Fixed fixed) {
       scope.variables[slot] = &scope.writer.add_fixed(type, value);
       continue;
     }
-    // An empty variable takes a value of any size.
-    Variable& variable =
-        scope.writer.add_variable(type, value.reals().empty() ? unknown_sizes(type) : sizes_in(value), true);
-    variable.is_borrowed = !is_written;
+    Variable& variable = scope.writer.add_like(type, value, true, true);
+    variable.mark(is_written ? &Variable::is_assigned : &Variable::is_borrowed);
     scope.variables[slot] = &variable;
     scope.writer.routine().imports.push_back({slot, &variable, is_written});
   }
@@ -47,9 +41,10 @@ void import_variables(Scope& scope, const Frame& frame, Fixed fixed) {
 
 }  // namespace
 
-Scope::Scope(CodeWriter& writer, Calls& calls, const checked::Function* function, Statements body, Span call)
+Scope::Scope(CodeWriter& writer, Compilation& compilation, const checked::Function* function, Statements body,
+             Span call)
     : writer(writer),
-      calls(calls),
+      compilation(compilation),
       function(function),
       call(call),
       usage(usage_of(writer.program(), body)),
@@ -87,13 +82,13 @@ Task Scope::task(const Expression* expression) const {
 
 std::shared_ptr<const Routine> compile(const checked::Program& program, const Frame& frame,
                                        const Piece& piece, const Settings& settings, Fixed fixed) {
-  if (!settings.compiles || settings.watch || lacks_executable_memory) return nullptr;
+  if (!settings.compiles || settings.watch) return nullptr;
   std::unique_ptr<native::Assembler> assembler = native::Assembler::for_host();
   if (!assembler) return nullptr;
   CodeWriter writer(std::move(assembler), program, settings);
   Routine& routine = writer.routine();
-  Calls calls;
-  Scope scope(writer, calls, frame.function(), piece.statements, piece.call);
+  Compilation compilation;
+  Scope scope(writer, compilation, frame.function(), piece.statements, piece.call);
   routine.reads_target = scope.usage.effects.reads_target;
   import_variables(scope, frame, fixed);
   scope.loop = {writer.ending(Ending::Continue), writer.ending(Ending::Break)};
@@ -110,9 +105,7 @@ std::shared_ptr<const Routine> compile(const checked::Program& program, const Fr
     if (slot && scope.variables[*slot] != nullptr)
       routine.declared.push_back({*slot, scope.variables[*slot]});
   }
-  std::shared_ptr<const Routine> finished = writer.finish();
-  if (!finished) lacks_executable_memory = true;
-  return finished;
+  return writer.finish();
 }
 
 }  // namespace stanc::eval::direct

@@ -6,32 +6,25 @@
 #include <optional>
 #include <vector>
 
+#include "eval/direct/call_stack.hpp"
 #include "eval/direct/code_writer.hpp"
 #include "eval/usage.hpp"
 
 namespace stanc::eval::direct {
 
-/// A function that is compiled once for all its calls, since it is recursive or too much has been inlined.
-struct SharedFunction {
-  native::Label entry;
-  std::vector<const Variable*> arguments = {};
-  const Variable* result = nullptr;
-  /// Holds the position in `returns` of the call under way.
-  const Variable* caller = nullptr;
-  std::vector<native::Label> returns = {};
-  Extent extent = {};
-};
-
 /// Of one routine.
-struct Calls {
+struct Compilation {
+  /// Those that are recursive, or are called once too much has been inlined.
   std::map<const checked::Function*, std::shared_ptr<SharedFunction>> shared;
   int inlined = 0;
   /// How many shared functions are being compiled.
-  int open = 0;
+  int open_shared = 0;
+  bool is_in_folded_loop = false;
 };
 
 struct Scope {
-  Scope(CodeWriter& writer, Calls& calls, const checked::Function* function, Statements body, Span call);
+  Scope(CodeWriter& writer, Compilation& compilation, const checked::Function* function, Statements body,
+        Span call);
 
   const Type& type_of(checked::Slot slot) const;
   bool is_assigned(checked::Slot slot) const { return std::ranges::count(usage.assigned, slot) > 0; }
@@ -43,7 +36,7 @@ struct Scope {
   Task task(const checked::Expression* expression = nullptr) const;
 
   CodeWriter& writer;
-  Calls& calls;
+  Compilation& compilation;
   /// Null for the program's blocks.
   const checked::Function* function;
   Span call;

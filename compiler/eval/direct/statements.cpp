@@ -1,6 +1,7 @@
 // Declarations and control flow.
 #include <algorithm>
 
+#include "eval/direct/folding.hpp"
 #include "eval/direct/patterns.hpp"
 #include "eval/direct/scope.hpp"
 #include "eval/sizes.hpp"
@@ -31,18 +32,32 @@ std::vector<int> lasting_sizes(std::span<const Variable* const> given, bool take
   return sizes;
 }
 
+Shape shape_of(const Machine& machine, std::span<const Variable* const> sizes) {
+  Shape shape;
+  for (const Variable* const size : sizes) shape.push_back(static_cast<int>(machine.integer_value(*size)));
+  return shape;
+}
+
+/// A declaration whose value is at hand, and nearly always has the declared sizes.
+Step initialising(const Task& declaration, std::vector<const Variable*> sizes, const Variable& value) {
+  return [declaration, sizes = std::move(sizes), &value, uses_up = value.is_temporary](Machine& machine) {
+    const auto agree = [&](const Variable* size, int given) { return machine.integer_value(*size) == given; };
+    std::ranges::equal(sizes, machine.container(value).shape(), agree)
+        ? machine.copy(*declaration.destination, value, uses_up)
+        : interpret(machine, declaration);
+    return true;
+  };
+}
+
 /// Reuses the Reals of the last pass.
 Step filling(const Task& declaration, std::vector<const Variable*> sizes) {
   return [declaration, sizes = std::move(sizes)](Machine& machine) {
     const Variable& variable = *declaration.destination;
     try {
-      Shape shape;
-      for (const Variable* const size : sizes)
-        shape.push_back(static_cast<int>(machine.integer_value(*size)));
-      std::ranges::fill(machine.resize(variable, shape),
-                        unassigned({variable.type.kind == Kind::Int ? Kind::Int : Kind::Real, {}}).scalar());
+      std::ranges::fill(machine.resize(variable, shape_of(machine, sizes)),
+                        unassigned_real(variable.type.kind));
     } catch (const EvaluationError&) {
-      machine.interpret(declaration);
+      interpret(machine, declaration);
     }
     return true;
   };
@@ -55,10 +70,14 @@ Variable& declare(Scope& scope, Slot slot, const checked::Declaration* declarati
   if (substitute(scope, operands_of(*scope.statement))) {
     if (Variable* const variable = try_value(scope, scope.task(), declared)) return *variable;
   }
-  const bool has_sizes = declaration != nullptr && declared.type.kind != Kind::Tuple;
+  const bool has_sizes =
+      declaration != nullptr && declared.type.kind != Kind::Tuple && !is_scalar(declared.type);
   std::vector<const Variable*> sizes;
   for (std::size_t axis = 0; has_sizes && axis < declaration->type.sizes.size(); ++axis)
     sizes.push_back(&value_of(scope, declaration->type.sizes[axis]));
+  const checked::Expression* const initial = has_sizes ? declaration->initial.get() : nullptr;
+  const Variable* const value =
+      initial != nullptr ? scope.substitutes[initial] = &value_of(scope, *initial) : nullptr;
   Task task = scope.task();
   Variable& variable =
       scope.writer.add_variable(declared.type,
@@ -67,8 +86,10 @@ Variable& declare(Scope& scope, Slot slot, const checked::Declaration* declarati
                                 declared.is_assigned || reads_active(task));
   task.delivery = Delivery::Assign;
   task.destination = &variable;
-  scope.writer.call(has_sizes && !declaration->initial && !variable.is_opaque() ? filling(task, sizes)
-                                                                                : interpreting(task));
+  variable.mark(&Variable::is_assigned, declared.is_assigned);
+  scope.writer.call(!has_sizes         ? interpreting(task)
+                    : value != nullptr ? initialising(task, sizes, *value)
+                                       : filling(task, sizes));
   return variable;
 }
 
@@ -87,6 +108,22 @@ void compile_pass(Scope& scope, const Statement& body, LoopLabels labels) {
   scope.loop = outer;
 }
 
+void fold_if_possible(Scope& scope, const Statement& body, const LoopWriter& write_loop) {
+  const Usage usage = usage_of(scope.writer.program(), {&body, 1});
+  const auto writes_active = [&](const Access& access) {
+    return access.writes && scope.variables[access.slot]->is_active;
+  };
+  Compilation& compilation = scope.compilation;
+  if (!scope.writer.routine().settings.differentiates || !scope.writer.may_regroup_terms() || usage.returns ||
+      compilation.is_in_folded_loop || compilation.open_shared > 0 ||
+      std::ranges::any_of(usage.accesses, writes_active)) {
+    return write_loop([] {});
+  }
+  compilation.is_in_folded_loop = true;
+  write_folded(scope.writer, write_loop);
+  compilation.is_in_folded_loop = false;
+}
+
 void count(Scope& scope, const checked::For& loop, const Variable& first, const Variable& last) {
   CodeWriter& writer = scope.writer;
   Variable& counter = *(scope.variables[loop.variable] = &writer.add_int());
@@ -101,13 +138,17 @@ void count(Scope& scope, const checked::For& loop, const Variable& first, const 
   Task body = scope.task();
   body.row = &counter;
   const std::shared_ptr<Fragment> fragment = record_fragment(writer.routine(), body);
-  writer.count(body, fragment, last, rows, [&](LoopLabels labels) {
-    if (fragment && suits_one_tape(*fragment)) {
-      writer.write(fragment, body, interpreting(body));
-    } else {
-      compile_pass(scope, *loop.body, labels);
-    }
-  });
+  const auto write_loop = [&](const std::function<void()>& begin_pass) {
+    writer.count(body, fragment, last, rows, [&](LoopLabels labels) {
+      begin_pass();
+      if (fragment && suits_one_tape(*fragment)) {
+        writer.write(fragment, body, interpreting(body));
+      } else {
+        compile_pass(scope, *loop.body, labels);
+      }
+    });
+  };
+  fragment&& lanes_for(*fragment, rows) ? write_loop([] {}) : fold_if_possible(scope, *loop.body, write_loop);
 }
 
 /// `elements` is as as_sequence() gives it.
@@ -132,11 +173,14 @@ void count(Scope& scope, const checked::ForEach& loop, const Variable& elements,
     machine.write(element, machine.read(elements)[static_cast<int>(machine.integer(counter)) - 1]);
     return true;
   };
-  writer.count(fetch, nullptr, last, std::nullopt, [&](LoopLabels labels) {
-    const std::shared_ptr<Fragment> fragment =
-        element.is_scalar() ? record_fragment(writer.routine(), fetch) : nullptr;
-    if (!fragment || !writer.write(fragment, fetch, copy_element)) writer.call(copy_element);
-    compile_pass(scope, *loop.body, labels);
+  fold_if_possible(scope, *loop.body, [&](const std::function<void()>& begin_pass) {
+    writer.count(fetch, nullptr, last, std::nullopt, [&](LoopLabels labels) {
+      begin_pass();
+      const std::shared_ptr<Fragment> fragment =
+          element.is_scalar() ? record_fragment(writer.routine(), fetch) : nullptr;
+      if (!fragment || !writer.write(fragment, fetch, copy_element)) writer.call(copy_element);
+      compile_pass(scope, *loop.body, labels);
+    });
   });
 }
 
@@ -240,7 +284,7 @@ void compile_node(Scope& scope, const checked::ForEach& loop) {
   }
   Variable* elements = &scope.writer.add_variable(container.type, container.sizes, container.is_active);
   if (container.type.array_rank == 0 && rank_of(container.type.kind) == 2) {
-    const Type flat{container.is_opaque() ? Kind::ComplexVector : Kind::Vector};
+    const Type flat{is_complex(container.type.kind) ? Kind::ComplexVector : Kind::Vector};
     elements = &scope.writer.add_variable(flat, unknown_sizes(flat), container.is_active);
   }
   scope.writer.call([elements, &container](Machine& machine) {
@@ -267,9 +311,9 @@ void resume(Scope& scope, const Statement& loop, const Resumption& rest) {
   if (const auto* each = std::get_if<checked::ForEach>(&loop.node)) {
     Variable& elements = writer.add_variable(stanc::type_of(*rest.elements), sizes_in(*rest.elements),
                                              !rest.elements->is_constant());
-    elements.is_borrowed = true;
+    elements.mark(&Variable::is_borrowed);
     writer.call([&elements, value = *rest.elements](Machine& machine) {
-      machine.share(elements, value);
+      machine.write(elements, value);
       return true;
     });
     return count(scope, *each, elements, rest.first);

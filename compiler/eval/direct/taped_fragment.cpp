@@ -18,10 +18,8 @@ bool is_constant(const Location& location) {
   return location.container != nullptr && location.container->fixed;
 }
 
-/// Node `id` with other operands. A sum across a row is spelt out, so that its terms line up with other
-/// rows'.
-Real copy_node(const Graph& graph, NodeId id, Reals operands, bool has_lanes) {
-  if (graph[id].op != Op::Linear || !has_lanes) return reapply(graph, id, operands);
+/// A Linear node as a chain of additions, so that its terms line up with other rows'.
+Real added_in_turn(const Graph& graph, NodeId id, Reals operands) {
   Real total = 0.0;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     ++current_site;
@@ -76,17 +74,32 @@ void TapedFragment::lay_out_inputs() {
   std::uint32_t position = 0;
   for (std::size_t group = 0; group < groups.size(); ++group) {
     first_constant_port_ = inputs_.size();
+    std::ranges::sort(groups[group], {}, [&](const Transfer* load) {
+      const Location& location = load->location;
+      return std::tuple(location.container != nullptr ? location.container->number : 0,
+                        location.anchor.bits(), location.offset);
+    });
     for (const Transfer* load : groups[group]) {
       const NodeId id = load->value.node();
       const bool is_row = load->value.bits() == fragment_->row.bits();
-      inputs_.push_back({anchor_of(load->location), static_cast<std::int32_t>(load->location.offset),
-                         position, by_row[id] ? lanes_ : 1,
-                         is_row            ? Port::Kind::Row
-                         : load->is_word() ? Port::Kind::Word
-                                           : Port::Kind::Real,
-                         load->is_active});
+      const Port::Kind kind = is_row            ? Port::Kind::Row
+                              : load->is_word() ? Port::Kind::Word
+                                                : Port::Kind::Real;
+      const Port port{anchor_of(load->location),
+                      static_cast<std::int32_t>(load->location.offset),
+                      position,
+                      by_row[id] ? lanes_ : 1,
+                      kind,
+                      load->is_active};
+      Port* const last = inputs_.size() > first_constant_port_ ? &inputs_.back() : nullptr;
+      if (last != nullptr && kind == Port::Kind::Real && last->kind == kind && last->anchor == port.anchor &&
+          last->offset + static_cast<std::int32_t>(last->length) == port.offset) {
+        ++last->length;
+      } else {
+        inputs_.push_back(port);
+      }
       input_nodes_.push_back(id);
-      position += inputs_.back().lanes;
+      position += port.lanes;
     }
     *ends[group] = position;
   }
@@ -99,8 +112,11 @@ std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
   std::vector<Real> copies(graph.size()), outputs(stores_.size() * lanes_), terms, operands;
   const auto copy_of = [&](Real x) { return x.is_constant() ? x : copies[x.node()]; };
   for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
-    for (std::size_t k = 0; k < inputs_.size(); ++k)
-      copies[input_nodes_[k]] = inputs[inputs_[k].position + (inputs_[k].lanes > 1 ? lane : 0)];
+    auto node = input_nodes_.begin();
+    for (const Port& port : inputs_) {
+      for (std::uint32_t k = 0; k < port.length; ++k)
+        copies[*node++] = inputs[port.position + k * port.lanes + (port.lanes > 1 ? lane : 0)];
+    }
     current_site = 0;
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (!live[id]) continue;
@@ -108,12 +124,10 @@ std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
       current_site = lanes_ > 1 ? current_site + 1 : graph[id].site;
       operands.clear();
       for (const Real operand : graph.operands(id)) operands.push_back(copy_of(operand));
-      if (graph[id].op == Op::Block) {
-        const BlockCall& call = graph.block_call(id);
-        const NodeId block = current_recorder->graph.add_block(call.block, operands, call.output_count);
-        for (NodeId k = 0; k <= call.output_count; ++k) copies[id + k] = Real::of_node(block + k);
-      } else if (graph[id].op <= Op::Linear) {
-        copies[id] = copy_node(graph, id, operands, lanes_ > 1);
+      if (graph[id].op == Op::Linear && lanes_ > 1) {
+        copies[id] = added_in_turn(graph, id, operands);
+      } else {
+        copy_node(graph, id, operands, copies);
       }
       if (graph[id].checks != Domain::Any) check(copies[id], graph[id].checks, "a value");
     }

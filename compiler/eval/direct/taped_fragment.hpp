@@ -16,8 +16,8 @@ namespace stanc::eval::direct {
 
 class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
  public:
-  /// With several lanes, rows_are_independent() must hold. If `may_regroup_term`, a fragment that only adds
-  /// to the target is compiled as a log density.
+  /// The lanes are 1 or a multiple of 8. With several, rows_are_independent() must hold. If
+  /// `may_regroup_term`, a fragment that only adds to the target is compiled as a log density.
   TapedFragment(std::shared_ptr<const Fragment> fragment, std::uint32_t lanes, bool may_regroup_term,
                 std::uint32_t state);
 
@@ -45,6 +45,8 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
     std::uint32_t lanes;
     enum class Kind : std::uint8_t { Real, Word, Row } kind;
     bool is_active;
+    /// Loads of neighbouring Reals are one port, in which each has its lanes in turn.
+    std::uint32_t length = 1;
   };
   struct Worker;
   class Workers;
@@ -54,12 +56,12 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
   void lay_out_inputs();
   std::vector<Real> instantiate(Reals inputs) const;
   const Tape& tape() const;
-  std::shared_ptr<Workers> workers_of(Machine& machine) const;
+  Workers& workers_of(Machine& machine) const;
 
   bool locate(Worker& worker, Cell* cells, std::int64_t row) const;
   void gather(Worker& worker, std::span<const Port> ports, std::int64_t row) const;
   void take_values(Worker& worker, const double* values) const;
-  bool run_for_outputs(Machine& machine, const std::shared_ptr<Workers>& workers, std::int64_t row) const;
+  bool run_for_outputs(Machine& machine, Workers& workers, std::int64_t row) const;
   std::int64_t add_terms(Machine& machine, std::int64_t first, std::int64_t tiles) const;
   std::optional<double> sum_part(Worker& worker, Cell* cells, const double* values, std::int64_t row,
                                  std::int64_t tiles, AdjointStack::Partial* partials) const;
@@ -76,6 +78,7 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
   std::size_t constant_anchors_ = 0;
   /// The active ones that all rows share, the other active ones, the inactive ones, and those of constants.
   std::vector<Port> inputs_;
+  /// In the order of the inputs.
   std::vector<NodeId> input_nodes_;
   std::uint32_t shared_active_end_ = 0, active_end_ = 0, changeable_end_ = 0, input_count_ = 0;
   std::size_t first_constant_port_ = 0;

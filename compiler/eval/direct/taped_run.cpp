@@ -14,6 +14,23 @@ namespace {
 /// In nanoseconds. Each part has its own total, so the parts decide the rounding, and threads do not.
 constexpr double kPartCost = 40'000;
 
+/// to[k][lane] = rows[lane][offset + k]. The rows are likely to go on at the same pace in the next tile.
+void transpose(Real* const* rows, std::ptrdiff_t offset, std::size_t length, std::size_t lanes,
+               Real* __restrict to) {
+  constexpr std::size_t kLine = 8;
+  const std::uintptr_t ahead =
+      (reinterpret_cast<std::uintptr_t>(rows[1]) - reinterpret_cast<std::uintptr_t>(rows[0])) * lanes;
+  for (std::size_t first = 0; first < lanes; first += kLine) {
+    std::array<const Real*, kLine> block;
+    for (std::size_t lane = 0; lane < kLine; ++lane) block[lane] = rows[first + lane] + offset;
+    for (std::size_t k = 0; k < length; ++k) {
+      __builtin_prefetch(reinterpret_cast<const char*>(block[0] + k * kLine) + ahead);
+#pragma GCC unroll 8
+      for (std::size_t lane = 0; lane < kLine; ++lane) to[k * lanes + first + lane] = block[lane][k];
+    }
+  }
+}
+
 void for_each_in_halves(std::int64_t first, std::int64_t end, const std::function<void(std::int64_t)>& work) {
   if (end - first == 1) return work(first);
   const std::int64_t middle = first + (end - first) / 2;
@@ -41,7 +58,7 @@ struct TapedFragment::Worker {
 };
 
 /// One machine's: its own, and one for each thread that has helped it at the same time.
-class TapedFragment::Workers {
+class TapedFragment::Workers : public std::enable_shared_from_this<Workers> {
  public:
   explicit Workers(const TapedFragment& fragment) : owner(fragment.shared_from_this()), own(fragment) {}
 
@@ -96,10 +113,8 @@ class TapedFragment::Replay : public AdjointStack::Step {
   std::vector<Real*> addresses_;
 };
 
-std::shared_ptr<TapedFragment::Workers> TapedFragment::workers_of(Machine& machine) const {
-  std::shared_ptr<void>& state = machine.state(state_);
-  if (!state) state = std::make_shared<Workers>(*this);
-  return std::static_pointer_cast<Workers>(state);
+TapedFragment::Workers& TapedFragment::workers_of(Machine& machine) const {
+  return machine.state<Workers>(state_, *this);
 }
 
 bool TapedFragment::locate(Worker& worker, Cell* cells, std::int64_t row) const {
@@ -112,8 +127,10 @@ void TapedFragment::gather(Worker& worker, std::span<const Port> ports, std::int
   for (const Port& port : ports) {
     Real* const* const from = &worker.addresses[std::size_t{port.anchor} * lanes_];
     Real* const to = &worker.inputs[port.position];
-    if (port.kind == Port::Kind::Real) [[likely]] {
-      for (std::uint32_t lane = 0; lane < port.lanes; ++lane) to[lane] = from[lane][port.offset];
+    if (port.kind == Port::Kind::Real && port.lanes == 1) {
+      std::copy_n(*from + port.offset, port.length, to);
+    } else if (port.kind == Port::Kind::Real) {
+      transpose(from, port.offset, port.length, port.lanes, to);
     } else if (port.kind == Port::Kind::Word) {
       *to = static_cast<double>(reinterpret_cast<const Cell*>(*from)[port.offset]);
     } else {
@@ -130,11 +147,11 @@ void TapedFragment::take_values(Worker& worker, const double* values) const {
   }
 }
 
-bool TapedFragment::run_for_outputs(Machine& machine, const std::shared_ptr<Workers>& workers,
-                                    std::int64_t row) const {
-  Worker& worker = workers->own;
-  if (!locate(worker, machine.cells(), row)) return false;
-  std::unique_ptr<Replay> replay = has_active_output_ ? std::make_unique<Replay>(workers) : nullptr;
+bool TapedFragment::run_for_outputs(Machine& machine, Workers& workers, std::int64_t row) const {
+  Worker& worker = workers.own;
+  if (!locate(worker, machine.cells().data(), row)) return false;
+  std::unique_ptr<Replay> replay =
+      has_active_output_ ? std::make_unique<Replay>(workers.shared_from_this()) : nullptr;
   if (active_end_ > 0) take_values(worker, current_stack->top().values);
   const Effects effects = immediate_effects;
   const Rng rng = effects.rng != nullptr ? *effects.rng : Rng();
@@ -162,8 +179,7 @@ bool TapedFragment::run_for_outputs(Machine& machine, const std::shared_ptr<Work
     }
   }
   if (!fragment_->term.is(0))
-    machine.add(*machine.routine().target,
-                output(static_cast<std::uint32_t>(worker.outputs.size() - 1), has_active_output_));
+    machine.add_to_target(output(static_cast<std::uint32_t>(worker.outputs.size() - 1), has_active_output_));
   return true;
 }
 
@@ -197,7 +213,7 @@ std::int64_t TapedFragment::rows_to_a_part() const {
 
 /// Each part pushes one variable. Returns how many tiles are done.
 std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std::int64_t tiles) const {
-  const std::shared_ptr<Workers> workers = workers_of(machine);
+  Workers& workers = workers_of(machine);
   const std::int64_t part_size = rows_to_a_part() / lanes_;
   const std::int64_t parts = (tiles + part_size - 1) / part_size;
   const auto tiles_before = [&](std::int64_t part) { return std::min(tiles, part * part_size); };
@@ -210,7 +226,7 @@ std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std:
   std::atomic<std::int64_t> first_failed = parts;
   const auto run_part = [&](Worker& worker, std::int64_t part) {
     const std::optional<double> total =
-        sum_part(worker, machine.cells(), top.values, first + tiles_before(part) * lanes_,
+        sum_part(worker, machine.cells().data(), top.values, first + tiles_before(part) * lanes_,
                  tiles_before(part + 1) - tiles_before(part), top.next + partials_before(part));
     top.values[top.size + part] = total.value_or(0);
     std::int64_t known = first_failed;
@@ -218,13 +234,13 @@ std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std:
     }
   };
   if (parts == 1) {
-    run_part(workers->own, 0);
+    run_part(workers.own, 0);
   } else {
     for_each_in_halves(0, parts, [&](std::int64_t part) {
       if (part > first_failed) return;
-      std::unique_ptr<Worker> worker = workers->take();
+      std::unique_ptr<Worker> worker = workers.take();
       run_part(*worker, part);
-      workers->give_back(std::move(worker));
+      workers.give_back(std::move(worker));
     });
   }
 
@@ -232,8 +248,7 @@ std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std:
   const auto first_variable = static_cast<NodeId>(top.size);
   top.size += done;
   top.next += partials_before(done);
-  for (NodeId part = 0; part < done; ++part)
-    machine.add(*machine.routine().target, Real::of_node(first_variable + part));
+  for (NodeId part = 0; part < done; ++part) machine.add_to_target(Real::of_node(first_variable + part));
   return tiles_before(done);
 }
 
@@ -248,7 +263,7 @@ std::int64_t TapedFragment::run_rows(Machine& machine, std::int64_t first, std::
     if (!std::isfinite(current_stack->value(machine.real(*machine.routine().target)))) return last + 1;
     return first + add_terms(machine, first, tiles) * lanes_;
   }
-  const std::shared_ptr<Workers> workers = workers_of(machine);
+  Workers& workers = workers_of(machine);
   std::int64_t row = first;
   while (row + lanes_ - 1 <= last && run_for_outputs(machine, workers, row)) row += lanes_;
   return row;

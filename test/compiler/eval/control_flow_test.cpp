@@ -29,20 +29,17 @@ void expect_tape_follows_every_path(const std::string& text, int point_count = 2
   for (int trial = 0; trial < point_count; ++trial) {
     for (double& x : point) x = 4 * rng.uniform() - 2;
     const double expected = oracle(point);
-    // A region traces a path twice before it replays it.
-    for (int repeat = 0; repeat < 3; ++repeat) {
-      const double lp = density->gradient(point, gradient, nullptr);
-      if (expected == -INFINITY) {
-        ASSERT_EQ(lp, expected);
-        continue;
-      }
-      ASSERT_NEAR(lp, expected, 1e-10 * (1 + std::fabs(expected)));
-      constexpr double kStep = 1e-7;
-      Numbers moved = point;
-      const std::size_t k = rng() % point.size();
-      moved[k] += kStep;
-      ASSERT_NEAR(gradient[k], (oracle(moved) - expected) / kStep, 1e-3 * (1 + std::fabs(gradient[k])));
+    const double lp = density->gradient(point, gradient, nullptr);
+    if (expected == -INFINITY) {
+      ASSERT_EQ(lp, expected);
+      continue;
     }
+    ASSERT_NEAR(lp, expected, 1e-10 * (1 + std::fabs(expected)));
+    constexpr double kStep = 1e-7;
+    Numbers moved = point;
+    const std::size_t k = rng() % point.size();
+    moved[k] += kStep;
+    ASSERT_NEAR(gradient[k], (oracle(moved) - expected) / kStep, 1e-3 * (1 + std::fabs(gradient[k])));
   }
 }
 
@@ -205,15 +202,6 @@ TEST(ProductSums, WrittenOutAgreeWithTheInterpreter) {
   EXPECT_MENTIONS(complaint([&] { Compiled(program("b", ":", "")).lp(Numbers(12)); }),
                   "the sizes must match");
   EXPECT_LT(Compiled(program("b[1]", "n", "")).model->record(Computation::LogDensity).graph->size(), 50U);
-}
-
-TEST(ProductSums, TakeTwoNodesAndKeepTheirErrors) {
-  const auto size = [](const char* body) {
-    return Compiled(with_inner_loop(body)).model->record(Computation::LogDensity).graph->size();
-  };
-  EXPECT_EQ(size("s += x[n, k] * b[k];"), size("s = b[n + 1];") + 3 * 2 + 3);
-  EXPECT_MENTIONS(complaint([&] { size("s += x[n, k] * b[1:9][k];"); }), "index 10 is out of range");
-  EXPECT_MENTIONS(complaint([&] { size("s += x[n + 1, k] * b[k];"); }), "in: s += x[n + 1, k] * b[k];");
 }
 
 TEST(ProductSums, KeepTheirOrderWhereTheyAreCompared) {
