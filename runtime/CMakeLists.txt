@@ -9,9 +9,6 @@ find_library(CSV_LIBRARY csv REQUIRED)
 target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt Threads::Threads m
                                     PRIVATE asmjit::asmjit cereal::cereal TBB::tbb ${CSV_LIBRARY})
 
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
-endif()
 # These do a program's own arithmetic, in which a product is rounded before it is added.
 set_source_files_properties(graph/op.cpp graph/ordered_sums.cpp tape/interpreter.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

@@ -7,6 +7,8 @@
 #include <numbers>
 
 #include "graph/simd.hpp"
+#include "graph/wide_lane_math.hpp"
+#include "native/processor.hpp"
 
 #ifdef STANC_AVX2
 // glibc's libmvec, by the names that the x86-64 vector function ABI gives it.
@@ -42,6 +44,14 @@ namespace stanc::lanes {
 namespace {
 
 using namespace simd;
+
+#ifdef __x86_64__
+const bool kHasWideRegisters = native::processor_lanes() == 8;
+#define STANC_RETURN_IF_WIDE(count, call) \
+  if (kHasWideRegisters && (count) >= wide::kFewestLanes) return wide::call
+#else
+#define STANC_RETURN_IF_WIDE(count, call)
+#endif
 
 template <class Function>
 [[gnu::flatten]] void map_lanes(const double* x, double* results, std::size_t count, Function function) {
@@ -156,6 +166,28 @@ double log_of_product(const double* x, std::size_t count, double offset) {
   return total;
 }
 
+wide::Excess excess_over_one(const double* x, std::size_t count) {
+  STANC_RETURN_IF_WIDE(count, excess_over_one(x, count));
+  const auto combine = [](auto a, auto b) { return a * (1 + b) + b; };
+  Pack excess = {};
+  Pack other_excess = {};
+  Pack lowest = {};
+  std::size_t i = 0;
+  for (; i + 2 * kWidth <= count; i += 2 * kWidth) {
+    excess = combine(excess, load(x + i));
+    other_excess = combine(other_excess, load(x + i + kWidth));
+    lowest = min(lowest, min(load(x + i), load(x + i + kWidth)));
+  }
+  for (; i < count; i += kWidth) {
+    const Pack value = load_first(x + i, std::min(kWidth, count - i), 0);
+    excess = combine(excess, value);
+    lowest = min(lowest, value);
+  }
+  excess = combine(excess, other_excess);
+  const double total = combine(combine(excess[0], excess[1]), combine(excess[2], excess[3]));
+  return {total, std::min({lowest[0], lowest[1], lowest[2], lowest[3]})};
+}
+
 }  // namespace
 
 #define STANC_UNARY_LANES(name, on_pack)                                          \
@@ -163,10 +195,16 @@ double log_of_product(const double* x, std::size_t count, double offset) {
     map_lanes(arguments[0], results, count, [](Pack x) { return (on_pack)(x); }); \
   }
 
-STANC_UNARY_LANES(exp, exp_of_pack)
+#define STANC_WIDE_UNARY_LANES(name, on_pack)                                     \
+  void name(const double* const* arguments, double* results, std::size_t count) { \
+    STANC_RETURN_IF_WIDE(count, name(arguments[0], results, count));              \
+    map_lanes(arguments[0], results, count, [](Pack x) { return (on_pack)(x); }); \
+  }
+
+STANC_WIDE_UNARY_LANES(exp, exp_of_pack)
+STANC_WIDE_UNARY_LANES(log, STANC_ON_PACK(log))
+STANC_WIDE_UNARY_LANES(log1p, STANC_ON_PACK(log1p))
 STANC_UNARY_LANES(expm1, expm1_of_pack)
-STANC_UNARY_LANES(log, STANC_ON_PACK(log))
-STANC_UNARY_LANES(log1p, STANC_ON_PACK(log1p))
 STANC_UNARY_LANES(sin, STANC_ON_PACK(sin))
 STANC_UNARY_LANES(cos, STANC_ON_PACK(cos))
 STANC_UNARY_LANES(tanh, tanh_of_pack)
@@ -199,24 +237,8 @@ double sum_of_logs(const double* x, std::size_t count) { return log_of_product(x
 // The product is carried as its excess over 1, which keeps the digits of tiny terms. That fails if it
 // overflows or comes near zero, and then some terms are large enough for the plain product to serve.
 double sum_of_log1ps(const double* x, std::size_t count) {
-  const auto combine = [](auto a, auto b) { return a * (1 + b) + b; };
-  Pack excess = {};
-  Pack other_excess = {};
-  Pack lowest = {};
-  std::size_t i = 0;
-  for (; i + 2 * kWidth <= count; i += 2 * kWidth) {
-    excess = combine(excess, load(x + i));
-    other_excess = combine(other_excess, load(x + i + kWidth));
-    lowest = min(lowest, min(load(x + i), load(x + i + kWidth)));
-  }
-  for (; i < count; i += kWidth) {
-    const Pack value = load_first(x + i, std::min(kWidth, count - i), 0);
-    excess = combine(excess, value);
-    lowest = min(lowest, value);
-  }
-  excess = combine(excess, other_excess);
-  const double total = combine(combine(excess[0], excess[1]), combine(excess[2], excess[3]));
-  if (all(lowest * static_cast<double>(count) > -1) && total <= DBL_MAX) return std::log1p(total);
+  const auto [excess, lowest] = excess_over_one(x, count);
+  if (lowest * static_cast<double>(count) > -1 && excess <= DBL_MAX) return std::log1p(excess);
   return log_of_product(x, count, 1);
 }
 

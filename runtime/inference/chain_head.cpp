@@ -5,6 +5,7 @@
 
 #include "inference/chain_files.hpp"
 #include "io/hash.hpp"
+#include "native/processor.hpp"
 
 namespace stanc {
 namespace {
@@ -21,13 +22,13 @@ std::string describe_init(const InitSettings& init) {
 
 std::string describe_build() {
   // The processor chooses between our own code paths, and between those of libm.
-#ifdef __x86_64__
-  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-  const bool has_avx2 = false;
-#endif
+  const int lanes = native::processor_lanes();
   return fmt::format("mini-stanc {}; compiler {}; glibc {}{}", MINI_STANC_BUILD, __VERSION__,
-                     gnu_get_libc_version(), has_avx2 ? "; AVX2" : "");
+                     gnu_get_libc_version(),
+                     lanes == 8   ? "; AVX-512"
+                     : lanes == 4 ? "; AVX2"
+                     : lanes == 2 ? "; NEON"
+                                  : "");
 }
 
 std::string_view stan_name(MetricKind metric) {

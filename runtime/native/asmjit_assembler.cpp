@@ -1,5 +1,7 @@
 #include "native/asmjit_assembler.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
@@ -7,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "native/executable_code.hpp"
+#include "native/processor.hpp"
 #include "native/reuse_registers.hpp"
 
 // Debian's libasmjit.a is built for executables: its own versions of these three cannot be linked into a
@@ -20,14 +23,15 @@ void asmjit::DebugUtils::assertionFailed(const char* file, int line, const char*
 
 namespace stanc::native {
 
-std::unique_ptr<Assembler> Assembler::for_host() {
-#if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return nullptr;
-  return make_x86_assembler(__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
-#elif defined(__aarch64__)
-  return make_aarch64_assembler();
+std::unique_ptr<Assembler> Assembler::for_host() { return VectorAssembler::for_host(kMostLanes); }
+
+std::unique_ptr<VectorAssembler> VectorAssembler::for_host(int most_lanes) {
+  const int lanes = static_cast<int>(std::bit_floor<unsigned>(std::clamp(most_lanes, 0, processor_lanes())));
+  if (lanes == 0) return nullptr;
+#ifdef __x86_64__
+  return make_x86_assembler(lanes);
 #else
-  return nullptr;
+  return make_aarch64_assembler(lanes);
 #endif
 }
 
@@ -47,12 +51,17 @@ void AsmjitAssembler::attach(asmjit::BaseCompiler& compiler) {
 
 std::uint32_t AsmjitAssembler::new_register(asmjit::TypeId type) {
   asmjit::BaseReg fresh;
-  if (compiler_->_newReg(&fresh, type) != asmjit::kErrorOk) throw std::bad_alloc();
+  // Without a name asmjit would format one, which is slow.
+  if (compiler_->_newReg(&fresh, type, "r") != asmjit::kErrorOk) throw std::bad_alloc();
   return fresh.id();
 }
 
 asmjit::BaseReg AsmjitAssembler::any_register(std::uint32_t id) const {
   return {compiler_->virtRegById(id)->signature(), id};
+}
+
+int AsmjitAssembler::lanes_of(Float x) const {
+  return static_cast<int>(compiler_->virtRegById(x.id)->virtSize() / sizeof(double));
 }
 
 Word AsmjitAssembler::in_register(WordOrConstant value) {
@@ -64,13 +73,13 @@ Label AsmjitAssembler::begin_function(std::span<Word> arguments) {
   asmjit::FuncSignatureBuilder signature;
   signature.setRet(asmjit::TypeId::kInt64);
   for (std::size_t k = 0; k < arguments.size(); ++k) signature.addArg(asmjit::TypeId::kInt64);
+  first_register_of_function_ = compiler_->virtRegs().size();
   compiler_->align(asmjit::AlignMode::kCode, 16);
   asmjit::FuncNode* function = compiler_->addFunc(signature);
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     arguments[k] = new_word();
     function->setArg(k, any_register(arguments[k].id));
   }
-  first_register_of_function_ = compiler_->virtRegs().size();
   return {function->labelId()};
 }
 
@@ -114,7 +123,7 @@ Word AsmjitAssembler::call_for_word(const void* function, std::span<const Word> 
 
 Float AsmjitAssembler::call_for_float(const void* function, std::span<const Word> words,
                                       std::span<const Float> floats) {
-  const Float result = new_float();
+  const Float result = new_float(1);
   call(function, asmjit::TypeId::kFloat64, words, floats)->setRet(0, any_register(result.id));
   return result;
 }

@@ -5,11 +5,11 @@
 
 #include <asmjit/core.h>
 
-#include "native/assembler.hpp"
+#include "native/vector_assembler.hpp"
 
 namespace stanc::native {
 
-class AsmjitAssembler : public Assembler {
+class AsmjitAssembler : public VectorAssembler {
  public:
   Label begin_function(std::span<Word> arguments) override;
   void return_word(Word result) override;
@@ -28,7 +28,8 @@ class AsmjitAssembler : public Assembler {
   void attach(asmjit::BaseCompiler& compiler);
 
   Word new_word() { return {new_register(asmjit::TypeId::kInt64)}; }
-  virtual Float new_float() = 0;
+  virtual Float new_float(int lanes) = 0;
+  int lanes_of(Float x) const;
   std::uint32_t new_register(asmjit::TypeId type);
   asmjit::BaseReg any_register(std::uint32_t id) const;
   Word in_register(WordOrConstant value);
@@ -58,7 +59,7 @@ Value pick(Key key, const Value (&values)[kCount]) {
   return values[static_cast<std::size_t>(key)];
 }
 
-std::unique_ptr<Assembler> make_x86_assembler(bool has_avx512);
-std::unique_ptr<Assembler> make_aarch64_assembler();
+std::unique_ptr<VectorAssembler> make_x86_assembler(int lanes);
+std::unique_ptr<VectorAssembler> make_aarch64_assembler(int lanes);
 
 }  // namespace stanc::native

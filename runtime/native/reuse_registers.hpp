@@ -7,7 +7,7 @@
 namespace stanc::native {
 
 /// Renames the virtual registers of the compiler's open function, from the given index on, so that those
-/// which live between two labels share names. The first mention of each must set it.
+/// which live between two labels share names. The first mention of each, but for arguments, must set it.
 ///
 /// asmjit's allocator takes time and memory in proportion to registers times blocks, gives each register a
 /// place of its own on the stack, and keeps a copy whose source dies. This spares it all three.

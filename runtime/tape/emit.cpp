@@ -122,7 +122,8 @@ class Emitter {
     }
     const std::uint32_t widest = kWidestTile / (columns <= 7 ? 1 : columns <= 14 ? 2 : 4);
     const std::uint32_t tiles = (kernel_.lanes + widest - 1) / widest;
-    tile_ = kernel_.lanes >= kFewestAlignedItems ? widest : ((kernel_.lanes + tiles - 1) / tiles + 3) / 4 * 4;
+    tile_ = kernel_.lanes >= kFewestAlignedItems ? widest
+                                                 : round_up((kernel_.lanes + tiles - 1) / tiles, kCacheLine);
     constants_per_tile_ = constants.size() * tile_;
 
     auto values = std::make_shared<std::vector<double>>(constants_per_tile_ * tiles);

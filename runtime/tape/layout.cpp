@@ -77,7 +77,8 @@ Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule,
     batch_slots_[id] =
         program.allocate(is_block ? graph.block_call(first_node(id)).output_count : batch.lanes);
   }
-  program.value_count = (program.memory_size + 3) / 4 * 4;
+  program.value_count =
+      static_cast<Slot>(round_up(program.memory_size, program.memory_size < kCacheLine ? 4 : kCacheLine));
   program.memory_size = program.value_count;
   if (program.mode != TapeMode::Values) program.allocate(program.value_count);
   program.failures = program.allocate(1);

@@ -20,7 +20,7 @@ void append_slot(std::vector<SlotList::Run>& runs, std::uint32_t position, Slot 
 }
 
 Slot Program::allocate(std::size_t count) {
-  const std::size_t start = count < 4 ? memory_size : (memory_size + 3) / 4 * 4;
+  const std::size_t start = round_up(memory_size, count < 4 ? 1 : count < kCacheLine ? 4 : kCacheLine);
   if (start + count > kMostSlots)
     throw EvaluationError("the model is too large: its tape needs more than 2 GB");
   memory_size = static_cast<Slot>(start + count);

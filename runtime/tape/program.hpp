@@ -17,6 +17,13 @@ namespace stanc {
 /// An index into a workspace's memory.
 using Slot = std::uint32_t;
 
+/// Tiles and long columns begin at multiples of this, so that no vector register straddles two cache lines.
+inline constexpr std::uint32_t kCacheLine = 8;
+
+constexpr std::size_t round_up(std::size_t count, std::size_t step) {
+  return (count + step - 1) / step * step;
+}
+
 enum class Space : std::uint8_t {
   /// One slot, the same for every lane.
   Scalar,
@@ -210,7 +217,7 @@ struct Program {
   /// Those that share the split steps, or null.
   Ranks* ranks = nullptr;
   /// Keeps the passes' native code alive.
-  std::shared_ptr<const void> native_memory;
+  std::vector<std::shared_ptr<const void>> native_memory;
 
   Slot adjoint(Slot value) const { return value_count + value; }
   /// Takes further memory. Columns are aligned for vector instructions.

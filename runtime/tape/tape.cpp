@@ -79,7 +79,7 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   recording.graph.reset();
   program->cost = cost_of(*program);
   if (mode == TapeMode::LogDensity) split_large_steps(*program, options.splitting);
-  if (options.native_code) compile_native_code(*program);
+  if (options.native_code) compile_native_code(*program, options.most_lanes);
   if (options.ranks != nullptr) keep_share(*program, *options.ranks);
   program_ = std::move(program);
 }

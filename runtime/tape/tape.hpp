@@ -34,6 +34,8 @@ struct TapeOptions {
   bool collapse_squares = true;
   bool batch = true;
   bool native_code = true;
+  /// Native code uses the processor's widest registers that hold no more doubles than this.
+  int most_lanes = 8;
   Splitting splitting = Splitting::WhereItPays;
   /// If set, each of these builds the same log density, and keeps its share of it.
   Ranks* ranks = nullptr;

@@ -1,60 +1,92 @@
 #include "tape/native/select.hpp"
 
-#include <algorithm>
 #include <initializer_list>
-#include <map>
 
 namespace stanc::native {
 namespace {
 
 constexpr std::uint32_t kNone = ~std::uint32_t{0};
 
-// Intel's encodings. "Not equal" holds for NaN, and the others do not.
-constexpr std::uint8_t kEqual = 0x00;
-constexpr std::uint8_t kNotEqual = 0x04;
-constexpr std::uint8_t kLess = 0x11;
-constexpr std::uint8_t kLessEqual = 0x12;
-constexpr std::uint8_t kRoundDown = 0x09;
-constexpr std::uint8_t kRoundToZero = 0x0B;
-
 bool is(const Instruction& instruction, Op op) {
   return instruction.kind == Instruction::Kind::Compute && instruction.op == op;
+}
+
+bool is_product(const Instruction& instruction) {
+  return is(instruction, Op::Mul) || is(instruction, Op::Square);
+}
+
+bool compares(const Instruction& instruction) {
+  return instruction.kind == Instruction::Kind::Compute && is_comparison(instruction.op);
+}
+
+Relation relation_of(Op op) {
+  return op == Op::Less        ? Relation::Less
+         : op == Op::LessEqual ? Relation::LessEqual
+         : op == Op::Equal     ? Relation::Equal
+                               : Relation::NotEqual;
 }
 
 class Selector {
  public:
   Selector(const Pass& pass, Program& program)
-      : pass_(pass), program_(program), values_(pass.code.size(), kNone), masks_(values_) {
-    // A product whose one user is a free sum is left for that sum to absorb.
-    std::vector<std::uint32_t> uses(pass.code.size());
-    for (const Instruction& instruction : pass.code) {
-      const bool is_sum = instruction.kind == Instruction::Kind::Accumulate || is(instruction, Op::Add) ||
-                          is(instruction, Op::Sub);
-      const bool absorbs = is_sum && instruction.role != Instruction::Role::AsWritten;
-      for (const std::uint32_t operand : pass.operands(instruction)) uses[operand] += absorbs ? 1 : 2;
-    }
-    selection_.operations.reserve(pass.code.size());
-    for (std::uint32_t index = 0; index < pass.code.size(); ++index) {
-      if (uses[index] != 1 || !(is(pass.code[index], Op::Mul) || is(pass.code[index], Op::Square)))
-        translate(index);
-    }
-  }
+      : pass_(pass), program_(program), values_(pass.code.size(), kNone) {}
 
-  Selection take() { return std::move(selection_); }
+  Selection select() && {
+    const std::vector<bool> is_left_to_users = find_absorbed();
+    selection_.operations.reserve(pass_.code.size());
+    for (std::uint32_t index = 0; index < pass_.code.size(); ++index) {
+      if (!is_left_to_users[index]) value(index);
+    }
+    return std::move(selection_);
+  }
 
  private:
-  std::uint32_t add(Code code, std::initializer_list<std::uint32_t> operands, std::uint8_t immediate = 0,
-                    Address address = {}) {
-    Operation operation{code, static_cast<std::uint8_t>(operands.size()), immediate, {}, address};
-    std::ranges::copy(operands, operation.operands.begin());
-    selection_.operations.push_back(operation);
-    return static_cast<std::uint32_t>(selection_.operations.size() - 1);
+  struct Condition {
+    Relation relation;
+    std::uint32_t a;
+    std::uint32_t b;
+  };
+
+  /// The instruction whose value an Accumulate adds or, if that was negated, subtracts.
+  std::uint32_t term_of(const Instruction& accumulate) const {
+    const Instruction& added = pass_.code[accumulate.operands[0]];
+    return is(added, Op::Neg) ? added.operands[0] : accumulate.operands[0];
   }
 
-  std::uint32_t constant(double value) {
-    const auto [entry, is_new] = constants_.try_emplace(Real(value).bits());
-    if (is_new) entry->second = add(Code::Load, {}, 0, program_.constant(value));
-    return entry->second;
+  /// Comparisons, negations that are only accumulated, and products whose one user is a free sum.
+  std::vector<bool> find_absorbed() const {
+    // A use that cannot absorb a product counts twice.
+    std::vector<std::uint32_t> uses(pass_.code.size());
+    std::vector<bool> absorbed(uses.size());
+    for (std::size_t k = uses.size(); k-- > 0;) {
+      const Instruction& instruction = pass_.code[k];
+      const bool is_idle = uses[k] == 0 && is(instruction, Op::Neg);
+      absorbed[k] = is_idle || compares(instruction) || (uses[k] == 1 && is_product(instruction));
+      const bool is_free = instruction.role != Instruction::Role::AsWritten;
+      if (instruction.kind == Instruction::Kind::Accumulate) {
+        uses[term_of(instruction)] += is_free ? 1 : 2;
+      } else if (!is_idle) {
+        const bool absorbs = is_free && (is(instruction, Op::Add) || is(instruction, Op::Sub));
+        for (const std::uint32_t operand : pass_.operands(instruction)) uses[operand] += absorbs ? 1 : 2;
+      }
+    }
+    return absorbed;
+  }
+
+  std::uint32_t add_on(Operation::Action action, std::span<const std::uint32_t> operands) {
+    selection_.operations.push_back({action, static_cast<std::uint32_t>(selection_.all_operands.size()),
+                                     static_cast<std::uint32_t>(operands.size())});
+    for (const std::uint32_t operand : operands) selection_.all_operands.push_back(operand);
+    return static_cast<std::uint32_t>(selection_.operations.size() - 1);
+  }
+  std::uint32_t add(Operation::Action action, std::initializer_list<std::uint32_t> operands = {}) {
+    return add_on(action, operands);
+  }
+
+  std::uint32_t truth_value(bool truth) {
+    std::uint32_t& loaded = truth_values_[truth ? 1 : 0];
+    if (loaded == kNone) loaded = add(operation::Load{program_.constant(truth ? 1 : 0)});
+    return loaded;
   }
 
   bool is_zero(std::uint32_t index) const {
@@ -64,19 +96,18 @@ class Selector {
   }
 
   std::uint32_t value(std::uint32_t index) {
-    if (values_[index] == kNone && masks_[index] != kNone)
-      values_[index] = add(Code::And, {masks_[index], constant(1)});
-    if (values_[index] == kNone) translate(index);
+    if (values_[index] == kNone) values_[index] = translate(pass_.code[index]);
     return values_[index];
   }
 
-  std::uint32_t mask(std::uint32_t index) {
-    if (masks_[index] == kNone) masks_[index] = add(Code::Compare, {value(index), constant(0)}, kNotEqual);
-    return masks_[index];
+  Condition condition(std::uint32_t index) {
+    const Instruction& instruction = pass_.code[index];
+    if (!compares(instruction)) return {Relation::NotEqual, value(index), truth_value(false)};
+    return {relation_of(instruction.op), value(instruction.operands[0]), value(instruction.operands[1])};
   }
 
   bool is_pending_product(std::uint32_t index) const {
-    return values_[index] == kNone && masks_[index] == kNone;
+    return values_[index] == kNone && is_product(pass_.code[index]);
   }
   std::uint32_t left_factor(std::uint32_t product) {
     return value(pass_.operands(pass_.code[product]).front());
@@ -86,12 +117,19 @@ class Selector {
   }
 
   std::uint32_t sum(std::uint32_t a, std::uint32_t b, bool subtracts) {
-    if (is_pending_product(b)) {
-      return add(subtracts ? Code::NegMulAdd : Code::MulAdd, {left_factor(b), right_factor(b), value(a)});
-    }
+    if (is_pending_product(b))
+      return add(subtracts ? FusedOp::NegMulAdd : FusedOp::MulAdd,
+                 {left_factor(b), right_factor(b), value(a)});
     if (is_pending_product(a))
-      return add(subtracts ? Code::MulSub : Code::MulAdd, {left_factor(a), right_factor(a), value(b)});
-    return add(subtracts ? Code::Sub : Code::Add, {value(a), value(b)});
+      return add(subtracts ? FusedOp::MulSub : FusedOp::MulAdd, {left_factor(a), right_factor(a), value(b)});
+    return add(subtracts ? BinaryOp::Sub : BinaryOp::Add, {value(a), value(b)});
+  }
+
+  std::uint32_t choice(Condition test, std::uint32_t if_true, std::uint32_t if_false) {
+    const auto [relation, a, b] = test;
+    if (is_zero(if_false)) return add(operation::SelectOrZero{relation, true}, {a, b, value(if_true)});
+    if (is_zero(if_true)) return add(operation::SelectOrZero{relation, false}, {a, b, value(if_false)});
+    return add(operation::Select{relation}, {a, b, value(if_true), value(if_false)});
   }
 
   std::uint32_t compute(Op op, std::uint32_t a, std::uint32_t b, std::uint32_t c) {
@@ -100,88 +138,69 @@ class Selector {
       case Op::Sub:
         return sum(a, b, op == Op::Sub);
       case Op::Mul:
-        return add(Code::Mul, {value(a), value(b)});
+        return add(BinaryOp::Mul, {value(a), value(b)});
       case Op::Square:
-        return add(Code::Mul, {value(a), value(a)});
+        return add(BinaryOp::Mul, {value(a), value(a)});
       case Op::Div:
-        return add(Code::Div, {value(a), value(b)});
+        return add(BinaryOp::Div, {value(a), value(b)});
       case Op::Larger:
-        return add(Code::Max, {value(a), value(b)});
+        return add(BinaryOp::Larger, {value(a), value(b)});
       case Op::Neg:
-        return add(Code::Xor, {value(a), constant(-0.0)});
+        return add(UnaryOp::Neg, {value(a)});
       case Op::Abs:
-        return add(Code::AndNot, {constant(-0.0), value(a)});
+        return add(UnaryOp::Abs, {value(a)});
       case Op::Sqrt:
-        return add(Code::Sqrt, {value(a)});
+        return add(UnaryOp::Sqrt, {value(a)});
       case Op::Floor:
+        return add(UnaryOp::Floor, {value(a)});
       case Op::Trunc:
-        return add(Code::Round, {value(a)}, op == Op::Floor ? kRoundDown : kRoundToZero);
+        return add(UnaryOp::Trunc, {value(a)});
       case Op::Select:
-        if (is_zero(c)) return add(Code::And, {mask(a), value(b)});
-        if (is_zero(b)) return add(Code::AndNot, {mask(a), value(c)});
-        return add(Code::Blend, {mask(a), value(b), value(c)});
+        return choice(condition(a), b, c);
       default:
-        const std::uint8_t predicate = op == Op::Less        ? kLess
-                                       : op == Op::LessEqual ? kLessEqual
-                                       : op == Op::Equal     ? kEqual
-                                                             : kNotEqual;
-        return add(Code::Compare, {value(a), value(b)}, predicate);
+        return add(operation::SelectOrZero{relation_of(op), true}, {value(a), value(b), truth_value(true)});
     }
   }
 
-  void translate(std::uint32_t index) {
-    const Instruction& instruction = pass_.code[index];
-    const auto [a, b, c] = instruction.operands;
-    switch (instruction.kind) {
-      case Instruction::Kind::Load:
-        values_[index] = add(Code::Load, {}, 0, instruction.address);
-        break;
-      case Instruction::Kind::Compute:
-        (is_comparison(instruction.op) ? masks_ : values_)[index] = compute(instruction.op, a, b, c);
-        break;
-      case Instruction::Kind::Store:
-        add(Code::Store, {value(a)}, 0, instruction.address);
-        break;
-      case Instruction::Kind::Accumulate:
-        if (is_pending_product(a)) {
-          add(Code::Accumulate, {left_factor(a), right_factor(a)}, 0, instruction.address);
-        } else {
-          add(Code::Accumulate, {value(a)}, 0, instruction.address);
-        }
-        break;
-      case Instruction::Kind::Call:
-        values_[index] = call(instruction);
-        break;
-    }
+  std::uint32_t accumulate(const Instruction& instruction) {
+    const std::uint32_t term = term_of(instruction);
+    const operation::Accumulate action{instruction.address, term != instruction.operands[0]};
+    return is_pending_product(term) ? add(action, {left_factor(term), right_factor(term)})
+                                    : add(action, {value(term)});
   }
 
   std::uint32_t call(const Instruction& instruction) {
     std::vector<std::uint32_t> arguments;
     for (const std::uint32_t operand : pass_.operands(instruction)) arguments.push_back(value(operand));
-    const std::uint32_t index =
-        add(Code::Call, {static_cast<std::uint32_t>(selection_.long_arguments.size())});
-    Operation& operation = selection_.operations.back();
-    operation.arity = instruction.arity;
-    operation.function = instruction.function;
-    if (arguments.size() <= 3) {
-      std::ranges::copy(arguments, operation.operands.begin());
-    } else {
-      std::ranges::copy(arguments, std::back_inserter(selection_.long_arguments));
+    return add_on(operation::Call{instruction.function}, arguments);
+  }
+
+  std::uint32_t translate(const Instruction& instruction) {
+    const auto [a, b, c] = instruction.operands;
+    switch (instruction.kind) {
+      case Instruction::Kind::Load:
+        return add(operation::Load{instruction.address});
+      case Instruction::Kind::Compute:
+        return compute(instruction.op, a, b, c);
+      case Instruction::Kind::Store:
+        return add(operation::Store{instruction.address}, {value(a)});
+      case Instruction::Kind::Accumulate:
+        return accumulate(instruction);
+      default:
+        return call(instruction);
     }
-    return index;
   }
 
   const Pass& pass_;
   Program& program_;
-  /// For each instruction, the operation that gives its value, and the one that gives it as a mask.
+  /// For each instruction, the operation that gives its value.
   std::vector<std::uint32_t> values_;
-  std::vector<std::uint32_t> masks_;
-  std::map<std::uint64_t, std::uint32_t> constants_;
+  std::array<std::uint32_t, 2> truth_values_ = {kNone, kNone};
   Selection selection_;
 };
 
 }  // namespace
 
-Selection select_operations(const Pass& pass, Program& program) { return Selector(pass, program).take(); }
+Selection select_operations(const Pass& pass, Program& program) { return Selector(pass, program).select(); }
 
 }  // namespace stanc::native

@@ -1,66 +1,67 @@
-// Instruction selection: from a pass's code to the operations that AVX2 has, still on unlimited registers.
+// Instruction selection: from a pass's code to the operations of a VectorAssembler, for any processor and
+// any number of lanes.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <span>
+#include <variant>
 #include <vector>
 
+#include "native/vector_assembler.hpp"
 #include "tape/program.hpp"
 
 namespace stanc::native {
 
-enum class Code : std::uint8_t {
-  /// Emits nothing: the value is read where it is used.
-  Load,
-  Store,
-  /// memory += a, or memory += a × b
-  Accumulate,
-  Call,
-  Add,
-  Sub,
-  Mul,
-  Div,
-  Max,
-  And,
-  AndNot,
-  Xor,
-  /// All ones where the predicate holds.
-  Compare,
-  Sqrt,
-  Round,
-  /// a ? b : c
-  Blend,
-  /// a × b + c
-  MulAdd,
-  /// a × b - c
-  MulSub,
-  /// c - a × b
-  NegMulAdd,
+namespace operation {
+
+/// Costs nothing by itself: the value is read where it is used.
+struct Load {
+  Address from;
+};
+struct Store {
+  Address to;
+};
+/// memory ± a, or memory ± a × b
+struct Accumulate {
+  Address to;
+  bool subtracts;
+};
+struct Call {
+  const Primitive* function;
+};
+/// relation(a, b) ? c : d
+struct Select {
+  Relation relation;
+};
+/// relation(a, b) == when ? c : 0
+struct SelectOrZero {
+  Relation relation;
+  bool when;
 };
 
+}  // namespace operation
+
+/// As with an Instruction, its result is known by its position.
 struct Operation {
-  Code code;
-  std::uint8_t arity = 0;
-  /// The predicate of a Compare, or the mode of a Round.
-  std::uint8_t immediate = 0;
-  /// As in Instruction.
-  std::array<std::uint32_t, 3> operands = {};
-  Address address = {};
-  const Primitive* function = nullptr;
+  using Action = std::variant<operation::Load, operation::Store, operation::Accumulate, operation::Call,
+                              operation::Select, operation::SelectOrZero, UnaryOp, BinaryOp, FusedOp>;
+  Action action;
+  /// Into Selection::all_operands.
+  std::uint32_t first_operand;
+  std::uint32_t arity;
 };
 
 struct Selection {
   std::vector<Operation> operations;
-  std::vector<std::uint32_t> long_arguments;
+  std::vector<std::uint32_t> all_operands;
 
   std::span<const std::uint32_t> operands(const Operation& operation) const {
-    if (operation.arity <= 3) return {operation.operands.data(), operation.arity};
-    return {&long_arguments[operation.operands[0]], operation.arity};
+    return std::span(all_operands).subspan(operation.first_operand, operation.arity);
   }
 };
 
-/// Fuses products into the free sums that use them, and keeps comparisons as masks. Constants go to
-/// `program`.
+/// Fuses products into the free sums that use them, and comparisons into selects. Constants go to `program`.
 Selection select_operations(const Pass& pass, Program& program);
 
 }  // namespace stanc::native

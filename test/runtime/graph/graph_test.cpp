@@ -7,6 +7,8 @@
 #include "graph/lane_math.hpp"
 #include "graph/plain_evaluator.hpp"
 #include "graph/value.hpp"
+#include "graph/wide_lane_math.hpp"
+#include "native/processor.hpp"
 
 namespace stanc {
 namespace {
@@ -118,6 +120,37 @@ TEST(LaneMath, MatchesScalarFunctionsAtEveryScale) {
   compare(lanes::log1p, log1p);
   compare(lanes::lgamma, lgamma);
   compare(lanes::digamma, digamma);
+}
+
+TEST(LaneMath, IsRightToTheLastPlacesAtEveryLength) {
+  std::vector<double> x = {0,      -0.0,   1,       -1,     INFINITY, -INFINITY, NAN,
+                           5e-324, 1e-310, 1.7e308, 709.78, 709.79,   -745};
+  for (double value = 1e-20; value < 1e4; value *= 1.003)
+    x.insert(x.end(), {value, -value, 1 + value, 1 - value, value - 1});
+  // libmvec promises four units. Our own functions for AVX-512 do better.
+  const auto compare = [&](auto on_lanes, long double (*exact)(long double)) {
+    for (const std::size_t count : {3, 13, 16, 23}) {
+      const double units = native::processor_lanes() == 8 && count >= lanes::wide::kFewestLanes ? 1.25 : 4;
+      for (const double* argument = x.data(); argument + count <= x.data() + x.size(); argument += count) {
+        std::vector<double> got(count + 1, 7);
+        on_lanes(&argument, got.data(), count);
+        ASSERT_EQ(got.back(), 7);
+        for (std::size_t i = 0; i < count; ++i) {
+          const long double want = exact(argument[i]);
+          const double size = std::fabs(static_cast<double>(want));
+          if (std::isfinite(size)) {
+            ASSERT_LE(std::fabs(got[i] - want) / (std::nextafter(size, INFINITY) - size), units)
+                << argument[i];
+          } else {
+            ASSERT_EQ(to_string(got[i]), to_string(static_cast<double>(want))) << argument[i];
+          }
+        }
+      }
+    }
+  };
+  compare(lanes::exp, std::exp);
+  compare(lanes::log, std::log);
+  compare(lanes::log1p, std::log1p);
 }
 
 TEST(LaneMath, LogsOfProductsNeitherUnderflowNorLoseSmallTerms) {

@@ -1,17 +1,18 @@
-#include "native/assembler.hpp"
-
 #include <array>
 #include <bit>
 #include <cmath>
 #include <fstream>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <random>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include <gtest/gtest.h>
+
+#include "native/vector_assembler.hpp"
 
 namespace stanc::native {
 namespace {
@@ -31,15 +32,16 @@ bool holds(Relation relation, auto a, auto b) {
   return std::array{a < b, a <= b, a == b, a != b}[static_cast<std::size_t>(relation)];
 }
 
-class AssemblerTest : public testing::Test {
+/// The parameter is the widest register, which on x86-64 chooses between AVX2 and AVX-512.
+class AssemblerTest : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
     if (Assembler::for_host() == nullptr) GTEST_SKIP() << "no code generator for this processor";
   }
 
   /// Compiles and runs a function of one pointer.
-  static std::int64_t run(void* memory, const std::function<Word(Assembler&, Word)>& body) {
-    const auto out = Assembler::for_host();
+  static std::int64_t run(void* memory, const std::function<Word(VectorAssembler&, Word)>& body) {
+    const auto out = VectorAssembler::for_host(GetParam());
     std::array<Word, 1> arguments;
     const Label function = out->begin_function(arguments);
     out->return_word(body(*out, arguments[0]));
@@ -68,7 +70,7 @@ class AssemblerTest : public testing::Test {
   }
 };
 
-TEST_F(AssemblerTest, ComputesOnWords) {
+TEST_P(AssemblerTest, ComputesOnWords) {
   for (const std::int64_t a : kWords) {
     for (const std::int64_t b : kWords) {
       const auto expect = [&](WordOp op, std::int64_t expected) {
@@ -89,7 +91,7 @@ TEST_F(AssemblerTest, ComputesOnWords) {
   }
 }
 
-TEST_F(AssemblerTest, ComputesOnDoubles) {
+TEST_P(AssemblerTest, ComputesOnDoubles) {
   for (const double a : kNumbers) {
     for (const auto& [op, expected] :
          {std::pair(UnaryOp::Neg, -a), std::pair(UnaryOp::Abs, std::abs(a)),
@@ -110,7 +112,7 @@ TEST_F(AssemblerTest, ComputesOnDoubles) {
   }
 }
 
-TEST_F(AssemblerTest, RoundsAProductBeforeItIsAdded) {
+TEST_P(AssemblerTest, RoundsAProductBeforeItIsAdded) {
   const double x = 1 + 0x1p-30;
   EXPECT_EQ(number_from([&](Assembler& out) {
               return out.compute(BinaryOp::Sub, out.compute(BinaryOp::Mul, out.number(x), out.number(x)),
@@ -119,13 +121,13 @@ TEST_F(AssemblerTest, RoundsAProductBeforeItIsAdded) {
             0x1p-29);
 }
 
-TEST_F(AssemblerTest, Converts) {
+TEST_P(AssemblerTest, Converts) {
   EXPECT_EQ(run(nullptr, [](Assembler& out, Word) { return out.to_word(out.number(-5e9 - 0.9)); }),
             -5'000'000'000);
   EXPECT_EQ(number_from([](Assembler& out) { return out.to_float(out.word(-5'000'000'000)); }), -5e9);
 }
 
-TEST_F(AssemblerTest, ComparesWords) {
+TEST_P(AssemblerTest, ComparesWords) {
   for (const std::int64_t a : kWords) {
     for (const std::int64_t b : kWords) {
       for (const bool when : {false, true}) {
@@ -140,7 +142,7 @@ TEST_F(AssemblerTest, ComparesWords) {
   }
 }
 
-TEST_F(AssemblerTest, ComparesDoubles) {
+TEST_P(AssemblerTest, ComparesDoubles) {
   for (const double a : kNumbers) {
     for (const double b : kNumbers) {
       for (const Relation relation : kRelations) {
@@ -159,7 +161,7 @@ TEST_F(AssemblerTest, ComparesDoubles) {
   }
 }
 
-TEST_F(AssemblerTest, ReachesMemoryAtAnyOffset) {
+TEST_P(AssemblerTest, ReachesMemoryAtAnyOffset) {
   for (const std::int32_t offset : {0, 8, -16, 40'000, -40'000}) {
     std::vector<std::int64_t> memory(12'000, -1);
     std::int64_t* middle = &memory[6000];
@@ -188,7 +190,7 @@ double mixed_digits(std::int64_t a, double b, double c, double d) {
   return ((static_cast<double>(a) * 10 + b) * 10 + c) * 10 + d;
 }
 
-TEST_F(AssemblerTest, PassesArgumentsEvenTwice) {
+TEST_P(AssemblerTest, PassesArgumentsEvenTwice) {
   EXPECT_EQ(run(nullptr,
                 [](Assembler& out, Word) {
                   const Word one = out.word(1);
@@ -350,13 +352,13 @@ class RandomFunctionTest : public AssemblerTest {
   }
 };
 
-TEST_F(RandomFunctionTest, KeepsRegistersAcrossLoopsBranchesAndCalls) {
+TEST_P(RandomFunctionTest, KeepsRegistersAcrossLoopsBranchesAndCalls) {
   for (unsigned seed = 0; seed < 500; ++seed) check(seed, 12);
 }
 
-TEST_F(RandomFunctionTest, HoldsThousandsOfLabels) { check(1, 2000); }
+TEST_P(RandomFunctionTest, HoldsThousandsOfLabels) { check(1, 2000); }
 
-TEST_F(RandomFunctionTest, CompilesOnSeveralThreadsAtOnce) {
+TEST_P(RandomFunctionTest, CompilesOnSeveralThreadsAtOnce) {
   std::vector<std::jthread> threads;
   for (unsigned thread = 0; thread < 4; ++thread) {
     threads.emplace_back([thread] {
@@ -365,7 +367,137 @@ TEST_F(RandomFunctionTest, CompilesOnSeveralThreadsAtOnce) {
   }
 }
 
-TEST_F(AssemblerTest, KeepsSeveralFunctionsInMemoryThatCannotBeWritten) {
+TEST_P(AssemblerTest, KeepsAValueUntilItIsMovedOver) {
+  EXPECT_EQ(run(nullptr,
+                [](Assembler& out, Word) {
+                  const Word variable = out.word(1);
+                  const Word next = out.compute(WordOp::Add, variable, 1);
+                  const Word tens = out.compute(WordOp::Mul, variable, 10);
+                  out.move(variable, next);
+                  const Word skipped = out.word(7);
+                  const Label done = out.new_label();
+                  out.jump_if(Relation::Equal, tens, 10, true, done);
+                  out.move(variable, skipped);
+                  out.place(done);
+                  return out.compute(WordOp::Add, tens, variable);
+                }),
+            12);
+}
+
+class VectorTest : public AssemblerTest {
+ protected:
+  using Body = std::function<Float(VectorAssembler&, Float, Float, Float, Memory b_in_memory)>;
+
+  static VectorUnit unit() { return VectorAssembler::for_host(GetParam())->unit(); }
+
+  /// On every triple of numbers, at every width.
+  static void expect_each_lane(const Body& body,
+                               const std::function<double(double, double, double)>& expected) {
+    constexpr std::int32_t kCount = 9 * 9 * 8;
+    std::vector numbers(kNumbers.begin(), kNumbers.end());
+    numbers.push_back(1 + 0x1p-30);
+    for (int lanes = 1; lanes <= unit().lanes; lanes *= 2) {
+      std::array<std::array<double, kCount>, 4> x;
+      for (int i = 0; i < kCount; ++i) {
+        x[0][i] = numbers[i % 9];
+        x[1][i] = numbers[i / 9 % 9];
+        x[2][i] = numbers[i / 81];
+      }
+      run(&x, [&](VectorAssembler& out, Word base) {
+        for (int i = 0; i < kCount; i += lanes) {
+          const auto at = [&](int k) { return Memory{base, 8 * (k * kCount + i)}; };
+          const auto load = [&](int k) { return out.load_lanes(at(k), lanes); };
+          out.store_lanes(at(3), body(out, load(0), load(1), load(2), at(1)));
+        }
+        return base;
+      });
+      for (int i = 0; i < kCount; ++i)
+        ASSERT_PRED2(same, x[3][i], expected(x[0][i], x[1][i], x[2][i])) << lanes << " lanes, triple " << i;
+    }
+  }
+};
+
+TEST_P(VectorTest, ComputesLaneByLane) {
+  for (const BinaryOp op : {BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Div, BinaryOp::Larger}) {
+    const auto expected = [=](double a, double b, double) {
+      return std::array{a + b, a - b, a * b, a / b, a > b ? a : b}[static_cast<std::size_t>(op)];
+    };
+    expect_each_lane([=](auto& out, Float a, Float b, Float, Memory) { return out.compute(op, a, b); },
+                     expected);
+    expect_each_lane([=](auto& out, Float a, Float, Float, Memory b) { return out.compute(op, a, b); },
+                     expected);
+  }
+  for (const UnaryOp op : {UnaryOp::Neg, UnaryOp::Abs, UnaryOp::Sqrt, UnaryOp::Floor, UnaryOp::Trunc}) {
+    expect_each_lane([=](auto& out, Float a, Float, Float, Memory) { return out.compute(op, a); },
+                     [=](double a, double, double) {
+                       return std::array{-a, std::abs(a), std::sqrt(a), std::floor(a),
+                                         std::trunc(a)}[static_cast<std::size_t>(op)];
+                     });
+  }
+}
+
+TEST_P(VectorTest, RoundsAFusedProductOnce) {
+  for (const FusedOp op : {FusedOp::MulAdd, FusedOp::MulSub, FusedOp::NegMulAdd}) {
+    const auto expected = [=](double a, double b, double c) {
+      return std::fma(op == FusedOp::NegMulAdd ? -a : a, b, op == FusedOp::MulSub ? -c : c);
+    };
+    expect_each_lane([=](auto& out, Float a, Float b, Float c, Memory) { return out.compute(op, a, b, c); },
+                     expected);
+    expect_each_lane([=](auto& out, Float a, Float, Float c, Memory b) { return out.compute(op, a, b, c); },
+                     expected);
+  }
+}
+
+TEST_P(VectorTest, SelectsLaneByLane) {
+  for (const Relation relation : kRelations) {
+    expect_each_lane(
+        [=](auto& out, Float a, Float b, Float c, Memory) { return out.select(relation, a, b, c, a); },
+        [=](double a, double b, double c) { return holds(relation, a, b) ? c : a; });
+    for (const bool when : {false, true}) {
+      expect_each_lane([=](auto& out, Float a, Float b, Float c,
+                           Memory) { return out.select_or_zero(relation, a, b, when, c); },
+                       [=](double a, double b, double c) { return holds(relation, a, b) == when ? c : 0; });
+    }
+  }
+}
+
+TEST_P(VectorTest, BroadcastsAndAddsUpMoreVectorsThanThereAreRegisters) {
+  constexpr int kVectors = 50;
+  for (int lanes = 1; lanes <= unit().lanes; lanes *= 2) {
+    std::array<double, kVectors + 8> x;
+    std::iota(x.begin(), x.end(), 1);
+    run(&x, [&](VectorAssembler& out, Word base) {
+      std::vector<Float> terms;
+      for (int k = 0; k < kVectors; ++k)
+        terms.push_back(out.compute(BinaryOp::Add, out.broadcast({base, 8 * k}, lanes), Memory{base}));
+      Float total = out.zeros(lanes);
+      for (const Float term : terms) total = out.compute(BinaryOp::Add, total, term);
+      out.store({base}, out.sum_of_lanes(total));
+      return base;
+    });
+    EXPECT_EQ(x[0], lanes * kVectors * (kVectors + 1 + lanes + 1) / 2);
+  }
+}
+
+TEST_P(VectorTest, MasksLeaveTheLastLanesAlone) {
+  if (!unit().has_masks) GTEST_SKIP() << "no masks";
+  for (int count = 1; count < 8; ++count) {
+    std::array<std::array<double, 8>, 4> x;
+    for (auto& row : x) row.fill(2);
+    run(&x, [&](VectorAssembler& out, Word base) {
+      out.store_lanes({base, 64}, out.load_first({base}, 8, count));
+      out.store_lanes({base, 128}, out.keep_first(out.load_lanes({base}, 8), count));
+      out.store_first({base, 192}, out.zeros(8), count);
+      return base;
+    });
+    for (int lane = 0; lane < 8; ++lane) {
+      const double kept = lane < count ? 2 : 0;
+      EXPECT_EQ((std::array{x[1][lane], x[2][lane], x[3][lane]}), (std::array{kept, kept, 2 - kept}));
+    }
+  }
+}
+
+TEST_P(AssemblerTest, KeepsSeveralFunctionsInMemoryThatCannotBeWritten) {
   auto out = Assembler::for_host();
   std::vector<Label> functions;
   for (std::int64_t k = 0; k < 3; ++k) {
@@ -389,6 +521,10 @@ TEST_F(AssemblerTest, KeepsSeveralFunctionsInMemoryThatCannotBeWritten) {
   }
   EXPECT_EQ(access, "r-");
 }
+
+INSTANTIATE_TEST_SUITE_P(Lanes, AssemblerTest, testing::Values(4, 8));
+INSTANTIATE_TEST_SUITE_P(Lanes, RandomFunctionTest, testing::Values(4, 8));
+INSTANTIATE_TEST_SUITE_P(Lanes, VectorTest, testing::Values(4, 8));
 
 }  // namespace
 }  // namespace stanc::native

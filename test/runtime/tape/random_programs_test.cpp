@@ -72,6 +72,19 @@ TEST(RandomPrograms, LogDensity) { compare_many(0, 1000, TapeMode::LogDensity); 
 TEST(RandomPrograms, Pullback) { compare_many(1000, 300, TapeMode::Pullback); }
 TEST(RandomPrograms, Values) { compare_many(2000, 100, TapeMode::Values); }
 
+TEST(RandomPrograms, OnNarrowerRegisters) {
+  for (const int lanes : {4, 2}) {
+    compare_many(5000, 200, TapeMode::LogDensity, {.most_lanes = lanes});
+    compare_many(5200, 50, TapeMode::Pullback, {.most_lanes = lanes});
+    compare_many(5300, 5, TapeMode::LogDensity, {.most_lanes = lanes, .splitting = Splitting::Always}, 1101);
+  }
+}
+
+// Unbatched, these are scalar code of several functions, with values that wait from one to another.
+TEST(RandomPrograms, AsLongScalarCode) {
+  compare_many(5400, 10, TapeMode::LogDensity, {.batch = false}, 1101);
+}
+
 TEST(RandomPrograms, InParts) {
   compare_many(4000, 30, TapeMode::LogDensity, {.splitting = Splitting::Always}, 1101);
   compare_many(4100, 10, TapeMode::LogDensity, {.native_code = false, .splitting = Splitting::Always}, 1101);
