@@ -6,7 +6,8 @@
 #   ./setup.sh package   builds a .deb and a .tar.gz in build/package instead
 #   ./setup.sh sanitize  runs the tests under a sanitizer instead; see docs/testing.md
 #   ./setup.sh fuzz      fuzzes the parsers instead; likewise
-# Further arguments go to CMake, or for these two to test/sanitize and test/fuzz/run.
+#   ./setup.sh aarch64   cross-builds tests for AArch64 and runs them under qemu instead; likewise
+# Further arguments go to CMake, or for these three to test/sanitize, test/fuzz/run and test/aarch64.
 set -eu
 cd "$(dirname "$0")"
 action=${1:-example}
@@ -18,9 +19,10 @@ case $action in
   example | build) ;;
   test | sanitize) packages="$packages make python3 libopenmpi-dev openmpi-bin" ;;
   fuzz) packages="$packages clang libclang-rt-dev llvm" ;;
+  aarch64) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
   # Vega holds these parts of D3, whose licence notices go into the packages.
   package) packages="$packages dpkg-dev file node-d3-dsv node-d3-scale node-d3-shape node-d3-timer" ;;
-  *) echo "usage: $0 [example | test | build | package | sanitize | fuzz] [CMake options]" >&2; exit 1 ;;
+  *) echo "usage: $0 [example | test | build | package | sanitize | fuzz | aarch64] [CMake options]" >&2; exit 1 ;;
 esac
 
 missing=
@@ -37,6 +39,7 @@ fi
 
 [ "$action" != sanitize ] || exec test/sanitize "$@"
 [ "$action" != fuzz ] || exec test/fuzz/run "$@"
+[ "$action" != aarch64 ] || exec test/aarch64 "$@"
 
 if [ "$action" = package ]; then
   build_for() {
@@ -45,9 +48,13 @@ if [ "$action" = package ]; then
       -DMINI_STANC_MPI=OFF "$@"
     cmake --build "build/package/$level" --parallel "$(nproc)"
   }
-  build_for x86-64-v3 "$@"
-  build_for x86-64 -DCMAKE_INSTALL_PREFIX=/usr -DMINI_STANC_V3_BUILD="$PWD/build/package/x86-64-v3" "$@"
-  exec cpack --config build/package/x86-64/CPackConfig.cmake -B build/package
+  if [ "$(uname -m)" = aarch64 ]; then
+    build_for armv8-a -DCMAKE_INSTALL_PREFIX=/usr "$@"
+  else
+    build_for x86-64-v3 "$@"
+    build_for x86-64 -DCMAKE_INSTALL_PREFIX=/usr -DMINI_STANC_V3_BUILD="$PWD/build/package/x86-64-v3" "$@"
+  fi
+  exec cpack --config "build/package/$level/CPackConfig.cmake" -B build/package
 fi
 
 cmake -S . -B build -G Ninja "$@"
