@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "tape/emit.hpp"
 #include "tape/kernel_builder.hpp"
 
 namespace stanc {
@@ -13,13 +14,14 @@ namespace {
 /// Builds steps from the results backwards, which is the order of the reverse sweep.
 class ProgramBuilder {
  public:
-  explicit ProgramBuilder(Layout& layout) : layout_(layout), graph_(layout.graph), program_(layout.program) {}
+  explicit ProgramBuilder(Placement& placement)
+      : placement_(placement), graph_(placement.graph), program_(placement.program) {}
 
   void build(const Roots& roots) {
     program_.target_constant = roots.target.constant;
-    program_.outputs = slot_list(roots.outputs, program_.mode == TapeMode::Pullback);
+    program_.outputs = cell_list(roots.outputs, program_.mode == TapeMode::Pullback);
 
-    const std::vector<Batch>& batches = layout_.schedule.batches;
+    const std::vector<Batch>& batches = placement_.schedule.batches;
     std::vector<BatchId> order(batches.size());
     std::iota(order.begin(), order.end(), 0);
     const auto step_of = [&](BatchId id) {
@@ -57,18 +59,20 @@ class ProgramBuilder {
   }
 
  private:
-  NodeId first_node(BatchId id) const { return layout_.schedule.order[layout_.schedule.batches[id].first]; }
+  NodeId first_node(BatchId id) const {
+    return placement_.schedule.order[placement_.schedule.batches[id].first];
+  }
 
-  SlotList slot_list(Reals values, bool sends_adjoints) {
-    SlotList list{static_cast<std::uint32_t>(values.size())};
+  CellList cell_list(Reals values, bool sends_adjoints) {
+    CellList list{static_cast<std::uint32_t>(values.size())};
     for (std::uint32_t position = 0; position < values.size(); ++position) {
       if (values[position].is_constant()) continue;
       const NodeId id = values[position].node();
-      if (sends_adjoints && layout_.is_active[id]) layout_.note_adjoint(id);
-      append_slot(list.runs, position, layout_.slot(id));
+      if (sends_adjoints && placement_.is_active[id]) placement_.note_adjoint(id);
+      append_cell(list.runs, position, placement_.cell(id));
     }
     list.is_in_place = list.runs.size() == 1 && list.runs.front().length == list.size;
-    list.buffer = list.is_in_place ? list.runs.front().slot : program_.allocate(list.size);
+    list.buffer = list.is_in_place ? list.runs.front().cell : program_.allocate(list.size);
     for (std::uint32_t position = 0; position < values.size(); ++position) {
       if (values[position].is_constant() && values[position].bits() != 0) {
         program_.initial_values.emplace_back(list.buffer + position, values[position].constant());
@@ -83,8 +87,8 @@ class ProgramBuilder {
   }
 
   void add_kernel(std::span<const BatchId> members) {
-    Kernel kernel(layout_.schedule.batches[members.front()].lanes);
-    build_kernel(layout_, members, kernel);
+    Kernel kernel(placement_.schedule.batches[members.front()].lanes);
+    build_kernel(placement_, members, kernel);
     auto [forward, reverse] = emit(kernel, program_);
     for (auto loop = forward.rbegin(); loop != forward.rend(); ++loop)
       program_.forward.push_back(add_loop(*loop));
@@ -94,13 +98,13 @@ class ProgramBuilder {
   /// Returns whether the batch needs a reverse step.
   bool add_steps(BatchId id, Step::Kind forward, Step::Kind reverse, std::size_t index) {
     program_.forward.push_back({forward, static_cast<std::uint32_t>(index), sites_});
-    if (layout_.receives_adjoint[id])
+    if (placement_.receives_adjoint[id])
       program_.reverse.push_back({reverse, static_cast<std::uint32_t>(index), sites_});
-    return layout_.receives_adjoint[id];
+    return placement_.receives_adjoint[id];
   }
 
   void add_dense(BatchId id) {
-    const std::span<const NodeId> rows = layout_.schedule.nodes(layout_.schedule.batches[id]);
+    const std::span<const NodeId> rows = placement_.schedule.nodes(placement_.schedule.batches[id]);
     const Reals operands = graph_.operands(rows.front());
     const bool has_reverse =
         add_steps(id, Step::Kind::Dense, Step::Kind::DenseReverse, program_.dense_steps.size());
@@ -109,9 +113,9 @@ class ProgramBuilder {
     for (const NodeId row : rows) {
       for (std::size_t k = 0; k < operands.size(); ++k) matrix.push_back(graph_.coefficient(row, k));
     }
-    program_.dense_steps.push_back({slot_list(operands, has_reverse), layout_.first_slot(id),
+    program_.dense_steps.push_back({cell_list(operands, has_reverse), placement_.first_cell(id),
                                     static_cast<std::uint32_t>(rows.size()), std::move(matrix),
-                                    layout_.rounding_of(rows) != Rounding::Free});
+                                    placement_.rounding_of(rows) != Rounding::Free});
   }
 
   void add_block(BatchId id) {
@@ -120,14 +124,15 @@ class ProgramBuilder {
     if (operands.front().is(0)) return;
     const bool has_reverse =
         add_steps(id, Step::Kind::Block, Step::Kind::BlockReverse, program_.block_steps.size());
-    const auto guard =
-        operands.front().is_constant() ? std::nullopt : std::optional(layout_.slot(operands.front().node()));
-    program_.block_steps.push_back({call.block, guard, slot_list(operands.subspan(1), has_reverse),
-                                    layout_.first_slot(id), call.output_count,
-                                    layout_.schedule.batches[id].stage});
+    const auto guard = operands.front().is_constant()
+                           ? std::nullopt
+                           : std::optional(placement_.cell(operands.front().node()));
+    program_.block_steps.push_back({call.block, guard, cell_list(operands.subspan(1), has_reverse),
+                                    placement_.first_cell(id), call.output_count,
+                                    placement_.schedule.batches[id].stage});
   }
 
-  /// Makes one pass of each run of scalar loops.
+  /// Makes one routine of each run of scalar loops.
   void join_scalar_code(std::vector<Step>& steps) {
     if (program_.keeps_sites) return;
     const auto is_scalar = [&](const Step& step) {
@@ -139,36 +144,36 @@ class ProgramBuilder {
         joined.push_back(std::move(step));
         continue;
       }
-      Pass& pass = program_.loops[joined.back().index].passes.front();
-      const Pass next = std::move(program_.loops[step.index].passes.front());
-      program_.loops[step.index].passes.clear();
-      const auto shift = static_cast<std::uint32_t>(pass.code.size());
+      Routine& routine = program_.loops[joined.back().index].routines.front();
+      const Routine next = std::move(program_.loops[step.index].routines.front());
+      program_.loops[step.index].routines.clear();
+      const auto shift = static_cast<std::uint32_t>(routine.code.size());
       for (Instruction instruction : next.code) {
         if (instruction.arity <= 3) {
           for (std::uint32_t& operand : instruction.operands) operand += shift;
         } else {
-          instruction.operands[0] += static_cast<std::uint32_t>(pass.long_arguments.size());
+          instruction.operands[0] += static_cast<std::uint32_t>(routine.long_arguments.size());
         }
-        pass.code.push_back(instruction);
+        routine.code.push_back(instruction);
       }
       for (const std::uint32_t argument : next.long_arguments)
-        pass.long_arguments.push_back(argument + shift);
+        routine.long_arguments.push_back(argument + shift);
     }
     steps = std::move(joined);
   }
 
-  Layout& layout_;
+  Placement& placement_;
   const Graph& graph_;
-  Program& program_;
+  TapeProgram& program_;
   std::vector<Site> sites_;
 };
 
 }  // namespace
 
 void build_program(const Graph& graph, const Roots& roots, const Schedule& schedule,
-                   const Roundings& roundings, Program& program) {
-  Layout layout(graph, roots, schedule, roundings, program);
-  ProgramBuilder(layout).build(roots);
+                   const Roundings& roundings, TapeProgram& program) {
+  Placement placement(graph, roots, schedule, roundings, program);
+  ProgramBuilder(placement).build(roots);
 }
 
 }  // namespace stanc

@@ -5,11 +5,11 @@ namespace stanc {
 double cost_of(const Loop& loop) {
   const bool is_scalar = loop.lanes == 1;
   double cost = 0;
-  for (const Pass& pass : loop.passes) {
-    double per_lane = pass.kind == Pass::Kind::Code ? 0 : 0.5;
-    if (pass.kind == Pass::Kind::Call)
-      per_lane = pass.function->evaluate_lanes != nullptr ? (pass.is_exact ? 4 : 1.6) : 40;
-    for (const Instruction& instruction : pass.code) {
+  for (const Routine& routine : loop.routines) {
+    double per_lane = routine.kind == Routine::Kind::Code ? 0 : 0.5;
+    if (routine.kind == Routine::Kind::Call)
+      per_lane = routine.function->evaluate_lanes != nullptr ? (routine.is_exact ? 4 : 1.6) : 40;
+    for (const Instruction& instruction : routine.code) {
       per_lane += instruction.kind == Instruction::Kind::Call ? 8 : is_scalar ? 0.15 : 0.04;
     }
     cost += 4 + per_lane * loop.lanes;
@@ -23,7 +23,7 @@ double cost_of(const BlockStep& step) {
   return 50 + 5.0 * (step.inputs.size + step.output_count) + step.block->cost();
 }
 
-double cost_of(const Program& program) {
+double cost_of(const TapeProgram& program) {
   double cost = 10 + 0.1 * program.value_count;
   for (const Loop& loop : program.loops) cost += cost_of(loop);
   for (const DenseStep& step : program.dense_steps) cost += cost_of(step);

@@ -10,6 +10,6 @@ double cost_of(const Loop& loop);
 /// Forward and reverse together.
 double cost_of(const DenseStep& step);
 double cost_of(const BlockStep& step);
-double cost_of(const Program& program);
+double cost_of(const TapeProgram& program);
 
 }  // namespace stanc

@@ -9,21 +9,21 @@
 namespace stanc {
 namespace {
 
-std::string_view name_of(const Pass& pass) {
-  switch (pass.kind) {
-    case Pass::Kind::Call:
-      return pass.function->name;
-    case Pass::Kind::Gather:
+std::string_view name_of(const Routine& routine) {
+  switch (routine.kind) {
+    case Routine::Kind::Call:
+      return routine.function->name;
+    case Routine::Kind::Gather:
       return "gather";
-    case Pass::Kind::Scatter:
+    case Routine::Kind::Scatter:
       return "scatter";
-    case Pass::Kind::ScatterRuns:
+    case Routine::Kind::ScatterRuns:
       return "scatter by runs";
-    case Pass::Kind::SumLog:
+    case Routine::Kind::SumLog:
       return "sum of log";
-    case Pass::Kind::SumLog1p:
+    case Routine::Kind::SumLog1p:
       return "sum of log1p";
-    case Pass::Kind::Code:
+    case Routine::Kind::Code:
       break;
   }
   return "code";
@@ -32,9 +32,9 @@ std::string_view name_of(const Pass& pass) {
 std::string describe_loop(const Loop& loop) {
   std::size_t instructions = 0;
   std::map<std::string_view, int> others;
-  for (const Pass& pass : loop.passes) {
-    if (pass.kind != Pass::Kind::Code) ++others[name_of(pass)];
-    for (const Instruction& instruction : pass.code) {
+  for (const Routine& routine : loop.routines) {
+    if (routine.kind != Routine::Kind::Code) ++others[name_of(routine)];
+    for (const Instruction& instruction : routine.code) {
       if (instruction.kind == Instruction::Kind::Call) ++others[instruction.function->name];
       if (instruction.kind != Instruction::Kind::Call && instruction.kind != Instruction::Kind::Load)
         ++instructions;
@@ -47,7 +47,7 @@ std::string describe_loop(const Loop& loop) {
   return text;
 }
 
-std::string describe_work(const Program& program, const Step& step) {
+std::string describe_work(const TapeProgram& program, const Step& step) {
   if (step.kind == Step::Kind::Loop) return describe_loop(program.loops[step.index]);
   const std::string_view direction =
       step.kind == Step::Kind::Dense || step.kind == Step::Kind::Block ? "" : ", reverse";
@@ -73,7 +73,7 @@ std::string describe_graph(std::string_view stage, const Graph& graph, const Roo
                      roots.target.terms.size());
 }
 
-std::string describe_step(const Program& program, const Step& step) {
+std::string describe_step(const TapeProgram& program, const Step& step) {
   return describe_work(program, step) + (step.split ? fmt::format(", in {} parts", step.split->parts()) : "");
 }
 

@@ -13,6 +13,6 @@ namespace stanc {
 std::string describe_graph(std::string_view stage, const Graph& graph, const Roots& roots);
 
 /// One line, such as "vector x3020: 14 instructions, exp, sum of log1p".
-std::string describe_step(const Program& program, const Step& step);
+std::string describe_step(const TapeProgram& program, const Step& step);
 
 }  // namespace stanc

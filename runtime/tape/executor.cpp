@@ -18,7 +18,7 @@ Workspace::Executor::Executor(Tape tape)
       program_(tape_.program()),
       memory_(storage_.reserve(program_.memory_size)),
       scratch_(scratch_storage_.reserve(program_.scratch_size)) {
-  for (const auto& [slot, value] : program_.initial_values) memory_[slot] = value;
+  for (const auto& [cell, value] : program_.initial_values) memory_[cell] = value;
 
   std::uint32_t longest = 0;
   for (const DenseStep& step : program_.dense_steps) longest = std::max(longest, step.inputs.size);
@@ -29,9 +29,9 @@ Workspace::Executor::Executor(Tape tape)
   adjoint_buffer_ = adjoint_storage_.reserve(longest);
 }
 
-void add_runs(std::span<const SlotList::Run> runs, const double* values, double* memory) {
-  for (const SlotList::Run& run : runs) {
-    double* to = memory + run.slot;
+void add_runs(std::span<const CellList::Run> runs, const double* values, double* memory) {
+  for (const CellList::Run& run : runs) {
+    double* to = memory + run.cell;
     const double* from = values + run.position;
     std::size_t i = 0;
     for (; i + simd::kWidth <= run.length; i += simd::kWidth)
@@ -40,20 +40,20 @@ void add_runs(std::span<const SlotList::Run> runs, const double* values, double*
   }
 }
 
-Doubles Workspace::Executor::assemble(const SlotList& list) {
+Doubles Workspace::Executor::assemble(const CellList& list) {
   double* buffer = memory_ + list.buffer;
   if (list.is_in_place) return {buffer, list.size};
-  for (const SlotList::Run& run : list.runs) {
+  for (const CellList::Run& run : list.runs) {
     if (run.length == 1) {
-      buffer[run.position] = memory_[run.slot];
+      buffer[run.position] = memory_[run.cell];
     } else {
-      std::memcpy(buffer + run.position, memory_ + run.slot, run.length * sizeof(double));
+      std::memcpy(buffer + run.position, memory_ + run.cell, run.length * sizeof(double));
     }
   }
   return {buffer, list.size};
 }
 
-void Workspace::Executor::add_adjoints(const SlotList& list, const double* adjoints) {
+void Workspace::Executor::add_adjoints(const CellList& list, const double* adjoints) {
   add_runs(list.runs, adjoints, memory_ + program_.adjoint(0));
 }
 

@@ -10,8 +10,8 @@
 
 namespace stanc {
 
-/// memory[slot] += values[position] along each run.
-void add_runs(std::span<const SlotList::Run> runs, const double* values, double* memory);
+/// memory[cell] += values[position] along each run.
+void add_runs(std::span<const CellList::Run> runs, const double* values, double* memory);
 
 class Workspace::Executor {
  public:
@@ -51,17 +51,17 @@ class Workspace::Executor {
   void run_block(std::size_t index, Effects& effects);
   /// False if the block has no adjoints to pass on.
   bool reverse_block(std::size_t index, double* input_adjoints);
-  Doubles assemble(const SlotList& list);
-  void add_adjoints(const SlotList& list, const double* adjoints);
+  Doubles assemble(const CellList& list);
+  void add_adjoints(const CellList& list, const double* adjoints);
 
   Tape tape_;
-  const Program& program_;
+  const TapeProgram& program_;
   AlignedDoubles storage_;
   AlignedDoubles scratch_storage_;
   double* memory_;
   double* scratch_;
   Products products_ = Products::Plain;
-  /// Room for the adjoints of the longest SlotList.
+  /// Room for the adjoints of the longest CellList.
   AlignedDoubles adjoint_storage_;
   double* adjoint_buffer_;
   /// For split steps: each part's own memory, and what a rank publishes.

@@ -1,6 +1,7 @@
-// What one lane of a kernel computes, forward and reverse, as a small graph between ports and effects.
+// What one lane of a kernel computes, forward and reverse, as a small graph from ports to sinks.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -11,6 +12,19 @@
 
 namespace stanc {
 
+enum class Sweep : std::uint8_t { Forward, Reverse };
+inline constexpr std::array kSweeps = {Sweep::Forward, Sweep::Reverse};
+
+template <class Each>
+struct BySweep {
+  Each forward;
+  Each reverse;
+
+  Each& operator[](Sweep sweep) { return sweep == Sweep::Forward ? forward : reverse; }
+  const Each& operator[](Sweep sweep) const { return sweep == Sweep::Forward ? forward : reverse; }
+};
+
+/// Where a value comes into a kernel.
 struct Port {
   enum class Kind : std::uint8_t {
     Scalar,
@@ -21,12 +35,13 @@ struct Port {
     Constants,
   };
   Kind kind;
-  Slot slot = 0;
-  std::vector<Slot> slots = {};
+  Cell cell = 0;
+  std::vector<Cell> cells = {};
   std::function<double(std::uint32_t lane)> constant = {};
 };
 
-struct Effect {
+/// Where a value leaves it.
+struct Sink {
   enum class Kind : std::uint8_t {
     /// To a column, or to a scalar in a kernel of one lane.
     Store,
@@ -41,8 +56,11 @@ struct Effect {
   };
   Kind kind;
   Real value;
-  Slot slot = 0;
-  std::vector<Slot> slots = {};
+  Cell cell = 0;
+  std::vector<Cell> cells = {};
+
+  /// As opposed to an instruction.
+  bool is_library_routine() const { return kind >= Kind::Scatter; }
 };
 
 struct Kernel {
@@ -52,6 +70,15 @@ struct Kernel {
   const Port& port(NodeId id) const { return ports[port_index_[id]]; }
   /// Whether the value can differ between lanes.
   bool varies(Real x);
+  bool is_port(NodeId id, Port::Kind kind) const {
+    return graph[id].op == Op::Input && port(id).kind == kind;
+  }
+  /// Whether code can read the node where it already lies.
+  bool is_in_memory(NodeId id) const { return graph[id].op == Op::Input && !is_port(id, Port::Kind::Gather); }
+  /// Whether the node is a function that the library computes for a tile at a time.
+  bool is_lane_call(NodeId id) {
+    return graph[id].op != Op::Input && !is_instruction(graph[id].op) && varies(Real::of_node(id));
+  }
 
   std::uint32_t lanes;
   Graph graph{0};
@@ -59,16 +86,11 @@ struct Kernel {
   /// The nodes from this one on serve only derivatives.
   NodeId first_derivative = 0;
   std::vector<Port> ports;
-  /// The effects of the forward sweep, and of the reverse sweep.
-  std::array<std::vector<Effect>, 2> effects;
+  BySweep<std::vector<Sink>> sinks;
 
  private:
   std::vector<std::uint32_t> port_index_;
   std::vector<bool> varies_;
 };
-
-/// The steps of a kernel's forward sweep and of its reverse sweep. Memory for what they keep is taken from
-/// `program`.
-std::array<std::vector<Loop>, 2> emit(Kernel& kernel, Program& program);
 
 }  // namespace stanc

@@ -37,13 +37,13 @@ Real violation(Real x, Domain domain) {
 
 class KernelBuilder {
  public:
-  KernelBuilder(Layout& layout, std::span<const BatchId> batches, Kernel& kernel)
-      : layout_(layout), graph_(layout.graph), batches_(batches), kernel_(kernel) {
+  KernelBuilder(Placement& placement, std::span<const BatchId> batches, Kernel& kernel)
+      : placement_(placement), graph_(placement.graph), batches_(batches), kernel_(kernel) {
     for (std::uint32_t i = 0; i < batches.size(); ++i) {
       entry_of_batch_.emplace(batches[i], i);
-      is_fused_ &= !layout.receives_adjoint[batches[i]];
+      is_fused_ &= !placement.receives_adjoint[batches[i]];
     }
-    is_fused_ &= layout.program.mode == TapeMode::LogDensity;
+    is_fused_ &= placement.program.mode == TapeMode::LogDensity;
     entries_.resize(batches.size());
   }
 
@@ -55,12 +55,13 @@ class KernelBuilder {
       const Real value = compute(i);
       entries_[i].value = value;
       if (batch(i).is_stored)
-        kernel_.effects[0].push_back({Effect::Kind::Store, value, layout_.first_slot(batches_[i])});
+        kernel_.sinks[Sweep::Forward].push_back(
+            {Sink::Kind::Store, value, placement_.first_cell(batches_[i])});
       accumulate(failures, failed_checks(nodes(i), value));
       accumulate(target, weigh(i));
     }
-    add_to_scalar(0, layout_.program.failures, failures);
-    add_to_scalar(0, layout_.program.target, target);
+    add_to_scalar(Sweep::Forward, placement_.program.failures, failures);
+    add_to_scalar(Sweep::Forward, placement_.program.target, target);
 
     kernel_.first_derivative = static_cast<NodeId>(kernel_.graph.size());
     for (auto i = static_cast<std::uint32_t>(batches_.size()); i-- > 0;) propagate(i);
@@ -82,8 +83,8 @@ class KernelBuilder {
     Real coefficient = 1.0;
   };
 
-  const Batch& batch(std::uint32_t index) const { return layout_.schedule.batches[batches_[index]]; }
-  std::span<const NodeId> nodes(std::uint32_t index) const { return layout_.schedule.nodes(batch(index)); }
+  const Batch& batch(std::uint32_t index) const { return placement_.schedule.batches[batches_[index]]; }
+  std::span<const NodeId> nodes(std::uint32_t index) const { return placement_.schedule.nodes(batch(index)); }
   Site site_of(std::uint32_t index) const { return graph_[nodes(index).front()].site; }
 
   static bool any(std::span<const NodeId> nodes, const std::vector<bool>& flags, bool wanted = true) {
@@ -115,44 +116,46 @@ class KernelBuilder {
       };
       return add_entry(constants(constant), false);
     }
-    const BatchId source = layout_.schedule.source(batch(index), which);
+    const BatchId source = placement_.schedule.source(batch(index), which);
     if (const auto own = entry_of_batch_.find(source); own != entry_of_batch_.end()) return own->second;
 
-    std::vector<Slot> slots;
+    std::vector<Cell> cells;
     bool is_active = false;
     for (std::uint32_t lane = 0; lane < (is_shared ? 1 : kernel_.lanes); ++lane) {
       const NodeId id = graph_.operands(users[lane])[which].node();
-      slots.push_back(source == Schedule::kNoBatch ? layout_.slot(id) : layout_.first_slot(source) + lane);
-      if (!layout_.is_active[id]) continue;
+      cells.push_back(source == Schedule::kNoBatch ? placement_.cell(id)
+                                                   : placement_.first_cell(source) + lane);
+      if (!placement_.is_active[id]) continue;
       is_active = true;
-      if (!layout_.is_active[users[lane]]) continue;
-      source == Schedule::kNoBatch ? layout_.note_adjoint(id) : void(layout_.receives_adjoint[source] = true);
+      if (!placement_.is_active[users[lane]]) continue;
+      source == Schedule::kNoBatch ? placement_.note_adjoint(id)
+                                   : void(placement_.receives_adjoint[source] = true);
     }
-    const auto all_step_by = [&](Slot step) {
-      return std::ranges::adjacent_find(slots, [&](Slot a, Slot b) { return a + step != b; }) == slots.end();
+    const auto all_step_by = [&](Cell step) {
+      return std::ranges::adjacent_find(cells, [&](Cell a, Cell b) { return a + step != b; }) == cells.end();
     };
-    const Slot slot = slots.front();
+    const Cell cell = cells.front();
     const Port::Kind kind = all_step_by(0)   ? Port::Kind::Scalar
                             : all_step_by(1) ? Port::Kind::Column
                                              : Port::Kind::Gather;
-    if (kind != Port::Kind::Gather) slots = std::vector<Slot>();
+    if (kind != Port::Kind::Gather) cells = std::vector<Cell>();
 
-    std::uint64_t hash = mix_hash(slot, static_cast<std::uint64_t>(kind));
-    for (const Slot each : slots) hash = mix_hash(hash, each);
+    std::uint64_t hash = mix_hash(cell, static_cast<std::uint64_t>(kind));
+    for (const Cell each : cells) hash = mix_hash(hash, each);
     const auto fresh = static_cast<std::uint32_t>(entries_.size());
     const std::uint32_t entry = ports_.find_or_insert(hash, fresh, [&](std::uint32_t other) {
       const Port& port = kernel_.port(entries_[other].value.node());
-      return port.kind == kind && port.slot == slot && port.slots == slots;
+      return port.kind == kind && port.cell == cell && port.cells == cells;
     });
-    return entry != fresh ? entry : add_entry(kernel_.add_port({kind, slot, std::move(slots)}), is_active);
+    return entry != fresh ? entry : add_entry(kernel_.add_port({kind, cell, std::move(cells)}), is_active);
   }
 
   Real compute(std::uint32_t index) {
     const std::span<const NodeId> users = nodes(index);
     const NodeId first = users.front();
     const bool is_shared = shares_operands(graph_, users);
-    const Rounding rounding = layout_.rounding_of(users);
-    entries_[index].is_active = any(users, layout_.is_active);
+    const Rounding rounding = placement_.rounding_of(users);
+    entries_[index].is_active = any(users, placement_.is_active);
     entries_[index].first_operand = static_cast<std::uint32_t>(operands_.size());
     for (std::size_t k = 0; k < graph_.operands(first).size(); ++k) {
       operands_.push_back({find_operand(index, k, is_shared)});
@@ -241,7 +244,7 @@ class KernelBuilder {
 
   /// The batch's part of the target. Its weights also start its adjoint.
   Real weigh(std::uint32_t index) {
-    const std::span<const std::optional<double>> weights = layout_.weights(batches_[index]);
+    const std::span<const std::optional<double>> weights = placement_.weights(batches_[index]);
     if (weights.empty()) return 0.0;
     const Real is_term =
         constants([weights](std::uint32_t lane) -> double { return weights[lane].has_value(); });
@@ -253,15 +256,15 @@ class KernelBuilder {
   void propagate(std::uint32_t index) {
     if (!entries_[index].is_active) return;
     Real adjoint = entries_[index].adjoint;
-    if (layout_.receives_adjoint[batches_[index]]) {
-      const Slot slot = layout_.program.adjoint(layout_.first_slot(batches_[index]));
+    if (placement_.receives_adjoint[batches_[index]]) {
+      const Cell cell = placement_.program.adjoint(placement_.first_cell(batches_[index]));
       accumulate(adjoint,
-                 kernel_.add_port({kernel_.lanes == 1 ? Port::Kind::Scalar : Port::Kind::Column, slot}));
+                 kernel_.add_port({kernel_.lanes == 1 ? Port::Kind::Scalar : Port::Kind::Column, cell}));
     }
     if (adjoint.is(0)) return;
     current_site = site_of(index);
     const NodeId first = nodes(index).front();
-    const bool may_be_unused = any(nodes(index), layout_.is_always_used, false);
+    const bool may_be_unused = any(nodes(index), placement_.is_always_used, false);
     const std::span<const Operand> operands = operands_of(index);
     const Reals values = load_values(index);
     for (std::size_t k = 0; k < operands.size(); ++k) {
@@ -284,15 +287,15 @@ class KernelBuilder {
 
   void send_back(const Entry& entry) {
     if (entry.adjoint.is(0)) return;
-    const int sweep = is_fused_ ? 0 : 1;
+    const Sweep sweep = is_fused_ ? Sweep::Forward : Sweep::Reverse;
     const Port::Kind kind = kernel_.port(entry.value.node()).kind;
-    const Slot slot = layout_.program.adjoint(kernel_.port(entry.value.node()).slot);
-    if (kind == Port::Kind::Scalar) return add_to_scalar(sweep, slot, entry.adjoint);
-    std::vector<Slot> slots = kernel_.port(entry.value.node()).slots;
-    for (Slot& each : slots) each = layout_.program.adjoint(each);
-    kernel_.effects[sweep].push_back(
-        {kind == Port::Kind::Column ? Effect::Kind::AddToColumn : Effect::Kind::Scatter, entry.adjoint, slot,
-         std::move(slots)});
+    const Cell cell = placement_.program.adjoint(kernel_.port(entry.value.node()).cell);
+    if (kind == Port::Kind::Scalar) return add_to_scalar(sweep, cell, entry.adjoint);
+    std::vector<Cell> cells = kernel_.port(entry.value.node()).cells;
+    for (Cell& each : cells) each = placement_.program.adjoint(each);
+    kernel_.sinks[sweep].push_back(
+        {kind == Port::Kind::Column ? Sink::Kind::AddToColumn : Sink::Kind::Scatter, entry.adjoint, cell,
+         std::move(cells)});
   }
 
   /// A sum over the lanes, as what each lane adds and what is added once.
@@ -301,14 +304,14 @@ class KernelBuilder {
     Real once;
   };
 
-  void add_to_scalar(int sweep, Slot slot, Real value) {
+  void add_to_scalar(Sweep sweep, Cell cell, Real value) {
     const LaneSum sum = kernel_.lanes == 1 ? LaneSum{0.0, value} : extract_logs(sweep, value, 0);
-    if (!sum.each_lane.is(0)) kernel_.effects[sweep].push_back({Effect::Kind::AddLanes, sum.each_lane, slot});
-    if (!sum.once.is(0)) kernel_.effects[sweep].push_back({Effect::Kind::AddOnce, sum.once, slot});
+    if (!sum.each_lane.is(0)) kernel_.sinks[sweep].push_back({Sink::Kind::AddLanes, sum.each_lane, cell});
+    if (!sum.once.is(0)) kernel_.sinks[sweep].push_back({Sink::Kind::AddOnce, sum.once, cell});
   }
 
   /// Replaces free sums of free logs, under factors that all lanes share, with logs of products.
-  LaneSum extract_logs(int sweep, Real x, int depth) {
+  LaneSum extract_logs(Sweep sweep, Real x, int depth) {
     constexpr int kDeepest = 12;
     if (!kernel_.varies(x)) return {0.0, scale(x, kernel_.lanes)};
     const Op op = kernel_.graph[x.node()].op;
@@ -331,19 +334,18 @@ class KernelBuilder {
     return result.once.is(0) ? LaneSum{x, 0.0} : result;
   }
 
-  Real total_of_logs(int sweep, NodeId logarithm, Real argument) {
+  Real total_of_logs(Sweep sweep, NodeId logarithm, Real argument) {
     const auto [entry, is_new] = totals_.try_emplace(logarithm);
     if (is_new) {
-      const Slot slot = layout_.program.allocate(1);
+      const Cell cell = placement_.program.allocate(1);
       const bool is_log = kernel_.graph[logarithm].op == Op::Log;
-      kernel_.effects[sweep].push_back(
-          {is_log ? Effect::Kind::SumLog : Effect::Kind::SumLog1p, argument, slot});
-      entry->second = kernel_.add_port({Port::Kind::Total, slot});
+      kernel_.sinks[sweep].push_back({is_log ? Sink::Kind::SumLog : Sink::Kind::SumLog1p, argument, cell});
+      entry->second = kernel_.add_port({Port::Kind::Total, cell});
     }
     return entry->second;
   }
 
-  Layout& layout_;
+  Placement& placement_;
   const Graph& graph_;
   std::span<const BatchId> batches_;
   Kernel& kernel_;
@@ -359,9 +361,9 @@ class KernelBuilder {
 
 }  // namespace
 
-void build_kernel(Layout& layout, std::span<const BatchId> batches, Kernel& kernel) {
+void build_kernel(Placement& placement, std::span<const BatchId> batches, Kernel& kernel) {
   const GraphScope scope(kernel.graph);
-  KernelBuilder(layout, batches, kernel).build();
+  KernelBuilder(placement, batches, kernel).build();
 }
 
 }  // namespace stanc

@@ -1,4 +1,15 @@
 // A compiled tape: steps over one array of doubles, which each workspace has its own copy of.
+//
+// The words of this folder, from the graph down:
+//   pass     rewrites the graph (passes/).
+//   batch    nodes of one shape that are computed side by side, each in a lane (schedule.hpp).
+//   kernel   the batches that share one loop over their lanes, as a graph for one lane (kernel.hpp).
+//   sweep    the way forward to the results, or the way in reverse to the derivatives.
+//   step     a loop, a matrix product or a block. A tape runs its steps in order.
+//   tile     as many of a loop's lanes as fit the cache. A part is whole tiles for one thread (split.hpp).
+//   routine  what a loop does to a whole tile at once: either code, which is instructions, or something of
+//            the library's, such as exp or a gather.
+//   cell     one double of a workspace. A column is a cell for each lane.
 #pragma once
 
 #include <array>
@@ -15,7 +26,7 @@
 namespace stanc {
 
 /// An index into a workspace's memory.
-using Slot = std::uint32_t;
+using Cell = std::uint32_t;
 
 /// Tiles and long columns begin at multiples of this, so that no vector register straddles two cache lines.
 inline constexpr std::uint32_t kCacheLine = 8;
@@ -25,9 +36,9 @@ constexpr std::size_t round_up(std::size_t count, std::size_t step) {
 }
 
 enum class Space : std::uint8_t {
-  /// One slot, the same for every lane.
+  /// One cell, the same for every lane.
   Scalar,
-  /// Consecutive slots, one for each lane.
+  /// Consecutive cells, one for each lane.
   Column,
   /// A column that lasts for one tile only.
   Scratch,
@@ -43,7 +54,7 @@ struct Address {
   bool is_uniform() const { return space == Space::Scalar || space == Space::Constant; }
 };
 
-/// In static single assignment: an instruction's result is known by its position in the pass.
+/// In static single assignment: an instruction's result is known by its position in the routine.
 struct Instruction {
   enum class Kind : std::uint8_t {
     Load,
@@ -52,7 +63,7 @@ struct Instruction {
     /// Only in scalar code.
     Call,
     Store,
-    /// Adds each lane to its own slot of a column, or all lanes to one scalar.
+    /// Adds each lane to its own cell of a column, or all lanes to one scalar.
     Accumulate,
   };
   enum class Role : std::uint8_t {
@@ -66,7 +77,7 @@ struct Instruction {
   Op op = Op::Add;
   std::uint8_t arity = 0;
   Role role = Role::Free;
-  /// For a Call of more than three arguments, the first is their place in Pass::long_arguments.
+  /// For a Call of more than three arguments, the first is their place in Routine::long_arguments.
   std::array<std::uint32_t, 3> operands = {};
   Address address = {};
   const Primitive* function = nullptr;
@@ -80,17 +91,16 @@ enum class Products : std::uint8_t { Plain, ZeroPrevails };
 using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
                             const double* constant_columns, std::size_t lanes);
 
-/// One sweep over the lanes of a tile.
-struct Pass {
+struct Routine {
   enum class Kind : std::uint8_t {
     Code,
     /// result = function(arguments)
     Call,
-    /// result = memory[slots]
+    /// result = memory[cells]
     Gather,
-    /// memory[slots] += argument
+    /// memory[cells] += argument
     Scatter,
-    /// The same, summing runs of equal slots first.
+    /// The same, summing runs of equal cells first.
     ScatterRuns,
     /// result = Σ log(argument), over all tiles
     SumLog,
@@ -104,13 +114,13 @@ struct Pass {
   bool is_exact = false;
   std::vector<Address> arguments = {};
   /// One for each lane.
-  std::vector<Slot> slots = {};
+  std::vector<Cell> cells = {};
   /// For ScatterRuns: the lane after each run, where every tile ends one, and the first run of each tile.
   std::vector<std::uint32_t> run_ends = {};
   std::vector<std::uint32_t> first_runs = {};
   std::vector<Instruction> code = {};
   std::vector<std::uint32_t> long_arguments = {};
-  /// If the program keeps sites: that of each instruction, or the one of any other pass.
+  /// If the program keeps sites: that of each instruction, or the one of any other routine.
   std::vector<Site> sites = {};
 
   std::span<const std::uint32_t> operands(const Instruction& instruction) const {
@@ -119,40 +129,40 @@ struct Pass {
   }
 };
 
-/// Runs its passes on one cache-sized tile of lanes after another. A loop of one lane is scalar code.
+/// Runs its routines on one cache-sized tile of lanes after another. A loop of one lane is scalar code.
 struct Loop {
   std::uint32_t lanes = 1;
   std::uint32_t tile = 1;
   /// Tile by tile, and within a tile column by column.
   std::shared_ptr<const std::vector<double>> constant_columns = {};
   std::size_t constants_per_tile = 0;
-  std::vector<Pass> passes = {};
-  /// Where the constant columns and the passes' slots begin. A rank keeps only those of its own lanes.
+  std::vector<Routine> routines = {};
+  /// Where the constant columns and the routines' cells begin. A rank keeps only those of its own lanes.
   std::uint32_t first_kept_lane = 0;
 };
 
 /// Values that are scattered over memory, as a vector.
-struct SlotList {
+struct CellList {
   struct Run {
     std::uint32_t position;
-    Slot slot;
+    Cell cell;
     std::uint32_t length;
   };
   std::uint32_t size = 0;
   /// Where the vector is assembled, with any constants already there.
-  Slot buffer = 0;
+  Cell buffer = 0;
   /// The values lie in a row anyway, and `buffer` is their own place.
   bool is_in_place = false;
   std::vector<Run> runs = {};
 };
 
 /// Continues the last run if it can.
-void append_slot(std::vector<SlotList::Run>& runs, std::uint32_t position, Slot slot);
+void append_cell(std::vector<CellList::Run>& runs, std::uint32_t position, Cell cell);
 
 /// outputs = matrix × inputs
 struct DenseStep {
-  SlotList inputs;
-  Slot outputs;
+  CellList inputs;
+  Cell outputs;
   std::uint32_t rows;
   /// Row-major.
   std::vector<double> matrix;
@@ -164,9 +174,9 @@ struct DenseStep {
 struct BlockStep {
   std::shared_ptr<const Block> block;
   /// Empty if it always runs.
-  std::optional<Slot> guard;
-  SlotList inputs;
-  Slot outputs;
+  std::optional<Cell> guard;
+  CellList inputs;
+  Cell outputs;
   std::uint32_t output_count;
   std::uint32_t stage;
 };
@@ -186,7 +196,7 @@ struct Step {
   NativeCode scalar_code = nullptr;
 };
 
-struct Program {
+struct TapeProgram {
   TapeMode mode = TapeMode::Values;
   std::size_t input_count = 0;
   std::size_t differentiated_inputs = 0;
@@ -194,17 +204,17 @@ struct Program {
   bool keeps_sites = false;
 
   /// Memory holds the values (inputs first), then as many adjoints, then what steps keep for later steps.
-  Slot value_count = 0;
-  Slot memory_size = 0;
+  Cell value_count = 0;
+  Cell memory_size = 0;
   std::size_t scratch_size = 0;
-  std::vector<std::pair<Slot, double>> initial_values;
+  std::vector<std::pair<Cell, double>> initial_values;
   std::vector<double> constants;
 
   /// Counts failed checks.
-  Slot failures = 0;
-  Slot target = 0;
+  Cell failures = 0;
+  Cell target = 0;
   double target_constant = 0;
-  SlotList outputs;
+  CellList outputs;
 
   std::vector<Loop> loops;
   std::vector<DenseStep> dense_steps;
@@ -216,12 +226,12 @@ struct Program {
   double cost = 0;
   /// Those that share the split steps, or null.
   Ranks* ranks = nullptr;
-  /// Keeps the passes' native code alive.
+  /// Keeps the routines' native code alive.
   std::vector<std::shared_ptr<const void>> native_memory;
 
-  Slot adjoint(Slot value) const { return value_count + value; }
+  Cell adjoint(Cell value) const { return value_count + value; }
   /// Takes further memory. Columns are aligned for vector instructions.
-  Slot allocate(std::size_t count);
+  Cell allocate(std::size_t count);
   Address constant(double value);
 };
 

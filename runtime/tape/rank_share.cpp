@@ -12,18 +12,18 @@ namespace {
 /// Finds the columns that only steps with the very same parts use. No rank needs another's lanes of these.
 class ColumnUses {
  public:
-  explicit ColumnUses(const Program& program) : program_(program), users_(program.memory_size, kNobody) {
+  explicit ColumnUses(const TapeProgram& program) : program_(program), users_(program.memory_size, kNobody) {
     use_whole(program.adjoint(0), program.differentiated_inputs);
     for (const Step& step : program.forward) {
       if (step.split) {
-        for (const SlotList::Run& run : step.split->totals) use_whole(run.slot, run.length);
-        for (const Slot slot : step.split->copied) use_whole(slot, 1);
+        for (const CellList::Run& run : step.split->totals) use_whole(run.cell, run.length);
+        for (const Cell cell : step.split->copied) use_whole(cell, 1);
       }
       if (step.kind == Step::Kind::Loop) add(program.loops[step.index], step.split.get());
       if (step.kind == Step::Kind::Dense || step.kind == Step::Kind::DenseReverse) {
         const DenseStep& dense = program.dense_steps[step.index];
         use_whole(dense.inputs);
-        for (const Slot first : {dense.outputs, program.adjoint(dense.outputs)})
+        for (const Cell first : {dense.outputs, program.adjoint(dense.outputs)})
           use_column(first, dense.rows, step.split.get());
       }
     }
@@ -34,7 +34,7 @@ class ColumnUses {
     }
   }
 
-  bool is_private(Slot first, std::uint32_t length) const {
+  bool is_private(Cell first, std::uint32_t length) const {
     return std::ranges::count(std::span(users_).subspan(first, length), kAnybody) == 0;
   }
 
@@ -42,15 +42,15 @@ class ColumnUses {
   static constexpr std::uint32_t kNobody = 0;
   static constexpr std::uint32_t kAnybody = 1;
 
-  void use_whole(Slot first, std::size_t length) { std::fill_n(users_.begin() + first, length, kAnybody); }
-  void use_whole(const SlotList& list) {
-    for (const SlotList::Run& run : list.runs) {
-      use_whole(run.slot, run.length);
-      use_whole(program_.adjoint(run.slot), run.length);
+  void use_whole(Cell first, std::size_t length) { std::fill_n(users_.begin() + first, length, kAnybody); }
+  void use_whole(const CellList& list) {
+    for (const CellList::Run& run : list.runs) {
+      use_whole(run.cell, run.length);
+      use_whole(program_.adjoint(run.cell), run.length);
     }
   }
 
-  void use_column(Slot first, std::uint32_t length, const Split* split) {
+  void use_column(Cell first, std::uint32_t length, const Split* split) {
     if (split == nullptr) return use_whole(first, length);
     const auto fresh = static_cast<std::uint32_t>(kAnybody + 1 + columns_.size());
     const auto [column, is_new] = columns_.try_emplace({first, length, split->part_size}, fresh);
@@ -60,23 +60,23 @@ class ColumnUses {
   }
 
   void add(const Loop& loop, const Split* split) {
-    for_each_column(loop, [&](Slot first, bool /*is_written*/) { use_column(first, loop.lanes, split); });
-    for (const Pass& pass : loop.passes) {
-      // A split loop's scalars and scattered slots are its part's own.
-      if (split != nullptr && pass.kind != Pass::Kind::Gather) continue;
-      for (const Slot slot : pass.slots) use_whole(slot, 1);
-      for (const Instruction& instruction : pass.code) {
+    for_each_column(loop, [&](Cell first, bool /*is_written*/) { use_column(first, loop.lanes, split); });
+    for (const Routine& routine : loop.routines) {
+      // A split loop's scalars and scattered cells are its part's own.
+      if (split != nullptr && routine.kind != Routine::Kind::Gather) continue;
+      for (const Cell cell : routine.cells) use_whole(cell, 1);
+      for (const Instruction& instruction : routine.code) {
         if (instruction.kind == Instruction::Kind::Load && instruction.address.space == Space::Scalar)
           use_whole(instruction.address.offset, 1);
       }
     }
   }
 
-  const Program& program_;
-  /// For each slot.
+  const TapeProgram& program_;
+  /// For each cell.
   std::vector<std::uint32_t> users_;
-  /// By first slot, length and part size.
-  std::map<std::tuple<Slot, std::uint32_t, std::uint32_t>, std::uint32_t> columns_;
+  /// By first cell, length and part size.
+  std::map<std::tuple<Cell, std::uint32_t, std::uint32_t>, std::uint32_t> columns_;
 };
 
 struct Items {
@@ -89,10 +89,10 @@ Items items_of(const Split& split, int rank, int ranks) {
           split.first_item(split.first_part(rank + 1, ranks))};
 }
 
-void plan_publishing(const Program& program, const ColumnUses& uses, const Step& step, int ranks) {
+void plan_publishing(const TapeProgram& program, const ColumnUses& uses, const Step& step, int ranks) {
   Split& split = *step.split;
-  std::vector<Slot> columns;
-  const auto write = [&](Slot first, bool is_written) {
+  std::vector<Cell> columns;
+  const auto write = [&](Cell first, bool is_written) {
     if (is_written && std::ranges::count(columns, first) == 0 && !uses.is_private(first, split.items))
       columns.push_back(first);
   };
@@ -100,12 +100,12 @@ void plan_publishing(const Program& program, const ColumnUses& uses, const Step&
   if (step.kind == Step::Kind::Dense) write(program.dense_steps[step.index].outputs, true);
 
   for (int rank = 0; rank < ranks; ++rank) {
-    SlotList& list = split.published.emplace_back();
-    const auto publish = [&](Slot slot, std::uint32_t length) {
-      list.runs.push_back({std::exchange(list.size, list.size + length), slot, length});
+    CellList& list = split.published.emplace_back();
+    const auto publish = [&](Cell cell, std::uint32_t length) {
+      list.runs.push_back({std::exchange(list.size, list.size + length), cell, length});
     };
     const auto [first, end] = items_of(split, rank, ranks);
-    for (const Slot column : columns) publish(column + first, end - first);
+    for (const Cell column : columns) publish(column + first, end - first);
     for (std::uint32_t item = first; step.kind == Step::Kind::Block && item < end; ++item) {
       const BlockStep& block = program.block_steps[split.blocks[item]];
       publish(block.outputs, block.output_count);
@@ -124,8 +124,8 @@ using Slices = std::map<std::tuple<std::shared_ptr<const std::vector<double>>, s
 
 void keep_lanes(Loop& loop, Items lanes, Slices& slices) {
   loop.first_kept_lane = lanes.first;
-  for (Pass& pass : loop.passes) {
-    if (!pass.slots.empty()) pass.slots = slice(pass.slots, lanes.first, lanes.end);
+  for (Routine& routine : loop.routines) {
+    if (!routine.cells.empty()) routine.cells = slice(routine.cells, lanes.first, lanes.end);
   }
   const auto place = [&](std::uint32_t lane) {
     return (lane + loop.tile - 1) / loop.tile * loop.constants_per_tile;
@@ -146,7 +146,7 @@ void keep_rows(DenseStep& dense, Items rows) {
 
 }  // namespace
 
-void keep_share(Program& program, Ranks& ranks) {
+void keep_share(TapeProgram& program, Ranks& ranks) {
   if (ranks.size() == 1 ||
       std::ranges::none_of(program.forward, [](const Step& step) { return !!step.split; }))
     return;

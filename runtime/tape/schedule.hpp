@@ -47,6 +47,9 @@ struct Schedule {
   BatchId source(const Batch& batch, std::size_t which) const {
     return batch.kind == Batch::Kind::Elementwise ? sources[batch.first_source + which] : kNoBatch;
   }
+  std::size_t arity(const Graph& graph, const Batch& batch) const {
+    return graph.operands(order[batch.first]).size();
+  }
   std::span<const NodeId> nodes(const Batch& batch) const {
     return std::span(order).subspan(batch.first, batch.lanes);
   }

@@ -16,69 +16,69 @@ constexpr double kMostParts = 256;
 constexpr double kTotalCost = 0.5;
 constexpr std::uint32_t kRowsTogether = 8;
 
-/// Numbers a set of slots in their order, so that neighbours stay neighbours.
-class SlotNumbers {
+/// Numbers a set of cells in their order, so that neighbours stay neighbours.
+class CellNumbers {
  public:
-  explicit SlotNumbers(Slot memory_size) : numbers_(memory_size, kNone) {}
+  explicit CellNumbers(Cell memory_size) : numbers_(memory_size, kNone) {}
 
-  void add(Slot slot) {
-    if (std::exchange(numbers_[slot], 0) == kNone) slots_.push_back(slot);
+  void add(Cell cell) {
+    if (std::exchange(numbers_[cell], 0) == kNone) cells_.push_back(cell);
   }
-  std::uint32_t size() const { return static_cast<std::uint32_t>(slots_.size()); }
-  std::uint32_t operator[](Slot slot) const { return numbers_[slot]; }
+  std::uint32_t size() const { return static_cast<std::uint32_t>(cells_.size()); }
+  std::uint32_t operator[](Cell cell) const { return numbers_[cell]; }
 
   /// Ends the adding, and returns where each number belongs.
-  std::vector<SlotList::Run> number() {
-    std::ranges::sort(slots_);
-    std::vector<SlotList::Run> runs;
+  std::vector<CellList::Run> number() {
+    std::ranges::sort(cells_);
+    std::vector<CellList::Run> runs;
     for (std::uint32_t position = 0; position < size(); ++position) {
-      numbers_[slots_[position]] = position;
-      append_slot(runs, position, slots_[position]);
+      numbers_[cells_[position]] = position;
+      append_cell(runs, position, cells_[position]);
     }
     return runs;
   }
 
   void clear() {
-    for (const Slot slot : slots_) numbers_[slot] = kNone;
-    slots_.clear();
+    for (const Cell cell : cells_) numbers_[cell] = kNone;
+    cells_.clear();
   }
 
  private:
   static constexpr std::uint32_t kNone = ~std::uint32_t{0};
 
   std::vector<std::uint32_t> numbers_;
-  std::vector<Slot> slots_;
+  std::vector<Cell> cells_;
 };
 
-bool is_sum_of_logs(const Pass& pass) {
-  return pass.kind == Pass::Kind::SumLog || pass.kind == Pass::Kind::SumLog1p;
+bool is_sum_of_logs(const Routine& routine) {
+  return routine.kind == Routine::Kind::SumLog || routine.kind == Routine::Kind::SumLog1p;
 }
 
-/// Visits each slot that the loop's lanes add to together.
+/// Visits each cell that the loop's lanes add to together.
 template <class Visit>
 void for_each_total(Loop& loop, Visit visit) {
-  for (Pass& pass : loop.passes) {
-    if (is_sum_of_logs(pass)) visit(pass.result.offset);
-    if (pass.kind != Pass::Kind::Gather) std::ranges::for_each(pass.slots, visit);
-    for (Instruction& instruction : pass.code) {
+  for (Routine& routine : loop.routines) {
+    if (is_sum_of_logs(routine)) visit(routine.result.offset);
+    if (routine.kind != Routine::Kind::Gather) std::ranges::for_each(routine.cells, visit);
+    for (Instruction& instruction : routine.code) {
       if (instruction.kind == Instruction::Kind::Accumulate && instruction.address.space == Space::Scalar)
         visit(instruction.address.offset);
     }
   }
 }
 
-/// As the adjoints of x[n] and x[n - 1] do. Neighbouring parts would then write the same slot.
+/// As the adjoints of x[n] and x[n - 1] do. Neighbouring parts would then write the same cell.
 bool has_overlapping_columns(const Loop& loop) {
-  std::vector<Slot> written;
-  for_each_column(loop, [&](Slot slot, bool is_written) { is_written ? written.push_back(slot) : void(); });
+  std::vector<Cell> written;
+  for_each_column(loop, [&](Cell cell, bool is_written) { is_written ? written.push_back(cell) : void(); });
   std::ranges::sort(written);
-  return std::ranges::adjacent_find(written, [&](Slot a, Slot b) { return a != b && b - a < loop.lanes; }) !=
+  return std::ranges::adjacent_find(written, [&](Cell a, Cell b) { return a != b && b - a < loop.lanes; }) !=
          written.end();
 }
 
 class Splitter {
  public:
-  Splitter(Program& program, Splitting splitting)
+  Splitter(TapeProgram& program, Splitting splitting)
       : program_(program), splitting_(splitting), totals_(program.memory_size) {}
 
   void split() {
@@ -141,28 +141,28 @@ class Splitter {
 
   void find_totals(Loop& loop) {
     totals_.clear();
-    for_each_total(loop, [&](Slot slot) { totals_.add(slot); });
+    for_each_total(loop, [&](Cell cell) { totals_.add(cell); });
   }
 
   void redirect_scalars(Loop& loop, Split& split) {
     find_totals(loop);
     split.totals = totals_.number();
     split.total_count = totals_.size();
-    for (Pass& pass : loop.passes) {
-      if (is_sum_of_logs(pass)) split.cleared.push_back(pass.result.offset);
-      for (auto& [kind, op, arity, role, operands, address, function] : pass.code) {
+    for (Routine& routine : loop.routines) {
+      if (is_sum_of_logs(routine)) split.cleared.push_back(routine.result.offset);
+      for (auto& [kind, op, arity, role, operands, address, function] : routine.code) {
         if (kind != Instruction::Kind::Load || address.space != Space::Scalar) continue;
         const auto place = static_cast<std::uint32_t>(split.total_count + split.copied.size());
         split.copied.push_back(std::exchange(address.offset, place));
       }
     }
-    for_each_total(loop, [&](Slot& slot) { slot = totals_[slot]; });
+    for_each_total(loop, [&](Cell& cell) { cell = totals_[cell]; });
   }
 
   void total_adjoints(const DenseStep& dense, Split& split) const {
     split.total_count = dense.inputs.size;
     split.totals = dense.inputs.runs;
-    for (SlotList::Run& run : split.totals) run.slot = program_.adjoint(run.slot);
+    for (CellList::Run& run : split.totals) run.cell = program_.adjoint(run.cell);
   }
 
   /// The blocks of one stage do not depend on each other.
@@ -184,8 +184,8 @@ class Splitter {
       split.blocks.push_back(step.index);
       cost += cost_of(block);
       longest = std::max(longest, cost_of(block));
-      for (const SlotList::Run& run : block.inputs.runs) {
-        for (Slot slot = run.slot; slot < run.slot + run.length; ++slot) totals_.add(program_.adjoint(slot));
+      for (const CellList::Run& run : block.inputs.runs) {
+        for (Cell cell = run.cell; cell < run.cell + run.length; ++cell) totals_.add(program_.adjoint(cell));
       }
     }
     // Nothing ends sooner than the longest block does.
@@ -194,8 +194,8 @@ class Splitter {
     split.totals = totals_.number();
     split.total_count = totals_.size();
     for (const std::uint32_t index : split.blocks) {
-      for (SlotList::Run& run : split.block_totals.emplace_back(program_.block_steps[index].inputs.runs))
-        run.slot = totals_[program_.adjoint(run.slot)];
+      for (CellList::Run& run : split.block_totals.emplace_back(program_.block_steps[index].inputs.runs))
+        run.cell = totals_[program_.adjoint(run.cell)];
     }
     return std::make_shared<Split>(std::move(split));
   }
@@ -229,14 +229,14 @@ class Splitter {
     program_.forward = std::move(joined);
   }
 
-  Program& program_;
+  TapeProgram& program_;
   Splitting splitting_;
-  SlotNumbers totals_;
+  CellNumbers totals_;
 };
 
 }  // namespace
 
-void split_large_steps(Program& program, Splitting splitting) {
+void split_large_steps(TapeProgram& program, Splitting splitting) {
   if (splitting == Splitting::Never) return;
   if (splitting == Splitting::Always || cost_of(program) >= 2 * kLeastPartCost)
     Splitter(program, splitting).split();

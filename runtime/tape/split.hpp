@@ -19,18 +19,18 @@ struct Split {
 
   std::uint32_t total_count = 0;
   /// Where the sums of the totals are added.
-  std::vector<SlotList::Run> totals = {};
-  /// Of those slots, the ones that start from zero.
-  std::vector<Slot> cleared = {};
+  std::vector<CellList::Run> totals = {};
+  /// Of those cells, the ones that start from zero.
+  std::vector<Cell> cleared = {};
   /// What a loop's code reads as scalars. A part has copies after its totals, so that one base reaches both.
-  std::vector<Slot> copied = {};
+  std::vector<Cell> copied = {};
 
   /// Of a step of blocks: each block, and for a reverse step its inputs' places among the totals.
   std::vector<std::uint32_t> blocks = {};
-  std::vector<std::vector<SlotList::Run>> block_totals = {};
+  std::vector<std::vector<CellList::Run>> block_totals = {};
 
   /// For each rank, what its parts write that the others read.
-  std::vector<SlotList> published = {};
+  std::vector<CellList> published = {};
 
   std::uint32_t parts() const { return (items + part_size - 1) / part_size; }
   std::uint32_t first_item(std::uint32_t part) const { return std::min(items, part * part_size); }
@@ -44,21 +44,21 @@ inline constexpr std::uint32_t kFewestAlignedItems = 4096;
 inline constexpr std::uint32_t kWidestTile = 512;
 
 /// Call it before native code is made, as it redirects the loops' scalars.
-void split_large_steps(Program& program, Splitting splitting);
+void split_large_steps(TapeProgram& program, Splitting splitting);
 
 /// Drops the constants and indices of the parts that other ranks run, and plans what the ranks exchange.
-void keep_share(Program& program, Ranks& ranks);
+void keep_share(TapeProgram& program, Ranks& ranks);
 
-/// Visits (slot, is_written) for each column that the loop uses.
+/// Visits (cell, is_written) for each column that the loop uses.
 template <class Visit>
 void for_each_column(const Loop& loop, Visit visit) {
   const auto use = [&](Address address, bool is_written) {
     if (address.space == Space::Column) visit(address.offset, is_written);
   };
-  for (const Pass& pass : loop.passes) {
-    use(pass.result, true);
-    for (const Address argument : pass.arguments) use(argument, false);
-    for (const Instruction& instruction : pass.code)
+  for (const Routine& routine : loop.routines) {
+    use(routine.result, true);
+    for (const Address argument : routine.arguments) use(argument, false);
+    for (const Instruction& instruction : routine.code)
       use(instruction.address, instruction.kind != Instruction::Kind::Load);
   }
 }

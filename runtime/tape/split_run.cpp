@@ -47,7 +47,7 @@ class Workspace::Executor::SplitRun {
       totals = sum_over_ranks(all);
       exchange_published();
     }
-    for (const Slot slot : split_.cleared) memory_[slot] = 0;
+    for (const Cell cell : split_.cleared) memory_[cell] = 0;
     add_runs(split_.totals, totals, memory_);
   }
 
@@ -70,7 +70,7 @@ class Workspace::Executor::SplitRun {
     return std::as_writable_bytes(std::span(totals, split_.total_count));
   }
   void add_totals(const double* from, double* to) const {
-    add_runs(std::array{SlotList::Run{0, 0, split_.total_count}}, from, to);
+    add_runs(std::array{CellList::Run{0, 0, split_.total_count}}, from, to);
   }
 
   /// Runs this rank's parts, and takes the sums that need no other rank's.
@@ -90,7 +90,7 @@ class Workspace::Executor::SplitRun {
     double* after_totals = std::fill_n(totals, split_.total_count, 0);
     if (step_.kind == Step::Kind::Loop) {
       thread_local AlignedDoubles scratch;
-      std::ranges::transform(split_.copied, after_totals, [&](Slot slot) { return memory_[slot]; });
+      std::ranges::transform(split_.copied, after_totals, [&](Cell cell) { return memory_[cell]; });
       run_tiles(program_.loops[step_.index], first, end,
                 {memory_, totals, scratch.reserve(program_.scratch_size), program_.constants.data()},
                 executor_.products_);
@@ -165,23 +165,23 @@ class Workspace::Executor::SplitRun {
   void exchange_published() {
     std::vector<double>& buffer = executor_.published_;
     for (int rank = 0; rank < ranks_->size(); ++rank) {
-      const SlotList& list = split_.published[rank];
+      const CellList& list = split_.published[rank];
       if (list.size == 0) continue;
       buffer.resize(std::max<std::size_t>(buffer.size(), list.size));
       const bool is_own = rank == ranks_->rank();
       if (is_own) {
-        for (const auto& [position, slot, length] : list.runs)
-          std::copy_n(memory_ + slot, length, buffer.data() + position);
+        for (const auto& [position, cell, length] : list.runs)
+          std::copy_n(memory_ + cell, length, buffer.data() + position);
       }
       ranks_->broadcast(std::as_writable_bytes(std::span(buffer).first(list.size)), rank);
       if (is_own) continue;
-      for (const auto& [position, slot, length] : list.runs)
-        std::copy_n(buffer.data() + position, length, memory_ + slot);
+      for (const auto& [position, cell, length] : list.runs)
+        std::copy_n(buffer.data() + position, length, memory_ + cell);
     }
   }
 
   Executor& executor_;
-  const Program& program_;
+  const TapeProgram& program_;
   double* memory_;
   const Step& step_;
   const Split& split_;

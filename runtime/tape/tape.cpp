@@ -57,7 +57,7 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   graph.guard = 1.0;
   graph.tracer = nullptr;
   graph.stop_merging();
-  auto program = std::make_shared<Program>();
+  auto program = std::make_shared<TapeProgram>();
   program->mode = mode;
   program->keeps_sites = options.log != nullptr;
   program->input_count = graph.input_count();

@@ -45,7 +45,7 @@ struct TapeOptions {
   std::string* log = nullptr;
 };
 
-struct Program;
+struct TapeProgram;
 
 /// Immutable, cheap to copy, and shared between threads.
 class Tape {
@@ -58,10 +58,10 @@ class Tape {
   double cost() const;
   /// If true, every one of the options' ranks must ask for the same gradients at the same time.
   bool is_shared_by_ranks() const;
-  const Program& program() const { return *program_; }
+  const TapeProgram& program() const { return *program_; }
 
  private:
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const TapeProgram> program_;
 };
 
 /// One caller's memory for running a tape. After its first run, a static tape allocates nothing. A copy

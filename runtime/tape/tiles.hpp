@@ -1,4 +1,4 @@
-// Runs a loop's passes, a tile at a time.
+// Runs a loop's routines, a tile at a time.
 #pragma once
 
 #include <algorithm>
@@ -39,13 +39,13 @@ struct LoopMemory {
 /// Where each Space begins for the present tile.
 using Bases = std::array<double*, kSpaceCount>;
 
-/// Runs a pass of code without native code. Returns the lanes of each instruction in turn, which last until
-/// the thread's next call.
-Doubles interpret(const Pass& pass, const Bases& bases, std::size_t lanes, Products products);
+/// Runs a routine of code without native code. Returns the lanes of each instruction in turn, which last
+/// until the thread's next call.
+Doubles interpret(const Routine& routine, const Bases& bases, std::size_t lanes, Products products);
 
-/// Any pass that has no native code.
-void run_pass(const Loop& loop, const Pass& pass, const double* workspace, const Bases& bases,
-              std::uint32_t first_lane, std::uint32_t lanes, Products products);
+/// Any routine that has no native code.
+void run_routine(const Loop& loop, const Routine& routine, const double* workspace, const Bases& bases,
+                 std::uint32_t first_lane, std::uint32_t lanes, Products products);
 
 /// `first_lane` begins a tile. It is inline because a small model's loops take only a few nanoseconds.
 inline void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t end_lane,
@@ -61,13 +61,13 @@ inline void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t 
   for (std::uint32_t first = first_lane; first < end_lane; first += loop.tile) {
     const std::uint32_t lanes = std::min(loop.tile, end_lane - first);
     double* columns = memory.workspace + first;
-    for (const Pass& pass : loop.passes) {
-      if (pass.native != nullptr && products == Products::Plain) {
-        pass.native(memory.scalars, columns, memory.scratch, constants, constant_columns, lanes);
+    for (const Routine& routine : loop.routines) {
+      if (routine.native != nullptr && products == Products::Plain) {
+        routine.native(memory.scalars, columns, memory.scratch, constants, constant_columns, lanes);
       } else {
-        run_pass(loop, pass, memory.workspace,
-                 {memory.scalars, columns, memory.scratch, constants, constant_columns}, first, lanes,
-                 products);
+        run_routine(loop, routine, memory.workspace,
+                    {memory.scalars, columns, memory.scratch, constants, constant_columns}, first, lanes,
+                    products);
       }
     }
     constant_columns += loop.constants_per_tile;

@@ -1,4 +1,4 @@
-// Makes a function of type NativeCode of each pass of code.
+// Makes a function of type NativeCode of each routine of code.
 #include "tape/native/compile.hpp"
 
 #include <algorithm>
@@ -17,35 +17,35 @@ constexpr std::size_t kOperationsAtOnce = 2048;
 
 using Prefetches = std::vector<std::uint32_t>;
 
-/// Constants that outgrow the cache are asked for a tile ahead. The passes share that by their lengths, so
+/// Constants that outgrow the cache are asked for a tile ahead. The routines share that by their lengths, so
 /// that memory is busy throughout.
 std::vector<Prefetches> plan_prefetches(const Loop& loop) {
   constexpr std::size_t kCachedDoubles = 1 << 19;
-  std::vector<Prefetches> plan(loop.passes.size());
+  std::vector<Prefetches> plan(loop.routines.size());
   if (loop.constants_per_tile * (loop.lanes / loop.tile) <= kCachedDoubles) return plan;
   std::size_t length = 0;
-  for (const Pass& pass : loop.passes) length += pass.code.size();
+  for (const Routine& routine : loop.routines) length += routine.code.size();
   std::size_t next = 0;
   for (std::size_t k = 0, done = 0; k < plan.size(); ++k) {
-    done += loop.passes[k].code.size();
+    done += loop.routines[k].code.size();
     for (; next * length < done * loop.constants_per_tile; next += std::size_t{2} * loop.tile)
       plan[k].push_back(static_cast<std::uint32_t>(loop.constants_per_tile + next));
   }
   return plan;
 }
 
-class PassCompiler {
+class RoutineCompiler {
  public:
-  PassCompiler(Program& program, int most_lanes)
+  RoutineCompiler(TapeProgram& program, int most_lanes)
       : program_(program), most_lanes_(most_lanes), first_free_scratch_(program.scratch_size) {}
 
-  void compile(const Loop& loop, Pass& pass, const Prefetches& prefetches) {
-    const Selection selection = select_operations(pass, program_);
+  void compile(const Loop& loop, Routine& routine, const Prefetches& prefetches) {
+    const Selection selection = select_operations(routine, program_);
     WaitingRoom room(first_free_scratch_);
     if (loop.lanes == 1) {
-      compile_scalar_code(selection, room, pass.native);
+      compile_scalar_code(selection, room, routine.native);
     } else {
-      add_function(pass.native, selection.operations.size(), [&](const Arguments& arguments) {
+      add_function(routine.native, selection.operations.size(), [&](const Arguments& arguments) {
         write_lane_loop(*out_, selection, loop, prefetches, bases_of(arguments), arguments.back(), room);
       });
     }
@@ -106,7 +106,7 @@ class PassCompiler {
     });
   }
 
-  Program& program_;
+  TapeProgram& program_;
   int most_lanes_;
   std::size_t first_free_scratch_;
   std::unique_ptr<VectorAssembler> out_;
@@ -117,20 +117,21 @@ class PassCompiler {
 }  // namespace
 }  // namespace native
 
-void compile_native_code(Program& program, int most_lanes) {
+void compile_native_code(TapeProgram& program, int most_lanes) {
   if (native::processor_lanes() == 0 || most_lanes < 1) return;
-  native::PassCompiler compiler(program, most_lanes);
+  native::RoutineCompiler compiler(program, most_lanes);
   for (Loop& loop : program.loops) {
     const auto prefetches = native::plan_prefetches(loop);
-    for (std::size_t k = 0; k < loop.passes.size(); ++k) {
-      if (loop.passes[k].kind == Pass::Kind::Code) compiler.compile(loop, loop.passes[k], prefetches[k]);
+    for (std::size_t k = 0; k < loop.routines.size(); ++k) {
+      if (loop.routines[k].kind == Routine::Kind::Code)
+        compiler.compile(loop, loop.routines[k], prefetches[k]);
     }
   }
   compiler.finish();
   for (std::vector<Step>* steps : {&program.forward, &program.reverse}) {
     for (Step& step : *steps) {
       if (step.kind == Step::Kind::Loop && program.loops[step.index].lanes == 1)
-        step.scalar_code = program.loops[step.index].passes.front().native;
+        step.scalar_code = program.loops[step.index].routines.front().native;
     }
   }
 }

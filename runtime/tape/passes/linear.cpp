@@ -145,7 +145,7 @@ void flatten_linear(Graph& graph, const Roots& roots, const Roundings& roundings
   const std::vector<bool> inlined = find_inlined_nodes(graph, uses, roundings);
   std::vector<std::uint32_t> remaining_uses = uses;
   std::vector<Scaled> pending;
-  std::vector<Real> atoms;
+  std::vector<Real> summands;
   std::vector<double> coefficients;
   const auto push_operands = [&](NodeId id, double sign) {
     const auto start = static_cast<std::ptrdiff_t>(pending.size());
@@ -163,7 +163,7 @@ void flatten_linear(Graph& graph, const Roots& roots, const Roundings& roundings
     }
     if (!is_flattened) continue;
 
-    atoms.clear();
+    summands.clear();
     coefficients.clear();
     double constant = 0;
     for (push_operands(id, 1); !pending.empty();) {
@@ -177,15 +177,15 @@ void flatten_linear(Graph& graph, const Roots& roots, const Roundings& roundings
         if (const auto scaled = as_scaled(graph, node))
           term = {scaled->operand, term.factor * scaled->factor};
         ++remaining_uses[term.operand.node()];
-        atoms.push_back(term.operand);
+        summands.push_back(term.operand);
         coefficients.push_back(term.factor);
       }
     }
     const auto is_same = [](Real a, Real b) { return a.bits() == b.bits(); };
-    if (std::ranges::equal(atoms, graph.operands(id), is_same)) continue;
-    atoms.emplace_back(1.0);
+    if (std::ranges::equal(summands, graph.operands(id), is_same)) continue;
+    summands.emplace_back(1.0);
     coefficients.push_back(constant);
-    graph.replace_with_linear(id, coefficients, atoms);
+    graph.replace_with_linear(id, coefficients, summands);
   }
 }
 

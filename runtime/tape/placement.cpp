@@ -1,4 +1,4 @@
-#include "tape/layout.hpp"
+#include "tape/placement.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -41,8 +41,8 @@ std::vector<bool> find_always_used(const Graph& graph, const Roots& roots) {
 
 }  // namespace
 
-Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, const Roundings& roundings,
-               Program& program)
+Placement::Placement(const Graph& graph, const Roots& roots, const Schedule& schedule,
+                     const Roundings& roundings, TapeProgram& program)
     : graph(graph),
       schedule(schedule),
       program(program),
@@ -50,7 +50,7 @@ Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule,
       is_always_used(find_always_used(graph, roots)),
       receives_adjoint(schedule.batches.size()),
       roundings_(roundings),
-      batch_slots_(schedule.batches.size()),
+      batch_cells_(schedule.batches.size()),
       first_weights_(schedule.batches.size()) {
   for (const Term& term : roots.target.terms) {
     const BatchId batch = schedule.batch_of[term.node];
@@ -74,24 +74,24 @@ Layout::Layout(const Graph& graph, const Roots& roots, const Schedule& schedule,
   for (const BatchId id : stored) {
     const Batch& batch = schedule.batches[id];
     const bool is_block = batch.kind == Batch::Kind::Block;
-    batch_slots_[id] =
+    batch_cells_[id] =
         program.allocate(is_block ? graph.block_call(first_node(id)).output_count : batch.lanes);
   }
   program.value_count =
-      static_cast<Slot>(round_up(program.memory_size, program.memory_size < kCacheLine ? 4 : kCacheLine));
+      static_cast<Cell>(round_up(program.memory_size, program.memory_size < kCacheLine ? 4 : kCacheLine));
   program.memory_size = program.value_count;
   if (program.mode != TapeMode::Values) program.allocate(program.value_count);
   program.failures = program.allocate(1);
   program.target = program.allocate(1);
 }
 
-Rounding Layout::rounding_of(std::span<const NodeId> nodes) const {
+Rounding Placement::rounding_of(std::span<const NodeId> nodes) const {
   Rounding strictest = Rounding::Free;
   for (const NodeId id : nodes) strictest = std::max(strictest, roundings_[id]);
   return strictest;
 }
 
-std::span<const std::optional<double>> Layout::weights(BatchId id) const {
+std::span<const std::optional<double>> Placement::weights(BatchId id) const {
   return std::span(weights_).subspan(first_weights_[id].value_or(0),
                                      first_weights_[id] ? schedule.batches[id].lanes : 0);
 }

@@ -10,17 +10,17 @@
 
 namespace stanc {
 
-class Layout {
+class Placement {
  public:
-  /// Gives the stored values their slots in `program`.
-  Layout(const Graph& graph, const Roots& roots, const Schedule& schedule, const Roundings& roundings,
-         Program& program);
+  /// Gives the stored values their cells in `program`.
+  Placement(const Graph& graph, const Roots& roots, const Schedule& schedule, const Roundings& roundings,
+            TapeProgram& program);
 
   /// Of an input or a stored node.
-  Slot slot(NodeId id) const {
-    return graph[id].op == Op::Input ? id : batch_slots_[schedule.batch_of[id]] + schedule.lane_of[id];
+  Cell cell(NodeId id) const {
+    return graph[id].op == Op::Input ? id : batch_cells_[schedule.batch_of[id]] + schedule.lane_of[id];
   }
-  Slot first_slot(BatchId id) const { return batch_slots_[id]; }
+  Cell first_cell(BatchId id) const { return batch_cells_[id]; }
   /// Each lane's weight in the target, if it is a term; empty if none is.
   std::span<const std::optional<double>> weights(BatchId id) const;
   /// Nodes that are computed together all get the strictest rounding among them.
@@ -34,7 +34,7 @@ class Layout {
 
   const Graph& graph;
   const Schedule& schedule;
-  Program& program;
+  TapeProgram& program;
   /// For each node: whether it has a derivative with respect to a differentiated input,
   std::vector<bool> is_active;
   /// and whether some path to a result passes through no select or guard.
@@ -44,7 +44,7 @@ class Layout {
 
  private:
   const Roundings& roundings_;
-  std::vector<Slot> batch_slots_;
+  std::vector<Cell> batch_cells_;
   /// For each batch with terms, where its lanes begin in `weights_`.
   std::vector<std::optional<std::uint32_t>> first_weights_;
   std::vector<std::optional<double>> weights_;
