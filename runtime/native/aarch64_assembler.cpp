@@ -165,6 +165,10 @@ class Aarch64Assembler final : public AsmjitAssembler {
   asmjit::InvokeNode* invoke(const void* function, const asmjit::FuncSignature& signature) override {
     asmjit::InvokeNode* node = nullptr;
     out_.invoke(&node, reg(word(reinterpret_cast<std::intptr_t>(function))), signature);
+    // Debian 12's asmjit would keep a value in the link register, which the call itself overwrites.
+    asmjit::CallConv& convention = node->detail()._callConv;
+    convention.setPreservedRegs(asmjit::RegGroup::kGp,
+                                convention.preservedRegs(asmjit::RegGroup::kGp) & ~(1U << a64::Gp::kIdLr));
     return node;
   }
 

@@ -67,6 +67,7 @@ class LaneLoop {
       };
       if (std::ranges::any_of(selection_.operations, reaches)) moving_.push_back(space);
     }
+    // A copy, since the waiting room does not move.
     base(Space::Scratch) = out_.compute(WordOp::Add, surroundings_.scratch, 0);
   }
 

@@ -4,8 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "graph/plain_evaluator.hpp"
+#include "native/processor.hpp"
 #include "runtime/tape/random_program.hpp"
-#include "tape/tape.hpp"
+#include "tape/program.hpp"
 
 namespace stanc {
 namespace {
@@ -17,12 +18,22 @@ void expect_close(Doubles got, Doubles want) {
     ASSERT_NEAR(got[k], want[k], 1e-10 * largest) << "element " << k;
 }
 
+/// The interpreter would hide a code generator that had given up.
+void expect_native_code(const Tape& tape, bool is_expected) {
+  for (const Loop& loop : tape.program().loops) {
+    for (const Routine& routine : loop.routines)
+      ASSERT_EQ(routine.native != nullptr, is_expected && routine.kind == Routine::Kind::Code);
+  }
+}
+
 /// Returns how many points were accepted.
 int compare(unsigned seed, TapeMode mode, const TapeOptions& options, std::size_t lanes) {
   SCOPED_TRACE("seed " + std::to_string(seed));
   const Formula formula = [&](Reals inputs) { return RandomProgram(seed, inputs, lanes).outputs(mode); };
   const Recording plain = record(kInputs, formula);
-  Workspace workspace(Tape(record(kInputs, formula), mode, options));
+  const Tape tape(record(kInputs, formula), mode, options);
+  expect_native_code(tape, options.native_code && native::processor_lanes() > 0);
+  Workspace workspace(tape);
   Rng rng(seed);
   int accepted = 0;
   for (int point = 0; point < 3; ++point) {
