@@ -44,6 +44,10 @@ class Code {
  public:
   virtual ~Code() = default;
   virtual const void* address_of(Label function) const = 0;
+  template <class FunctionPointer>
+  FunctionPointer function_at(Label function) const {
+    return reinterpret_cast<FunctionPointer>(const_cast<void*>(address_of(function)));
+  }
 };
 
 /// Every method that returns a register returns a new one, and changes none of its operands.

@@ -56,8 +56,7 @@ class RoutineCompiler {
   void finish() {
     if (out_ == nullptr) return;
     if (std::shared_ptr<const Code> code = out_->finish()) {
-      for (const auto& [function, label] : unfinished_)
-        *function = reinterpret_cast<NativeCode>(code->address_of(label));
+      for (const auto& [function, label] : unfinished_) *function = code->function_at<NativeCode>(label);
       program_.native_memory.push_back(std::move(code));
     }
     out_.reset();

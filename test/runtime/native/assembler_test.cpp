@@ -47,7 +47,7 @@ class AssemblerTest : public testing::TestWithParam<int> {
     out->return_word(body(*out, arguments[0]));
     out->end_function();
     const auto code = out->finish();
-    return reinterpret_cast<std::int64_t (*)(void*)>(code->address_of(function))(memory);
+    return code->function_at<std::int64_t (*)(void*)>(function)(memory);
   }
 
   static double number_from(const std::function<Float(Assembler&)>& body) {
@@ -510,7 +510,7 @@ TEST_P(AssemblerTest, KeepsSeveralFunctionsInMemoryThatCannotBeWritten) {
   out.reset();
   for (std::int64_t k = 0; k < 3; ++k) {
     using Function = std::int64_t (*)(std::int64_t, std::int64_t);
-    EXPECT_EQ(reinterpret_cast<Function>(code->address_of(functions[k]))(10, 1), 10 * k + 1);
+    EXPECT_EQ(code->function_at<Function>(functions[k])(10, 1), 10 * k + 1);
   }
 
   const auto address = reinterpret_cast<std::uintptr_t>(code->address_of(functions[0]));
