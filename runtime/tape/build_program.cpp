@@ -132,7 +132,7 @@ class ProgramBuilder {
                                     placement_.schedule.batches[id].stage});
   }
 
-  /// Makes one routine of each run of scalar loops.
+  /// Makes one substep of each run of scalar loops.
   void join_scalar_code(std::vector<Step>& steps) {
     if (program_.keeps_sites) return;
     const auto is_scalar = [&](const Step& step) {
@@ -144,20 +144,20 @@ class ProgramBuilder {
         joined.push_back(std::move(step));
         continue;
       }
-      Routine& routine = program_.loops[joined.back().index].routines.front();
-      const Routine next = std::move(program_.loops[step.index].routines.front());
-      program_.loops[step.index].routines.clear();
-      const auto shift = static_cast<std::uint32_t>(routine.code.size());
+      Substep& substep = program_.loops[joined.back().index].substeps.front();
+      const Substep next = std::move(program_.loops[step.index].substeps.front());
+      program_.loops[step.index].substeps.clear();
+      const auto shift = static_cast<std::uint32_t>(substep.code.size());
       for (Instruction instruction : next.code) {
         if (instruction.arity <= 3) {
           for (std::uint32_t& operand : instruction.operands) operand += shift;
         } else {
-          instruction.operands[0] += static_cast<std::uint32_t>(routine.long_arguments.size());
+          instruction.operands[0] += static_cast<std::uint32_t>(substep.long_arguments.size());
         }
-        routine.code.push_back(instruction);
+        substep.code.push_back(instruction);
       }
       for (const std::uint32_t argument : next.long_arguments)
-        routine.long_arguments.push_back(argument + shift);
+        substep.long_arguments.push_back(argument + shift);
     }
     steps = std::move(joined);
   }

@@ -5,11 +5,11 @@ namespace stanc {
 double cost_of(const Loop& loop) {
   const bool is_scalar = loop.lanes == 1;
   double cost = 0;
-  for (const Routine& routine : loop.routines) {
-    double per_lane = routine.kind == Routine::Kind::Code ? 0 : 0.5;
-    if (routine.kind == Routine::Kind::Call)
-      per_lane = routine.function->evaluate_lanes != nullptr ? (routine.is_exact ? 4 : 1.6) : 40;
-    for (const Instruction& instruction : routine.code) {
+  for (const Substep& substep : loop.substeps) {
+    double per_lane = substep.kind == Substep::Kind::Code ? 0 : 0.5;
+    if (substep.kind == Substep::Kind::Call)
+      per_lane = substep.function->evaluate_lanes != nullptr ? (substep.is_exact ? 4 : 1.6) : 40;
+    for (const Instruction& instruction : substep.code) {
       per_lane += instruction.kind == Instruction::Kind::Call ? 8 : is_scalar ? 0.15 : 0.04;
     }
     cost += 4 + per_lane * loop.lanes;

@@ -9,21 +9,21 @@
 namespace stanc {
 namespace {
 
-std::string_view name_of(const Routine& routine) {
-  switch (routine.kind) {
-    case Routine::Kind::Call:
-      return routine.function->name;
-    case Routine::Kind::Gather:
+std::string_view name_of(const Substep& substep) {
+  switch (substep.kind) {
+    case Substep::Kind::Call:
+      return substep.function->name;
+    case Substep::Kind::Gather:
       return "gather";
-    case Routine::Kind::Scatter:
+    case Substep::Kind::Scatter:
       return "scatter";
-    case Routine::Kind::ScatterRuns:
+    case Substep::Kind::ScatterRuns:
       return "scatter by runs";
-    case Routine::Kind::SumLog:
+    case Substep::Kind::SumLog:
       return "sum of log";
-    case Routine::Kind::SumLog1p:
+    case Substep::Kind::SumLog1p:
       return "sum of log1p";
-    case Routine::Kind::Code:
+    case Substep::Kind::Code:
       break;
   }
   return "code";
@@ -32,9 +32,9 @@ std::string_view name_of(const Routine& routine) {
 std::string describe_loop(const Loop& loop) {
   std::size_t instructions = 0;
   std::map<std::string_view, int> others;
-  for (const Routine& routine : loop.routines) {
-    if (routine.kind != Routine::Kind::Code) ++others[name_of(routine)];
-    for (const Instruction& instruction : routine.code) {
+  for (const Substep& substep : loop.substeps) {
+    if (substep.kind != Substep::Kind::Code) ++others[name_of(substep)];
+    for (const Instruction& instruction : substep.code) {
       if (instruction.kind == Instruction::Kind::Call) ++others[instruction.function->name];
       if (instruction.kind != Instruction::Kind::Call && instruction.kind != Instruction::Kind::Load)
         ++instructions;

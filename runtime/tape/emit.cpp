@@ -1,5 +1,5 @@
 // Three stages: find_timing() says when each node is computed, plan_memory() says where it is kept, and this
-// file writes the routines for each moment.
+// file writes the substeps for each moment.
 #include "tape/emit.hpp"
 
 #include <algorithm>
@@ -19,17 +19,17 @@ struct Write {
   Address address;
 };
 
-/// What happens at one moment: nodes and writes in a turn of code, or else routines of the library.
+/// What happens at one moment: nodes and writes in a turn of code, or else substeps of the library.
 struct Work {
   std::vector<NodeId> nodes;
   std::vector<Write> writes;
-  std::vector<Routine> routines;
+  std::vector<Substep> substeps;
 };
 
-/// Writes routines of code, one after another.
-class CodeWriter {
+/// Writes substeps of code, one after another.
+class InstructionWriter {
  public:
-  CodeWriter(const Kernel& kernel, const KernelMemory& memory, TapeProgram& program)
+  InstructionWriter(const Kernel& kernel, const KernelMemory& memory, TapeProgram& program)
       : kernel_(kernel),
         graph_(kernel.graph),
         memory_(memory),
@@ -37,9 +37,9 @@ class CodeWriter {
         last_held_(graph_.size()) {}
 
   /// Each write follows its value directly, which keeps few registers in use.
-  Routine write(const std::vector<NodeId>& nodes, std::vector<Write>& writes) {
-    routine_ = {Routine::Kind::Code};
-    ++routine_number_;
+  Substep write(const std::vector<NodeId>& nodes, std::vector<Write>& writes) {
+    substep_ = {Substep::Kind::Code};
+    ++substep_number_;
     constants_.clear();
     site_ = 0;
     const auto position = [](const Write& what) { return what.value.is_constant() ? 0 : what.value.node(); };
@@ -52,20 +52,20 @@ class CodeWriter {
         add_write({Instruction::Kind::Store, Real::of_node(id), *address});
     }
     for (; next_write != writes.end(); ++next_write) add_write(*next_write);
-    return std::move(routine_);
+    return std::move(substep_);
   }
 
  private:
-  /// The routine that last computed or loaded a node, counted from 1, and the instruction that did.
+  /// The substep that last computed or loaded a node, counted from 1, and the instruction that did.
   struct Holder {
-    std::uint32_t routine_number = 0;
+    std::uint32_t substep_number = 0;
     std::uint32_t instruction = 0;
   };
 
   std::uint32_t append(const Instruction& instruction) {
-    if (program_.keeps_sites) routine_.sites.push_back(site_);
-    routine_.code.push_back(instruction);
-    return static_cast<std::uint32_t>(routine_.code.size() - 1);
+    if (program_.keeps_sites) substep_.sites.push_back(site_);
+    substep_.code.push_back(instruction);
+    return static_cast<std::uint32_t>(substep_.code.size() - 1);
   }
 
   std::uint32_t load(Address address) {
@@ -79,8 +79,8 @@ class CodeWriter {
       return entry->second;
     }
     Holder& holder = last_held_[x.node()];
-    if (holder.routine_number != routine_number_)
-      holder = {routine_number_, load(*memory_.addresses[x.node()])};
+    if (holder.substep_number != substep_number_)
+      holder = {substep_number_, load(*memory_.addresses[x.node()])};
     return holder.instruction;
   }
 
@@ -100,10 +100,10 @@ class CodeWriter {
     if (operands_.size() <= 3) {
       std::ranges::copy(operands_, instruction.operands.begin());
     } else {
-      instruction.operands[0] = static_cast<std::uint32_t>(routine_.long_arguments.size());
-      routine_.long_arguments.insert(routine_.long_arguments.end(), operands_.begin(), operands_.end());
+      instruction.operands[0] = static_cast<std::uint32_t>(substep_.long_arguments.size());
+      substep_.long_arguments.insert(substep_.long_arguments.end(), operands_.begin(), operands_.end());
     }
-    last_held_[id] = {routine_number_, append(instruction)};
+    last_held_[id] = {substep_number_, append(instruction)};
   }
 
   void add_write(const Write& what) {
@@ -118,15 +118,15 @@ class CodeWriter {
   TapeProgram& program_;
   std::vector<Holder> last_held_;
   std::vector<std::uint32_t> operands_;
-  // Of the routine being written.
-  Routine routine_ = {Routine::Kind::Code};
-  std::uint32_t routine_number_ = 0;
+  // Of the substep being written.
+  Substep substep_ = {Substep::Kind::Code};
+  std::uint32_t substep_number_ = 0;
   std::unordered_map<std::uint64_t, std::uint32_t> constants_;
   Site site_ = 0;
 };
 
 /// Adding to one cell again and again waits for memory each time, so long runs are summed first.
-void find_runs(Routine& scatter, const Loop& loop) {
+void find_runs(Substep& scatter, const Loop& loop) {
   for (std::uint32_t lane = 0; lane < loop.lanes; ++lane) {
     if (lane % loop.tile == 0)
       scatter.first_runs.push_back(static_cast<std::uint32_t>(scatter.run_ends.size()));
@@ -136,13 +136,13 @@ void find_runs(Routine& scatter, const Loop& loop) {
     }
   }
   if (4 * scatter.run_ends.size() <= loop.lanes) {
-    scatter.kind = Routine::Kind::ScatterRuns;
+    scatter.kind = Substep::Kind::ScatterRuns;
   } else {
     scatter.run_ends = scatter.first_runs = std::vector<std::uint32_t>();
   }
 }
 
-/// Sorts the nodes and sinks of a sweep by their moments, and makes the library's routines.
+/// Sorts the nodes and sinks of a sweep by their moments, and makes the library's substeps.
 class Agenda {
  public:
   Agenda(Kernel& kernel, const KernelTiming& timing, KernelMemory& memory, TapeProgram& program)
@@ -156,12 +156,12 @@ class Agenda {
     for (auto& [moment, work] : work_) {
       if (moment.turn == Moment::Turn::Code) continue;
       for (const NodeId id : std::exchange(work.nodes, {}))
-        work.routines.push_back(kernel_.is_port(id, Port::Kind::Gather) ? gather(id) : call(id, moment));
+        work.substeps.push_back(kernel_.is_port(id, Port::Kind::Gather) ? gather(id) : call(id, moment));
     }
     for (Sink& sink : kernel_.sinks[sweep]) {
       const Moment moment = timing_.moment_of(kernel_, sink, sweep);
-      if (sink.is_library_routine()) {
-        work_[moment].routines.push_back(routine_for(sink, moment));
+      if (sink.is_library_substep()) {
+        work_[moment].substeps.push_back(substep_for(sink, moment));
       } else {
         work_[moment].writes.push_back(write_for(sink));
       }
@@ -170,7 +170,7 @@ class Agenda {
   }
 
  private:
-  /// Where a routine of the library finds the lanes of `x`. What they all share is first spread over a
+  /// Where a substep of the library finds the lanes of `x`. What they all share is first spread over a
   /// column.
   Address column_of(Real x, Moment moment) {
     if (kernel_.varies(x)) return *memory_.addresses[x.node()];
@@ -179,40 +179,40 @@ class Agenda {
     return column;
   }
 
-  /// For a routine that computes or consumes `x`.
+  /// For a substep that computes or consumes `x`.
   std::vector<Site> sites_of(Real x) const {
     return program_.keeps_sites && !x.is_constant() ? std::vector{kernel_.graph[x.node()].site}
                                                     : std::vector<Site>();
   }
 
-  Routine gather(NodeId id) const {
-    return {.kind = Routine::Kind::Gather,
+  Substep gather(NodeId id) const {
+    return {.kind = Substep::Kind::Gather,
             .result = *memory_.addresses[id],
             .cells = kernel_.port(id).cells,
             .sites = sites_of(Real::of_node(id))};
   }
 
-  Routine call(NodeId id, Moment moment) {
-    Routine routine{.kind = Routine::Kind::Call,
+  Substep call(NodeId id, Moment moment) {
+    Substep substep{.kind = Substep::Kind::Call,
                     .result = *memory_.addresses[id],
                     .function = &kernel_.graph.primitive(id),
                     .is_exact = kernel_.roundings[id] == Rounding::Exact,
                     .sites = sites_of(Real::of_node(id))};
-    for (const Real x : kernel_.graph.operands(id)) routine.arguments.push_back(column_of(x, moment));
-    return routine;
+    for (const Real x : kernel_.graph.operands(id)) substep.arguments.push_back(column_of(x, moment));
+    return substep;
   }
 
-  Routine routine_for(Sink& sink, Moment moment) {
-    const Routine::Kind kind = sink.kind == Sink::Kind::Scatter  ? Routine::Kind::Scatter
-                               : sink.kind == Sink::Kind::SumLog ? Routine::Kind::SumLog
-                                                                 : Routine::Kind::SumLog1p;
-    Routine routine{.kind = kind,
+  Substep substep_for(Sink& sink, Moment moment) {
+    const Substep::Kind kind = sink.kind == Sink::Kind::Scatter  ? Substep::Kind::Scatter
+                               : sink.kind == Sink::Kind::SumLog ? Substep::Kind::SumLog
+                                                                 : Substep::Kind::SumLog1p;
+    Substep substep{.kind = kind,
                     .result = {Space::Scalar, sink.cell},
                     .arguments = {column_of(sink.value, moment)},
                     .cells = std::move(sink.cells),
                     .sites = sites_of(sink.value)};
-    if (kind == Routine::Kind::Scatter) find_runs(routine, memory_.lane_loop);
-    return routine;
+    if (kind == Substep::Kind::Scatter) find_runs(substep, memory_.lane_loop);
+    return substep;
   }
 
   Write write_for(const Sink& sink) const {
@@ -230,15 +230,16 @@ class Agenda {
 };
 
 /// One loop for each part of the sweep that has anything to do.
-std::vector<Loop> write_loops(std::map<Moment, Work> agenda, const Loop& lane_loop, CodeWriter& writer) {
+std::vector<Loop> write_loops(std::map<Moment, Work> agenda, const Loop& lane_loop,
+                              InstructionWriter& writer) {
   std::vector<Loop> loops;
   std::optional<Moment::Part> part;
   for (auto& [moment, work] : agenda) {
     if (std::exchange(part, moment.part) != moment.part)
       loops.push_back(part == Moment::Part::Lanes ? lane_loop : Loop{});
     if (moment.turn == Moment::Turn::Code)
-      loops.back().routines.push_back(writer.write(work.nodes, work.writes));
-    std::ranges::move(work.routines, std::back_inserter(loops.back().routines));
+      loops.back().substeps.push_back(writer.write(work.nodes, work.writes));
+    std::ranges::move(work.substeps, std::back_inserter(loops.back().substeps));
   }
   return loops;
 }
@@ -248,7 +249,7 @@ std::vector<Loop> write_loops(std::map<Moment, Work> agenda, const Loop& lane_lo
 BySweep<std::vector<Loop>> emit(Kernel& kernel, TapeProgram& program) {
   const KernelTiming timing = find_timing(kernel);
   KernelMemory memory = plan_memory(kernel, timing, program);
-  CodeWriter writer(kernel, memory, program);
+  InstructionWriter writer(kernel, memory, program);
   BySweep<std::vector<Loop>> loops;
   for (const Sweep sweep : kSweeps)
     loops[sweep] = write_loops(Agenda(kernel, timing, memory, program).of(sweep), memory.lane_loop, writer);

@@ -39,13 +39,13 @@ void compute(Op op, Products products, const double* a, const double* b, const d
 
 }  // namespace
 
-Doubles interpret(const Routine& routine, const Bases& bases, std::size_t lanes, Products products) {
+Doubles interpret(const Substep& substep, const Bases& bases, std::size_t lanes, Products products) {
   thread_local std::vector<double> results;
-  results.resize(std::max(results.size(), routine.code.size() * lanes));
+  results.resize(std::max(results.size(), substep.code.size() * lanes));
   const auto result = [&](std::size_t index) { return &results[index * lanes]; };
-  for (std::size_t index = 0; index < routine.code.size(); ++index) {
-    const Instruction& instruction = routine.code[index];
-    const auto operands = routine.operands(instruction);
+  for (std::size_t index = 0; index < substep.code.size(); ++index) {
+    const Instruction& instruction = substep.code[index];
+    const auto operands = substep.operands(instruction);
     const auto operand = [&](std::size_t k) { return result(operands[std::min(k, operands.size() - 1)]); };
     double* memory = bases[static_cast<std::size_t>(instruction.address.space)] + instruction.address.offset;
     const std::size_t stride = instruction.address.is_uniform() ? 0 : 1;

@@ -60,7 +60,7 @@ struct Sink {
   std::vector<Cell> cells = {};
 
   /// As opposed to an instruction.
-  bool is_library_routine() const { return kind >= Kind::Scatter; }
+  bool is_library_substep() const { return kind >= Kind::Scatter; }
 };
 
 struct Kernel {

@@ -1,5 +1,5 @@
 // The second stage of emit(): the size of a kernel's tiles, and an address for each value that outlasts the
-// routine which computes it.
+// substep which computes it.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +11,9 @@
 namespace stanc {
 
 struct KernelMemory {
-  /// The loop over the lanes, with its constants and no routines yet.
+  /// The loop over the lanes, with its constants and no substeps yet.
   Loop lane_loop;
-  /// For each node. Empty if only its own routine reads it.
+  /// For each node. Empty if only its own substep reads it.
   std::vector<std::optional<Address>> addresses;
   std::uint32_t scratch_used = 0;
 

@@ -96,7 +96,7 @@ void find_later_reads(const Kernel& kernel, KernelTiming& timing) {
 Moment KernelTiming::moment_of(const Kernel& kernel, const Sink& sink, Sweep sweep) const {
   if (kernel.lanes == 1) return {Moment::Part::BeforeLanes};
   if (sink.kind == Sink::Kind::AddOnce) return {Moment::Part::AfterLanes};
-  return sink.is_library_routine() ? Moment::library(last_round[sweep] + 1) : Moment::code(last_round[sweep]);
+  return sink.is_library_substep() ? Moment::library(last_round[sweep] + 1) : Moment::code(last_round[sweep]);
 }
 
 KernelTiming find_timing(Kernel& kernel) {

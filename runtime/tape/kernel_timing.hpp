@@ -1,8 +1,8 @@
 // The first stage of emit(): when each node of a kernel is computed.
 //
 // What is the same in every lane runs once, before or after the lanes. Library functions run over a whole
-// tile between routines of plain arithmetic, so that neither waits for the other's latency. Arithmetic runs
-// in the first routine that needs it.
+// tile between substeps of plain arithmetic, so that neither waits for the other's latency. Arithmetic runs
+// in the first substep that needs it.
 #pragma once
 
 #include <compare>
@@ -14,7 +14,7 @@
 
 namespace stanc {
 
-/// A point within a sweep. Over the lanes, library routines and code take turns, round after round. The
+/// A point within a sweep. Over the lanes, library substeps and code take turns, round after round. The
 /// library's first turn gathers, and its last, which no code follows, scatters and sums logs.
 struct Moment {
   enum class Part : std::uint8_t { BeforeLanes, Lanes, AfterLanes };

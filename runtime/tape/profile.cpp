@@ -30,14 +30,14 @@ double nanoseconds_each(double seconds, Work work) {
   return best;
 }
 
-/// A loop's routines depend on each other's scratch, so they are timed in their order, tile by tile.
-std::vector<double> time_routines(const Loop& loop, const LoopMemory& memory) {
+/// A loop's substeps depend on each other's scratch, so they are timed in their order, tile by tile.
+std::vector<double> time_substeps(const Loop& loop, const LoopMemory& memory) {
   using Clock = std::chrono::steady_clock;
   constexpr int kRounds = 5;
   // A last part that does nothing shows what reading the clock costs.
-  std::vector<Loop> parts(loop.routines.size() + 1,
+  std::vector<Loop> parts(loop.substeps.size() + 1,
                           Loop{loop.lanes, loop.tile, loop.constant_columns, loop.constants_per_tile});
-  for (std::size_t k = 0; k < loop.routines.size(); ++k) parts[k].routines = {loop.routines[k]};
+  for (std::size_t k = 0; k < loop.substeps.size(); ++k) parts[k].substeps = {loop.substeps[k]};
   std::vector<double> best(parts.size(), INFINITY);
   for (int round = 0; round < kRounds; ++round) {
     std::vector<double> times(parts.size());
@@ -56,17 +56,17 @@ std::vector<double> time_routines(const Loop& loop, const LoopMemory& memory) {
 }
 
 /// Rough nanoseconds for each instruction of scalar code. Calls are timed on their own arguments.
-std::vector<double> time_instructions(const Routine& routine, const LoopMemory& memory) {
+std::vector<double> time_instructions(const Substep& substep, const LoopMemory& memory) {
   constexpr double kArithmetic = 0.2;
   constexpr double kSecondsPerCall = 2e-6;
   const Bases bases{memory.scalars, memory.workspace, memory.scratch, const_cast<double*>(memory.constants)};
-  const Doubles results = interpret(routine, bases, 1, Products::Plain);
-  std::vector<double> times(routine.code.size(), kArithmetic);
-  for (std::size_t k = 0; k < routine.code.size(); ++k) {
-    const Instruction& call = routine.code[k];
+  const Doubles results = interpret(substep, bases, 1, Products::Plain);
+  std::vector<double> times(substep.code.size(), kArithmetic);
+  for (std::size_t k = 0; k < substep.code.size(); ++k) {
+    const Instruction& call = substep.code[k];
     if (call.kind != Instruction::Kind::Call) continue;
     std::vector<double> arguments;
-    for (const std::uint32_t operand : routine.operands(call)) arguments.push_back(results[operand]);
+    for (const std::uint32_t operand : substep.operands(call)) arguments.push_back(results[operand]);
     times[k] = nanoseconds_each(kSecondsPerCall, [&] { call.function->evaluate(arguments.data()); });
   }
   return times;
@@ -96,13 +96,13 @@ std::map<Site, double> profile_sites(const Tape& tape, Doubles point) {
     if (step.kind != Step::Kind::Loop) {
       share(steps[i].nanoseconds, step.sites, {}, by_site);
     } else if (const Loop& loop = program.loops[step.index]; loop.lanes == 1) {
-      share(steps[i].nanoseconds, loop.routines.front().sites,
-            time_instructions(loop.routines.front(), memory), by_site);
+      share(steps[i].nanoseconds, loop.substeps.front().sites,
+            time_instructions(loop.substeps.front(), memory), by_site);
     } else {
-      const std::vector<double> times = time_routines(loop, memory);
+      const std::vector<double> times = time_substeps(loop, memory);
       const double scale = steps[i].nanoseconds / std::reduce(times.begin(), times.end());
       for (std::size_t k = 0; k < times.size(); ++k)
-        share(scale * times[k], loop.routines[k].sites, {}, by_site);
+        share(scale * times[k], loop.substeps[k].sites, {}, by_site);
     }
   }
   return by_site;

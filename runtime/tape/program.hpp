@@ -7,7 +7,7 @@
 //   sweep    the way forward to the results, or the way in reverse to the derivatives.
 //   step     a loop, a matrix product or a block. A tape runs its steps in order.
 //   tile     as many of a loop's lanes as fit the cache. A part is whole tiles for one thread (split.hpp).
-//   routine  what a loop does to a whole tile at once: either code, which is instructions, or something of
+//   substep  what a loop does to a whole tile at once: either code, which is instructions, or something of
 //            the library's, such as exp or a gather.
 //   cell     one double of a workspace. A column is a cell for each lane.
 #pragma once
@@ -54,7 +54,7 @@ struct Address {
   bool is_uniform() const { return space == Space::Scalar || space == Space::Constant; }
 };
 
-/// In static single assignment: an instruction's result is known by its position in the routine.
+/// In static single assignment: an instruction's result is known by its position in the substep.
 struct Instruction {
   enum class Kind : std::uint8_t {
     Load,
@@ -77,7 +77,7 @@ struct Instruction {
   Op op = Op::Add;
   std::uint8_t arity = 0;
   Role role = Role::Free;
-  /// For a Call of more than three arguments, the first is their place in Routine::long_arguments.
+  /// For a Call of more than three arguments, the first is their place in Substep::long_arguments.
   std::array<std::uint32_t, 3> operands = {};
   Address address = {};
   const Primitive* function = nullptr;
@@ -91,7 +91,7 @@ enum class Products : std::uint8_t { Plain, ZeroPrevails };
 using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
                             const double* constant_columns, std::size_t lanes);
 
-struct Routine {
+struct Substep {
   enum class Kind : std::uint8_t {
     Code,
     /// result = function(arguments)
@@ -120,7 +120,7 @@ struct Routine {
   std::vector<std::uint32_t> first_runs = {};
   std::vector<Instruction> code = {};
   std::vector<std::uint32_t> long_arguments = {};
-  /// If the program keeps sites: that of each instruction, or the one of any other routine.
+  /// If the program keeps sites: that of each instruction, or the one of any other substep.
   std::vector<Site> sites = {};
 
   std::span<const std::uint32_t> operands(const Instruction& instruction) const {
@@ -129,15 +129,15 @@ struct Routine {
   }
 };
 
-/// Runs its routines on one cache-sized tile of lanes after another. A loop of one lane is scalar code.
+/// Runs its substeps on one cache-sized tile of lanes after another. A loop of one lane is scalar code.
 struct Loop {
   std::uint32_t lanes = 1;
   std::uint32_t tile = 1;
   /// Tile by tile, and within a tile column by column.
   std::shared_ptr<const std::vector<double>> constant_columns = {};
   std::size_t constants_per_tile = 0;
-  std::vector<Routine> routines = {};
-  /// Where the constant columns and the routines' cells begin. A rank keeps only those of its own lanes.
+  std::vector<Substep> substeps = {};
+  /// Where the constant columns and the substeps' cells begin. A rank keeps only those of its own lanes.
   std::uint32_t first_kept_lane = 0;
 };
 
@@ -226,7 +226,7 @@ struct TapeProgram {
   double cost = 0;
   /// Those that share the split steps, or null.
   Ranks* ranks = nullptr;
-  /// Keeps the routines' native code alive.
+  /// Keeps the substeps' native code alive.
   std::vector<std::shared_ptr<const void>> native_memory;
 
   Cell adjoint(Cell value) const { return value_count + value; }

@@ -61,11 +61,11 @@ class ColumnUses {
 
   void add(const Loop& loop, const Split* split) {
     for_each_column(loop, [&](Cell first, bool /*is_written*/) { use_column(first, loop.lanes, split); });
-    for (const Routine& routine : loop.routines) {
+    for (const Substep& substep : loop.substeps) {
       // A split loop's scalars and scattered cells are its part's own.
-      if (split != nullptr && routine.kind != Routine::Kind::Gather) continue;
-      for (const Cell cell : routine.cells) use_whole(cell, 1);
-      for (const Instruction& instruction : routine.code) {
+      if (split != nullptr && substep.kind != Substep::Kind::Gather) continue;
+      for (const Cell cell : substep.cells) use_whole(cell, 1);
+      for (const Instruction& instruction : substep.code) {
         if (instruction.kind == Instruction::Kind::Load && instruction.address.space == Space::Scalar)
           use_whole(instruction.address.offset, 1);
       }
@@ -124,8 +124,8 @@ using Slices = std::map<std::tuple<std::shared_ptr<const std::vector<double>>, s
 
 void keep_lanes(Loop& loop, Items lanes, Slices& slices) {
   loop.first_kept_lane = lanes.first;
-  for (Routine& routine : loop.routines) {
-    if (!routine.cells.empty()) routine.cells = slice(routine.cells, lanes.first, lanes.end);
+  for (Substep& substep : loop.substeps) {
+    if (!substep.cells.empty()) substep.cells = slice(substep.cells, lanes.first, lanes.end);
   }
   const auto place = [&](std::uint32_t lane) {
     return (lane + loop.tile - 1) / loop.tile * loop.constants_per_tile;

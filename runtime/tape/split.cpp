@@ -50,17 +50,17 @@ class CellNumbers {
   std::vector<Cell> cells_;
 };
 
-bool is_sum_of_logs(const Routine& routine) {
-  return routine.kind == Routine::Kind::SumLog || routine.kind == Routine::Kind::SumLog1p;
+bool is_sum_of_logs(const Substep& substep) {
+  return substep.kind == Substep::Kind::SumLog || substep.kind == Substep::Kind::SumLog1p;
 }
 
 /// Visits each cell that the loop's lanes add to together.
 template <class Visit>
 void for_each_total(Loop& loop, Visit visit) {
-  for (Routine& routine : loop.routines) {
-    if (is_sum_of_logs(routine)) visit(routine.result.offset);
-    if (routine.kind != Routine::Kind::Gather) std::ranges::for_each(routine.cells, visit);
-    for (Instruction& instruction : routine.code) {
+  for (Substep& substep : loop.substeps) {
+    if (is_sum_of_logs(substep)) visit(substep.result.offset);
+    if (substep.kind != Substep::Kind::Gather) std::ranges::for_each(substep.cells, visit);
+    for (Instruction& instruction : substep.code) {
       if (instruction.kind == Instruction::Kind::Accumulate && instruction.address.space == Space::Scalar)
         visit(instruction.address.offset);
     }
@@ -148,9 +148,9 @@ class Splitter {
     find_totals(loop);
     split.totals = totals_.number();
     split.total_count = totals_.size();
-    for (Routine& routine : loop.routines) {
-      if (is_sum_of_logs(routine)) split.cleared.push_back(routine.result.offset);
-      for (auto& [kind, op, arity, role, operands, address, function] : routine.code) {
+    for (Substep& substep : loop.substeps) {
+      if (is_sum_of_logs(substep)) split.cleared.push_back(substep.result.offset);
+      for (auto& [kind, op, arity, role, operands, address, function] : substep.code) {
         if (kind != Instruction::Kind::Load || address.space != Space::Scalar) continue;
         const auto place = static_cast<std::uint32_t>(split.total_count + split.copied.size());
         split.copied.push_back(std::exchange(address.offset, place));

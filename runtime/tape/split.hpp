@@ -55,10 +55,10 @@ void for_each_column(const Loop& loop, Visit visit) {
   const auto use = [&](Address address, bool is_written) {
     if (address.space == Space::Column) visit(address.offset, is_written);
   };
-  for (const Routine& routine : loop.routines) {
-    use(routine.result, true);
-    for (const Address argument : routine.arguments) use(argument, false);
-    for (const Instruction& instruction : routine.code)
+  for (const Substep& substep : loop.substeps) {
+    use(substep.result, true);
+    for (const Address argument : substep.arguments) use(argument, false);
+    for (const Instruction& instruction : substep.code)
       use(instruction.address, instruction.kind != Instruction::Kind::Load);
   }
 }

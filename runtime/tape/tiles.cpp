@@ -12,21 +12,21 @@ double* at(const Bases& bases, Address address) {
   return bases[static_cast<std::size_t>(address.space)] + address.offset;
 }
 
-void call_on_lanes(const Routine& routine, const Bases& bases, std::uint32_t lanes) {
+void call_on_lanes(const Substep& substep, const Bases& bases, std::uint32_t lanes) {
   std::array<const double*, kMaxPrimitiveArity> columns;
-  for (std::size_t k = 0; k < routine.arguments.size(); ++k) columns[k] = at(bases, routine.arguments[k]);
-  double* results = at(bases, routine.result);
-  if (routine.function->evaluate_lanes != nullptr && !routine.is_exact)
-    return routine.function->evaluate_lanes(columns.data(), results, lanes);
-  if (routine.arguments.size() == 1) {
+  for (std::size_t k = 0; k < substep.arguments.size(); ++k) columns[k] = at(bases, substep.arguments[k]);
+  double* results = at(bases, substep.result);
+  if (substep.function->evaluate_lanes != nullptr && !substep.is_exact)
+    return substep.function->evaluate_lanes(columns.data(), results, lanes);
+  if (substep.arguments.size() == 1) {
     for (std::uint32_t lane = 0; lane < lanes; ++lane)
-      results[lane] = routine.function->evaluate(columns[0] + lane);
+      results[lane] = substep.function->evaluate(columns[0] + lane);
     return;
   }
   std::array<double, kMaxPrimitiveArity> arguments;
   for (std::uint32_t lane = 0; lane < lanes; ++lane) {
-    for (std::size_t k = 0; k < routine.arguments.size(); ++k) arguments[k] = columns[k][lane];
-    results[lane] = routine.function->evaluate(arguments.data());
+    for (std::size_t k = 0; k < substep.arguments.size(); ++k) arguments[k] = columns[k][lane];
+    results[lane] = substep.function->evaluate(arguments.data());
   }
 }
 
@@ -58,28 +58,28 @@ void scatter_runs(double* memory, const Cell* cells, const std::uint32_t* run_en
 
 }  // namespace
 
-void run_routine(const Loop& loop, const Routine& routine, const double* workspace, const Bases& bases,
+void run_substep(const Loop& loop, const Substep& substep, const double* workspace, const Bases& bases,
                  std::uint32_t first_lane, std::uint32_t lanes, Products products) {
-  const auto argument = [&] { return at(bases, routine.arguments.front()); };
-  const auto cells = [&] { return &routine.cells[first_lane - loop.first_kept_lane]; };
+  const auto argument = [&] { return at(bases, substep.arguments.front()); };
+  const auto cells = [&] { return &substep.cells[first_lane - loop.first_kept_lane]; };
   double* scalars = at(bases, {Space::Scalar, 0});
-  switch (routine.kind) {
-    case Routine::Kind::Code:
-      interpret(routine, bases, lanes, products);
+  switch (substep.kind) {
+    case Substep::Kind::Code:
+      interpret(substep, bases, lanes, products);
       return;
-    case Routine::Kind::Call:
-      return call_on_lanes(routine, bases, lanes);
-    case Routine::Kind::Gather:
-      return gather(workspace, cells(), at(bases, routine.result), lanes);
-    case Routine::Kind::Scatter:
+    case Substep::Kind::Call:
+      return call_on_lanes(substep, bases, lanes);
+    case Substep::Kind::Gather:
+      return gather(workspace, cells(), at(bases, substep.result), lanes);
+    case Substep::Kind::Scatter:
       return scatter(scalars, cells(), argument(), lanes);
-    case Routine::Kind::ScatterRuns:
-      return scatter_runs(scalars, cells(), &routine.run_ends[routine.first_runs[first_lane / loop.tile]],
+    case Substep::Kind::ScatterRuns:
+      return scatter_runs(scalars, cells(), &substep.run_ends[substep.first_runs[first_lane / loop.tile]],
                           argument(), first_lane, lanes);
-    case Routine::Kind::SumLog:
-    case Routine::Kind::SumLog1p:
-      double& total = scalars[routine.result.offset];
-      total = (first_lane == 0 ? 0 : total) + (routine.kind == Routine::Kind::SumLog
+    case Substep::Kind::SumLog:
+    case Substep::Kind::SumLog1p:
+      double& total = scalars[substep.result.offset];
+      total = (first_lane == 0 ? 0 : total) + (substep.kind == Substep::Kind::SumLog
                                                    ? lanes::sum_of_logs(argument(), lanes)
                                                    : lanes::sum_of_log1ps(argument(), lanes));
   }

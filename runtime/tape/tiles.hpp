@@ -1,4 +1,4 @@
-// Runs a loop's routines, a tile at a time.
+// Runs a loop's substeps, a tile at a time.
 #pragma once
 
 #include <algorithm>
@@ -39,12 +39,12 @@ struct LoopMemory {
 /// Where each Space begins for the present tile.
 using Bases = std::array<double*, kSpaceCount>;
 
-/// Runs a routine of code without native code. Returns the lanes of each instruction in turn, which last
+/// Runs a substep of code without native code. Returns the lanes of each instruction in turn, which last
 /// until the thread's next call.
-Doubles interpret(const Routine& routine, const Bases& bases, std::size_t lanes, Products products);
+Doubles interpret(const Substep& substep, const Bases& bases, std::size_t lanes, Products products);
 
-/// Any routine that has no native code.
-void run_routine(const Loop& loop, const Routine& routine, const double* workspace, const Bases& bases,
+/// Any substep that has no native code.
+void run_substep(const Loop& loop, const Substep& substep, const double* workspace, const Bases& bases,
                  std::uint32_t first_lane, std::uint32_t lanes, Products products);
 
 /// `first_lane` begins a tile. It is inline because a small model's loops take only a few nanoseconds.
@@ -61,11 +61,11 @@ inline void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t 
   for (std::uint32_t first = first_lane; first < end_lane; first += loop.tile) {
     const std::uint32_t lanes = std::min(loop.tile, end_lane - first);
     double* columns = memory.workspace + first;
-    for (const Routine& routine : loop.routines) {
-      if (routine.native != nullptr && products == Products::Plain) {
-        routine.native(memory.scalars, columns, memory.scratch, constants, constant_columns, lanes);
+    for (const Substep& substep : loop.substeps) {
+      if (substep.native != nullptr && products == Products::Plain) {
+        substep.native(memory.scalars, columns, memory.scratch, constants, constant_columns, lanes);
       } else {
-        run_routine(loop, routine, memory.workspace,
+        run_substep(loop, substep, memory.workspace,
                     {memory.scalars, columns, memory.scratch, constants, constant_columns}, first, lanes,
                     products);
       }

@@ -1,4 +1,4 @@
-// Writes one copy of a routine's operations, for one lane or for a register of them.
+// Writes one copy of a substep's operations, for one lane or for a register of them.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// Makes a function of type NativeCode of each routine of code.
+// Makes a function of type NativeCode of each substep of code.
 #include "tape/native/compile.hpp"
 
 #include <algorithm>
@@ -17,35 +17,35 @@ constexpr std::size_t kOperationsAtOnce = 2048;
 
 using Prefetches = std::vector<std::uint32_t>;
 
-/// Constants that outgrow the cache are asked for a tile ahead. The routines share that by their lengths, so
+/// Constants that outgrow the cache are asked for a tile ahead. The substeps share that by their lengths, so
 /// that memory is busy throughout.
 std::vector<Prefetches> plan_prefetches(const Loop& loop) {
   constexpr std::size_t kCachedDoubles = 1 << 19;
-  std::vector<Prefetches> plan(loop.routines.size());
+  std::vector<Prefetches> plan(loop.substeps.size());
   if (loop.constants_per_tile * (loop.lanes / loop.tile) <= kCachedDoubles) return plan;
   std::size_t length = 0;
-  for (const Routine& routine : loop.routines) length += routine.code.size();
+  for (const Substep& substep : loop.substeps) length += substep.code.size();
   std::size_t next = 0;
   for (std::size_t k = 0, done = 0; k < plan.size(); ++k) {
-    done += loop.routines[k].code.size();
+    done += loop.substeps[k].code.size();
     for (; next * length < done * loop.constants_per_tile; next += std::size_t{2} * loop.tile)
       plan[k].push_back(static_cast<std::uint32_t>(loop.constants_per_tile + next));
   }
   return plan;
 }
 
-class RoutineCompiler {
+class SubstepCompiler {
  public:
-  RoutineCompiler(TapeProgram& program, int most_lanes)
+  SubstepCompiler(TapeProgram& program, int most_lanes)
       : program_(program), most_lanes_(most_lanes), first_free_scratch_(program.scratch_size) {}
 
-  void compile(const Loop& loop, Routine& routine, const Prefetches& prefetches) {
-    const Selection selection = select_operations(routine, program_);
+  void compile(const Loop& loop, Substep& substep, const Prefetches& prefetches) {
+    const Selection selection = select_operations(substep, program_);
     WaitingRoom room(first_free_scratch_);
     if (loop.lanes == 1) {
-      compile_scalar_code(selection, room, routine.native);
+      compile_scalar_code(selection, room, substep.native);
     } else {
-      add_function(routine.native, selection.operations.size(), [&](const Arguments& arguments) {
+      add_function(substep.native, selection.operations.size(), [&](const Arguments& arguments) {
         write_lane_loop(*out_, selection, loop, prefetches, bases_of(arguments), arguments.back(), room);
       });
     }
@@ -118,19 +118,19 @@ class RoutineCompiler {
 
 void compile_native_code(TapeProgram& program, int most_lanes) {
   if (native::processor_lanes() == 0 || most_lanes < 1) return;
-  native::RoutineCompiler compiler(program, most_lanes);
+  native::SubstepCompiler compiler(program, most_lanes);
   for (Loop& loop : program.loops) {
     const auto prefetches = native::plan_prefetches(loop);
-    for (std::size_t k = 0; k < loop.routines.size(); ++k) {
-      if (loop.routines[k].kind == Routine::Kind::Code)
-        compiler.compile(loop, loop.routines[k], prefetches[k]);
+    for (std::size_t k = 0; k < loop.substeps.size(); ++k) {
+      if (loop.substeps[k].kind == Substep::Kind::Code)
+        compiler.compile(loop, loop.substeps[k], prefetches[k]);
     }
   }
   compiler.finish();
   for (std::vector<Step>* steps : {&program.forward, &program.reverse}) {
     for (Step& step : *steps) {
       if (step.kind == Step::Kind::Loop && program.loops[step.index].lanes == 1)
-        step.scalar_code = program.loops[step.index].routines.front().native;
+        step.scalar_code = program.loops[step.index].substeps.front().native;
     }
   }
 }

@@ -4,8 +4,8 @@
 
 namespace stanc {
 
-/// Gives each routine of code its machine code, on registers of at most `most_lanes`. Where the processor has
-/// no code generator, or the system forbids executable memory, the routines stay with the interpreter.
+/// Gives each substep of code its machine code, on registers of at most `most_lanes`. Where the processor has
+/// no code generator, or the system forbids executable memory, the substeps stay with the interpreter.
 void compile_native_code(TapeProgram& program, int most_lanes);
 
 }  // namespace stanc

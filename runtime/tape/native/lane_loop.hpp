@@ -1,4 +1,4 @@
-// The function for a routine of several lanes: a loop over whole registers, then the lanes that are left.
+// The function for a substep of several lanes: a loop over whole registers, then the lanes that are left.
 #pragma once
 
 #include <cstdint>

@@ -28,13 +28,13 @@ Relation relation_of(Op op) {
 
 class Selector {
  public:
-  Selector(const Routine& routine, TapeProgram& program)
-      : routine_(routine), program_(program), values_(routine.code.size(), kNone) {}
+  Selector(const Substep& substep, TapeProgram& program)
+      : substep_(substep), program_(program), values_(substep.code.size(), kNone) {}
 
   Selection select() && {
     const std::vector<bool> is_left_to_users = find_absorbed();
-    selection_.operations.reserve(routine_.code.size());
-    for (std::uint32_t index = 0; index < routine_.code.size(); ++index) {
+    selection_.operations.reserve(substep_.code.size());
+    for (std::uint32_t index = 0; index < substep_.code.size(); ++index) {
       if (!is_left_to_users[index]) value(index);
     }
     return std::move(selection_);
@@ -49,17 +49,17 @@ class Selector {
 
   /// The instruction whose value an Accumulate adds or, if that was negated, subtracts.
   std::uint32_t term_of(const Instruction& accumulate) const {
-    const Instruction& added = routine_.code[accumulate.operands[0]];
+    const Instruction& added = substep_.code[accumulate.operands[0]];
     return is(added, Op::Neg) ? added.operands[0] : accumulate.operands[0];
   }
 
   /// Comparisons, negations that are only accumulated, and products whose one user is a free sum.
   std::vector<bool> find_absorbed() const {
     // A use that cannot absorb a product counts twice.
-    std::vector<std::uint32_t> uses(routine_.code.size());
+    std::vector<std::uint32_t> uses(substep_.code.size());
     std::vector<bool> absorbed(uses.size());
     for (std::size_t k = uses.size(); k-- > 0;) {
-      const Instruction& instruction = routine_.code[k];
+      const Instruction& instruction = substep_.code[k];
       const bool is_idle = uses[k] == 0 && is(instruction, Op::Neg);
       absorbed[k] = is_idle || compares(instruction) || (uses[k] == 1 && is_product(instruction));
       const bool is_free = instruction.role != Instruction::Role::AsWritten;
@@ -67,7 +67,7 @@ class Selector {
         uses[term_of(instruction)] += is_free ? 1 : 2;
       } else if (!is_idle) {
         const bool absorbs = is_free && (is(instruction, Op::Add) || is(instruction, Op::Sub));
-        for (const std::uint32_t operand : routine_.operands(instruction)) uses[operand] += absorbs ? 1 : 2;
+        for (const std::uint32_t operand : substep_.operands(instruction)) uses[operand] += absorbs ? 1 : 2;
       }
     }
     return absorbed;
@@ -90,30 +90,30 @@ class Selector {
   }
 
   bool is_zero(std::uint32_t index) const {
-    const Instruction& instruction = routine_.code[index];
+    const Instruction& instruction = substep_.code[index];
     return instruction.kind == Instruction::Kind::Load && instruction.address.space == Space::Constant &&
            Real(program_.constants[instruction.address.offset]).bits() == 0;
   }
 
   std::uint32_t value(std::uint32_t index) {
-    if (values_[index] == kNone) values_[index] = translate(routine_.code[index]);
+    if (values_[index] == kNone) values_[index] = translate(substep_.code[index]);
     return values_[index];
   }
 
   Condition condition(std::uint32_t index) {
-    const Instruction& instruction = routine_.code[index];
+    const Instruction& instruction = substep_.code[index];
     if (!compares(instruction)) return {Relation::NotEqual, value(index), truth_value(false)};
     return {relation_of(instruction.op), value(instruction.operands[0]), value(instruction.operands[1])};
   }
 
   bool is_pending_product(std::uint32_t index) const {
-    return values_[index] == kNone && is_product(routine_.code[index]);
+    return values_[index] == kNone && is_product(substep_.code[index]);
   }
   std::uint32_t left_factor(std::uint32_t product) {
-    return value(routine_.operands(routine_.code[product]).front());
+    return value(substep_.operands(substep_.code[product]).front());
   }
   std::uint32_t right_factor(std::uint32_t product) {
-    return value(routine_.operands(routine_.code[product]).back());
+    return value(substep_.operands(substep_.code[product]).back());
   }
 
   std::uint32_t sum(std::uint32_t a, std::uint32_t b, bool subtracts) {
@@ -171,7 +171,7 @@ class Selector {
 
   std::uint32_t call(const Instruction& instruction) {
     std::vector<std::uint32_t> arguments;
-    for (const std::uint32_t operand : routine_.operands(instruction)) arguments.push_back(value(operand));
+    for (const std::uint32_t operand : substep_.operands(instruction)) arguments.push_back(value(operand));
     return add_on(operation::Call{instruction.function}, arguments);
   }
 
@@ -191,7 +191,7 @@ class Selector {
     }
   }
 
-  const Routine& routine_;
+  const Substep& substep_;
   TapeProgram& program_;
   /// For each instruction, the operation that gives its value.
   std::vector<std::uint32_t> values_;
@@ -201,8 +201,8 @@ class Selector {
 
 }  // namespace
 
-Selection select_operations(const Routine& routine, TapeProgram& program) {
-  return Selector(routine, program).select();
+Selection select_operations(const Substep& substep, TapeProgram& program) {
+  return Selector(substep, program).select();
 }
 
 }  // namespace stanc::native

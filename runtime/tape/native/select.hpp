@@ -1,4 +1,4 @@
-// Instruction selection: from a routine's code to the operations of a VectorAssembler, for any processor and
+// Instruction selection: from a substep's code to the operations of a VectorAssembler, for any processor and
 // any number of lanes.
 #pragma once
 
@@ -62,6 +62,6 @@ struct Selection {
 };
 
 /// Fuses products into the free sums that use them, and comparisons into selects. Constants go to `program`.
-Selection select_operations(const Routine& routine, TapeProgram& program);
+Selection select_operations(const Substep& substep, TapeProgram& program);
 
 }  // namespace stanc::native

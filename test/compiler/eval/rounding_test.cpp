@@ -184,9 +184,9 @@ TEST(Rounding, OrdinaryModelsKeepTheirShortCuts) {
         "target += log(s + exp(a + b * x) + 1e-20);"}) {
     const Tape tape = tape_of(statement);
     for (const Loop& loop : tape.program().loops) {
-      for (const Routine& routine : loop.routines) {
-        EXPECT_FALSE(routine.is_exact) << statement;
-        for (const Instruction& each : routine.code)
+      for (const Substep& substep : loop.substeps) {
+        EXPECT_FALSE(substep.is_exact) << statement;
+        for (const Instruction& each : substep.code)
           EXPECT_FALSE(each.op == Op::Add && each.role == Instruction::Role::AsWritten) << statement;
       }
     }

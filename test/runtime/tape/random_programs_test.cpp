@@ -21,8 +21,8 @@ void expect_close(Doubles got, Doubles want) {
 /// The interpreter would hide a code generator that had given up.
 void expect_native_code(const Tape& tape, bool is_expected) {
   for (const Loop& loop : tape.program().loops) {
-    for (const Routine& routine : loop.routines)
-      ASSERT_EQ(routine.native != nullptr, is_expected && routine.kind == Routine::Kind::Code);
+    for (const Substep& substep : loop.substeps)
+      ASSERT_EQ(substep.native != nullptr, is_expected && substep.kind == Substep::Kind::Code);
   }
 }
 
