@@ -66,6 +66,8 @@ struct Sink {
 struct Kernel {
   explicit Kernel(std::uint32_t lanes);
 
+  /// Records into the graph, in the operations that a kernel has.
+  Recorder recorder();
   Real add_port(Port port);
   const Port& port(NodeId id) const { return ports[port_index_[id]]; }
   /// Whether the value can differ between lanes.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/chain_rule.hpp"
+#include "graph/recorder.hpp"
 
 namespace stanc {
 namespace {
@@ -362,7 +363,7 @@ class KernelBuilder {
 }  // namespace
 
 void build_kernel(Placement& placement, std::span<const BatchId> batches, Kernel& kernel) {
-  const GraphScope scope(kernel.graph);
+  const Recorder recorder = kernel.recorder();
   KernelBuilder(placement, batches, kernel).build();
 }
 

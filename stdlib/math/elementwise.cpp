@@ -6,27 +6,18 @@
 #include <fmt/format.h>
 
 #include "graph/checks.hpp"
+#include "math/element_loops.hpp"
 
 namespace stanc {
-namespace {
 
-constexpr std::size_t kMaxArity = 4;
-
-Value apply_to_elements(const Call& call, ScalarFunction function) {
+Value Elementwise::operator()(const Call& call) const {
   Value result(call.result_type.kind, broadcast_shape(call));
   const std::size_t arity = call.size();
   std::array<Reals, kMaxArity> sources;
   for (std::size_t k = 0; k < arity; ++k) sources[k] = call[k].reals();
-  std::array<Real, kMaxArity> arguments;
-  const std::span<Real> elements = result.mutable_reals();
-  for (std::size_t i = 0; i < elements.size(); ++i) {
-    for (std::size_t k = 0; k < arity; ++k) arguments[k] = sources[k][sources[k].size() == 1 ? 0 : i];
-    elements[i] = function(Reals(arguments.data(), arity));
-  }
+  map_elements(function, std::span(sources).first(arity), result.mutable_reals());
   return result;
 }
-
-}  // namespace
 
 void check_same_shape(const Shape& a, const Shape& b) {
   if (a == b) return;
@@ -49,13 +40,9 @@ Shape broadcast_shape(const Call& call) {
   return shape;
 }
 
-Implementation elementwise(ScalarFunction function) {
-  return [function](const Call& call) { return apply_to_elements(call, function); };
-}
-
 void add_elementwise(Registry& registry, const char* name, std::string_view pattern,
                      ScalarFunction function) {
-  registry.add(name, pattern, elementwise(function), function);
+  registry.add(name, pattern, Elementwise{function}, function);
 }
 
 void reject_if(Real condition, std::string_view what, Real x, std::string_view expected) {

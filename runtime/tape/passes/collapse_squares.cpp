@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/recorder.hpp"
 #include "tape/numbering.hpp"
 #include "tape/passes/linear.hpp"
 #include "tape/passes/ranges.hpp"
@@ -378,7 +379,7 @@ CollapsedSquares collapse_squares(const Graph& graph, const Roundings& roundings
       operands.push_back(variable == kOne ? Real(1.0) : Real::of_node(variable));
       if (plan.shift && plan.shift->variable == variable) operands.back() -= plan.shift->origin;
     }
-    result.sum.add(square(current_graph->add_linear(row.coefficients, operands)), sign);
+    result.sum.add(square(current_recorder->graph.add_linear(row.coefficients, operands)), sign);
   }
   return result;
 }

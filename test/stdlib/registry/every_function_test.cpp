@@ -9,9 +9,9 @@
 
 #include "graph/errors.hpp"
 #include "graph/recording.hpp"
+#include "graph/stacked_block.hpp"
 #include "registry/registry.hpp"
 #include "stdlib/registry/arguments.hpp"
-#include "tape/dynamic_region.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
@@ -64,8 +64,8 @@ class Example {
     return values;
   }
 
-  /// Ints are constants unless `vary_ints`.
-  Tape record_tape(bool vary_ints, bool draws) const {
+  /// Ints are constants unless `vary_ints`. What cannot be recorded runs on a stack.
+  Tape record_tape(bool vary_ints, bool on_stack) const {
     const Formula formula = [*this, vary_ints](Reals inputs) {
       std::vector<Real> free(inputs.begin(), inputs.end());
       for (std::size_t i = 0; i < free.size(); ++i)
@@ -73,14 +73,15 @@ class Example {
       return outputs(free);
     };
     try {
-      return {record(point_.size(), formula), TapeMode::Pullback};
+      if (!on_stack) return {record(point_.size(), formula), TapeMode::Pullback};
     } catch (const NeedsValue&) {
-      const std::size_t count = fold(point_).size();
-      const Formula region = [&](Reals inputs) {
-        return call(make_dynamic_region("test", formula, draws), inputs, count);
-      };
-      return {record(point_.size(), region), TapeMode::Pullback};
+      // As below.
     }
+    const std::size_t count = fold(point_).size();
+    const Formula stacked = [&](Reals inputs) {
+      return call(make_stacked_block("test", formula), inputs, count);
+    };
+    return {record(point_.size(), stacked), TapeMode::Pullback};
   }
 
   /// A random change in each real, of up to kStep.
@@ -205,12 +206,14 @@ TEST_P(EveryFunction, ReplaysAsItFoldsWithTheRightGradient) {
     ASSERT_TRUE(example) << "no valid arguments found";
     SCOPED_TRACE(testing::PrintToString(example->point()));
     if (overload->on_scalars != nullptr) expect_shortcut_agrees(*overload, *example);
-    Workspace with_varying_ints(example->record_tape(true, draws));
+    Workspace with_varying_ints(example->record_tape(true, false));
     expect_replay_equals_folding(*example, with_varying_ints);
-    Workspace workspace(example->record_tape(false, draws));
-    expect_replay_equals_folding(*example, workspace);
-    if (!draws && example->has_reals() && !HasFailure())
-      expect_gradient_matches_differences(*example, workspace, rng);
+    for (const bool on_stack : {false, !draws}) {
+      Workspace workspace(example->record_tape(false, on_stack));
+      expect_replay_equals_folding(*example, workspace);
+      if (!draws && example->has_reals() && !HasFailure())
+        expect_gradient_matches_differences(*example, workspace, rng);
+    }
     if (HasFailure()) return;
   }
 }
