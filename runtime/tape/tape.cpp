@@ -56,7 +56,7 @@ void move_roots_into_kernels(Graph& graph, Roots& roots) {
 Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   Graph& graph = *recording.graph;
   graph.stop_merging();
-  auto program = std::make_shared<Program>();
+  auto program = std::make_shared<TapeProgram>();
   program->mode = mode;
   program->keeps_sites = options.log != nullptr;
   program->input_count = graph.input_count();
@@ -78,7 +78,7 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
   recording.graph.reset();
   program->cost = cost_of(*program);
   if (mode == TapeMode::LogDensity) split_large_steps(*program, options.splitting);
-  if (options.native_code) compile_native_code(*program);
+  if (options.native_code) compile_native_code(*program, options.most_lanes);
   if (options.ranks != nullptr) keep_share(*program, *options.ranks);
   program_ = std::move(program);
 }

@@ -37,6 +37,8 @@ struct TapeOptions {
   bool collapse_squares = true;
   bool batch = true;
   bool native_code = true;
+  /// Native code uses the processor's widest registers that hold no more doubles than this.
+  int most_lanes = 8;
   Splitting splitting = Splitting::WhereItPays;
   OutputRounding output_rounding = OutputRounding::AsWritten;
   /// If set, each of these builds the same log density, and keeps its share of it.
@@ -47,7 +49,7 @@ struct TapeOptions {
   std::string* log = nullptr;
 };
 
-struct Program;
+struct TapeProgram;
 
 /// Immutable, cheap to copy, and shared between threads.
 class Tape {
@@ -60,10 +62,10 @@ class Tape {
   double cost() const;
   /// If true, every one of the options' ranks must ask for the same gradients at the same time.
   bool is_shared_by_ranks() const;
-  const Program& program() const { return *program_; }
+  const TapeProgram& program() const { return *program_; }
 
  private:
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const TapeProgram> program_;
 };
 
 /// One caller's memory for running a tape. After its first run, a static tape allocates nothing. A copy

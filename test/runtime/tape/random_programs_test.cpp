@@ -4,8 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "graph/plain_evaluator.hpp"
+#include "native/processor.hpp"
 #include "runtime/tape/random_program.hpp"
-#include "tape/tape.hpp"
+#include "tape/program.hpp"
 
 namespace stanc {
 namespace {
@@ -17,12 +18,22 @@ void expect_close(Doubles got, Doubles want) {
     ASSERT_NEAR(got[k], want[k], 1e-10 * largest) << "element " << k;
 }
 
+/// The interpreter would hide a code generator that had given up.
+void expect_native_code(const Tape& tape, bool is_expected) {
+  for (const Loop& loop : tape.program().loops) {
+    for (const Substep& substep : loop.substeps)
+      ASSERT_EQ(substep.native != nullptr, is_expected && substep.kind == Substep::Kind::Code);
+  }
+}
+
 /// Returns how many points were accepted.
 int compare(unsigned seed, TapeMode mode, const TapeOptions& options, std::size_t lanes) {
   SCOPED_TRACE("seed " + std::to_string(seed));
   const Formula formula = [&](Reals inputs) { return RandomProgram(seed, inputs, lanes).outputs(mode); };
   const Recording plain = record(kInputs, formula);
-  Workspace workspace(Tape(record(kInputs, formula), mode, options));
+  const Tape tape(record(kInputs, formula), mode, options);
+  expect_native_code(tape, options.native_code && native::processor_lanes() > 0);
+  Workspace workspace(tape);
   Rng rng(seed);
   int accepted = 0;
   for (int point = 0; point < 3; ++point) {
@@ -71,6 +82,19 @@ void compare_many(unsigned first_seed, unsigned count, TapeMode mode, const Tape
 TEST(RandomPrograms, LogDensity) { compare_many(0, 1000, TapeMode::LogDensity); }
 TEST(RandomPrograms, Pullback) { compare_many(1000, 300, TapeMode::Pullback); }
 TEST(RandomPrograms, Values) { compare_many(2000, 100, TapeMode::Values); }
+
+TEST(RandomPrograms, OnNarrowerRegisters) {
+  for (const int lanes : {4, 2}) {
+    compare_many(5000, 200, TapeMode::LogDensity, {.most_lanes = lanes});
+    compare_many(5200, 50, TapeMode::Pullback, {.most_lanes = lanes});
+    compare_many(5300, 5, TapeMode::LogDensity, {.most_lanes = lanes, .splitting = Splitting::Always}, 1101);
+  }
+}
+
+// Unbatched, these are scalar code of several functions, with values that wait from one to another.
+TEST(RandomPrograms, AsLongScalarCode) {
+  compare_many(5400, 10, TapeMode::LogDensity, {.batch = false}, 1101);
+}
 
 TEST(RandomPrograms, InParts) {
   compare_many(4000, 30, TapeMode::LogDensity, {.splitting = Splitting::Always}, 1101);
