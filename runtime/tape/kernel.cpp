@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/composites.hpp"
 #include "graph/recorder.hpp"
 
 namespace stanc {
@@ -37,9 +38,6 @@ std::optional<Real> rewrite_product(Real a, Real b) {
   return std::nullopt;
 }
 
-// exp(-|x|), which a value and its derivative then share.
-Real decay(Real x) { return exp(-abs(x)); }
-
 /// Drops identities, and spells composite functions out in instructions, exp and log1p. No rule changes
 /// the rounding of +, -, × or /, and but for a power each function is spelt as it is evaluated on constants.
 std::optional<Real> lower(Op op, Reals x) {
@@ -64,17 +62,11 @@ std::optional<Real> lower(Op op, Reals x) {
     case Op::Square:
       if (const auto positive = negated(x[0])) return apply(op, Reals(&*positive, 1));
       return std::nullopt;
-    case Op::Log1pExp:
-      return larger(x[0], 0.0) + log1p(decay(x[0]));
-    case Op::InvLogit:
-      return select(x[0] < 0.0, decay(x[0]), 1.0) * (1.0 / (1.0 + decay(x[0])));
     case Op::NonNegativePow:
       // Both 0^0 and 1^infinity are 1.
       return exp(select(x[1], select(log(x[0]), x[1] * log(x[0]), 0.0), 0.0));
-    case Op::LogSumExp:
-      return larger(x[0], x[1]) + log1p(decay(log_sum_exp_gap(x[0], x[1])));
     default:
-      return std::nullopt;
+      return spell_out(op, x);
   }
 }
 

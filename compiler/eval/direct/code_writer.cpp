@@ -221,7 +221,7 @@ std::shared_ptr<const Routine> CodeWriter::finish() {
   routine_->code = out_->finish();
   if (!routine_->code) return nullptr;
   for (const auto& taped : taped_) taped->link(*routine_->code);
-  routine_->entry = reinterpret_cast<Routine::Entry>(const_cast<void*>(routine_->code->address_of(entry_)));
+  routine_->entry = routine_->code->function_at<Routine::Entry>(entry_);
   routine_->gains_by_unrolling = has_squares_ && !has_other_work_;
   return std::move(routine_);
 }

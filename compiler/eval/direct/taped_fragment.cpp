@@ -182,7 +182,7 @@ void TapedFragment::emit_locator(Assembler& out) {
 }
 
 void TapedFragment::link(const Code& code) {
-  locator_ = reinterpret_cast<Locator>(const_cast<void*>(code.address_of(locator_label_)));
+  locator_ = code.function_at<Locator>(locator_label_);
 }
 
 }  // namespace stanc::eval::direct

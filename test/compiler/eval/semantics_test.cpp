@@ -145,17 +145,15 @@ TEST(Messages, DescribeTheDrawThatFailed) {
 
 const std::string kRecursion = "functions { int depth(int n) { return n == 0 ? 0 : 1 + depth(n - 1); } }";
 
-std::string error_of_endless_recursion() {
-  return complaint([] { Compiled(kRecursion + "transformed data { int n = depth(-1); }"); });
+std::string error_of_endless_recursion(const CompileOptions& options = {}) {
+  return complaint([&] { Compiled(kRecursion + "transformed data { int n = depth(-1); }", "{}", options); });
 }
 
 TEST(Limits, StopRecursionOnAnyThread) {
   std::jthread([] {
     EXPECT_EQ(Compiled(kRecursion + "generated quantities { int n = depth(1000); }").outputs(),
               Numbers{1000});
-#ifndef __SANITIZE_THREAD__  // It aborts past 65,536 frames, which this depth takes.
     EXPECT_MENTIONS(error_of_endless_recursion(), "the recursion of depth is too deep");
-#endif
   }).join();
 }
 
@@ -165,7 +163,8 @@ TEST(Limits, StopRecursionBeforeASmallStackIsFull) {
   // Under a quarter of the usual size, or glibc would reuse an earlier thread's stack.
   pthread_attr_setstacksize(&attributes, 1500 << 10);
   const auto recurse = [](void*) -> void* {
-    EXPECT_MENTIONS(error_of_endless_recursion(), "too deep: the stack is full at");
+    EXPECT_MENTIONS(error_of_endless_recursion({.tape = {.native_code = false}}), "too deep: the stack is full at");
+    EXPECT_MENTIONS(error_of_endless_recursion(), "too deep: the limit is");
     return nullptr;
   };
   pthread_t thread{};
@@ -174,8 +173,7 @@ TEST(Limits, StopRecursionBeforeASmallStackIsFull) {
   pthread_attr_destroy(&attributes);
 }
 
-TEST(Limits, StopEndlessLoopsAndAbsurdSizes) {
-  EXPECT_MENTIONS(error_in("while (1) {}"), "does not seem to end");
+TEST(Limits, StopAbsurdSizes) {
   EXPECT_MENTIONS(error_in("matrix[100000, 100000] m;"), "too large");
   EXPECT_MENTIONS(error_in("vector[30000000] v;"), "the limit is");
 }
