@@ -9,6 +9,8 @@ target_link_libraries(stanc_compiler PUBLIC stanc_stdlib PRIVATE CLI11::CLI11)
 set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS MINI_STANC_VERSION="${PROJECT_VERSION}"
                                                             COMPILE_OPTIONS -O1)
 
+set_source_files_properties(eval/direct/taped_run.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+
 add_executable(mini-stanc cli/main.cpp)
 target_link_libraries(mini-stanc PRIVATE stanc_compiler)
 set_target_properties(mini-stanc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -9,6 +9,7 @@
 #include "eval/limits.hpp"
 #include "eval/messages.hpp"
 #include "eval/plan.hpp"
+#include "eval/regions.hpp"
 #include "eval/sizes.hpp"
 #include "eval/usage.hpp"
 #include "eval/whole_program.hpp"
@@ -258,8 +259,12 @@ Recording BoundProgram::record(Computation computation, const Settings& given) c
   try {
     for (; unrolling_ == Unrolling::WhereItPays; forget()) {
       std::optional<Recording> recording = record_once(computation, settings);
-      if (recording && are_free(*recording, sums)) return std::move(*recording);
-      if (recording) settings.regrouped_sums = nullptr;
+      if (!recording) continue;
+      if (are_free(*recording, sums)) {
+        if (is_density(computation)) note_exact_users(*recording);
+        return std::move(*recording);
+      }
+      settings.regrouped_sums = nullptr;
     }
   } catch (const NeedsValue&) {
     // A bound needs a value, and there is no statement around it.

@@ -72,6 +72,8 @@ struct Settings {
   std::function<bool(const checked::Statement&, Real term, const Frame&)> watch = {};
   /// Called after each print statement. May be empty.
   std::function<void()> after_print = {};
+  /// Whether anything after direct code may compare what it stores.
+  bool has_exact_users = true;
   /// Receives the statement at which each region begins. May be null.
   std::vector<Site>* regions = nullptr;
   /// Unless null, long sums of products may be recorded as dot products. Receives their totals.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -11,6 +12,7 @@
 #include "eval/sizes.hpp"
 #include "graph/recorder.hpp"
 #include "graph/stacked_block.hpp"
+#include "tape/passes/sensitivity.hpp"
 
 namespace stanc::eval {
 
@@ -86,12 +88,13 @@ struct Region {
 
 class RegionBlock : public StackedBlock {
  public:
-  explicit RegionBlock(std::shared_ptr<const Region> region) : region_(std::move(region)) {}
+  explicit RegionBlock(std::shared_ptr<Region> region) : region_(std::move(region)) {}
 
   std::unique_ptr<Block> clone() const override { return std::make_unique<RegionBlock>(region_); }
   std::string name() const override {
     return region_->program.sources->describe(region_->statements.front().span);
   }
+  void release_from_exactness() const { region_->settings.has_exact_users = false; }
   bool has_effects() const override { return region_->usage.effects.draws || region_->usage.effects.prints; }
   bool differentiable() const override { return region_->settings.differentiates; }
 
@@ -123,7 +126,7 @@ class RegionBlock : public StackedBlock {
                    {outcome.target, outcome.exits.scope, outcome.exits.loop, outcome.exits.function});
   }
 
-  std::shared_ptr<const Region> region_;
+  std::shared_ptr<Region> region_;
   std::optional<Frame> frame_;
   std::optional<direct::Runner> runner_;
 };
@@ -166,6 +169,22 @@ Exits take_outputs(Interpreter& interpreter, const Region& region, Reals outputs
 }
 
 }  // namespace
+
+void note_exact_users(const Recording& log_density) {
+  std::optional<Roundings> roundings;
+  for (const BlockCall& call : log_density.graph->block_calls()) {
+    const auto* const block = dynamic_cast<const RegionBlock*>(call.block.get());
+    if (block == nullptr || call.abandoned) continue;
+    if (!roundings) {
+      Roots roots;
+      roots.target.add(log_density.outputs.front(), 1);
+      roundings = find_roundings(*log_density.graph, roots);
+    }
+    const auto is_exact = [&](NodeId output) { return (*roundings)[output] == Rounding::Exact; };
+    if (std::ranges::none_of(std::views::iota(call.node + 1, call.node + 1 + call.output_count), is_exact))
+      block->release_from_exactness();
+  }
+}
 
 bool can_be_region(const Interpreter& interpreter, const Usage& usage) {
   if (interpreter.settings().plan == nullptr) return false;
@@ -218,8 +237,10 @@ Exits record_region(Interpreter& interpreter, Statements statements) {
   current_site = first.id;
   if (region->usage.effects.reads_target) inputs.push_back(interpreter.progress().target.read());
   region->settings.differentiates &= !inputs.empty() && region->gives_reals();
-  if (settings.plan->may_unroll(first) && region->routine() && direct::gains_by_unrolling(*region->routine()))
-    settings.plan->unroll(statements);
+  if (settings.plan->may_unroll(first)) {
+    const auto trial = direct::compile(program, region->frame, {statements}, region->settings);
+    if (trial && direct::gains_by_unrolling(*trial)) settings.plan->unroll(statements);
+  }
 
   std::size_t output_count = 4 + (region->result ? count_reals(*region->result) : 0);
   for (const auto [slot, is_written] : region->variables)

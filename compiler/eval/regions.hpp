@@ -16,6 +16,9 @@ std::optional<DataType> known_sizes(Interpreter& interpreter, const checked::Dec
 /// No variable that the statements declare outlives them, unless they are one declaration of a known size.
 /// Throws NeedsValue if they cannot be a region.
 Exits record_region(Interpreter& interpreter, Statements statements);
+/// Tells the regions of a finished recording whether their results need exact digits. Call it before they
+/// run.
+void note_exact_users(const Recording& log_density);
 /// The fewest of `rest` that make a region.
 Statements smallest_region(Interpreter& interpreter, Statements rest);
 

@@ -37,9 +37,12 @@ void DirectBlocks::run(Interpreter& interpreter, checked::Origin block) {
   const Statements statements = program.block(block);
   if (statements.empty()) return;
   std::optional<direct::Runner>& runner = runners_.at(static_cast<std::size_t>(block));
-  if (!runner)
-    runner.emplace(direct::compile(program, interpreter.frame(), {statements}, interpreter.settings(),
-                                   direct::Fixed::DataOnly));
+  if (!runner) {
+    Settings settings = interpreter.settings();
+    settings.has_exact_users = block != checked::Origin::Model;
+    runner.emplace(
+        direct::compile(program, interpreter.frame(), {statements}, settings, direct::Fixed::DataOnly));
+  }
   Target& target = interpreter.progress().target;
   target.add(
       runner->run(program, interpreter.frame(), statements, interpreter.settings(), target.read()).target);

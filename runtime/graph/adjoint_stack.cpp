@@ -5,6 +5,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdlib>
+#include <functional>
 #include <new>
 #include <utility>
 
@@ -14,24 +15,36 @@
 #include "graph/bulk.hpp"
 #include "graph/errors.hpp"
 #include "graph/lane_math.hpp"
+#include "graph/stack_runs.hpp"
 
 namespace stanc {
 namespace {
 
-/// In a derivative, zero times anything is zero.
-double product(double adjoint, double slope) {
-  const double term = adjoint * slope;
-  if (std::isnan(term) && (adjoint == 0 || slope == 0)) [[unlikely]]
-    return 0;
-  return term;
-}
+/// One variable, whose slopes in successive variables are the values of others.
+class WeightedRun : public AdjointStack::Step {
+ public:
+  WeightedRun(NodeId operands, NodeId slopes, std::size_t length)
+      : operands_(operands), slopes_(slopes), length_(length) {}
+
+  void reverse(NodeId first, const double* values, double* adjoints) override {
+    const double adjoint = adjoints[first];
+#pragma omp simd
+    for (std::size_t k = 0; k < length_; ++k)
+      adjoints[operands_ + k] += derivative_product(adjoint, values[slopes_ + k]);
+  }
+
+ private:
+  NodeId operands_, slopes_;
+  std::size_t length_;
+};
 
 class FoldedStep : public AdjointStack::Step {
  public:
   explicit FoldedStep(std::vector<double> slopes) : slopes_(std::move(slopes)) {}
 
   void reverse(NodeId first, const double* /*values*/, double* adjoints) override {
-    for (std::size_t k = 0; k < slopes_.size(); ++k) adjoints[k] += product(adjoints[first], slopes_[k]);
+    for (std::size_t k = 0; k < slopes_.size(); ++k)
+      adjoints[k] += derivative_product(adjoints[first], slopes_[k]);
   }
 
  private:
@@ -152,7 +165,7 @@ Real AdjointStack::log_sum_exp(Reals terms) {
   scratch_.resize(2 * terms.size());
   const MutableDoubles gaps = MutableDoubles(scratch_).first(terms.size());
   const MutableDoubles weights = MutableDoubles(scratch_).last(terms.size());
-  std::ranges::transform(terms, gaps.begin(), [&](Real x) { return value(x); });
+  copy_values(terms, top_.values, gaps.data());
   const double shift = std::clamp(bulk::largest(gaps), -DBL_MAX, DBL_MAX);
 #pragma omp simd
   for (std::size_t k = 0; k < gaps.size(); ++k) gaps[k] -= shift;
@@ -160,8 +173,24 @@ Real AdjointStack::log_sum_exp(Reals terms) {
   lanes::exp(&arguments, weights.data(), weights.size());
   const double total = bulk::regrouped_sum(weights);
   const double share = total == 0 ? 0 : 1 / total;
-  return push(shift + std::log(total), terms.size(), [&](const auto& add) {
-    for (std::size_t k = 0; k < terms.size(); ++k) add(terms[k], weights[k] * share);
+  std::size_t successive = 0;
+  for_each_run(
+      terms,
+      [&](std::size_t position, NodeId, std::size_t length) {
+        successive = position == 0 ? length : successive;
+      },
+      [](std::size_t) {});
+  Real head = 0.0;
+  if (successive > 0) {
+    // The weights are kept as variables that nothing reads, and the one after them stands for their terms.
+    const NodeId kept = add_variables(weights.first(successive));
+    const double nothing = 0;
+    head = Real::of_node(
+        add_variables({&nothing, 1}, std::make_unique<WeightedRun>(terms.front().node(), kept, successive)));
+  }
+  return push(shift + std::log(total), 1 + terms.size() - successive, [&](const auto& add) {
+    add(head, share);
+    for (std::size_t k = successive; k < terms.size(); ++k) add(terms[k], weights[k] * share);
   });
 }
 
@@ -184,11 +213,14 @@ void AdjointStack::sweep_down_to(const Mark& mark, double* adjoints) {
   const auto pop_down_to = [&](std::size_t end) {
     while (id > end) {
       const double adjoint = adjoints[--id];
-      NodeId operand = 0;
-      do {
-        operand = (--partial)->operand;
-        adjoints[operand & ~kFirst] += product(adjoint, partial->slope);
-      } while ((operand & kFirst) == 0);
+      const auto pop = [&](const auto& times) {
+        NodeId operand = 0;
+        do {
+          operand = (--partial)->operand;
+          adjoints[operand & ~kFirst] += times(adjoint, double{partial->slope});
+        } while ((operand & kFirst) == 0);
+      };
+      std::isnormal(adjoint) ? pop(std::multiplies()) : pop(derivative_product);
     }
   };
   for (std::size_t k = stretches_.size(); k-- > mark.stretches;) {
@@ -203,7 +235,7 @@ void AdjointStack::sweep_down_to(const Mark& mark, double* adjoints) {
 
 Doubles AdjointStack::sweep(Reals outputs, Doubles output_adjoints) {
   adjoints_.assign(top_.size, 0);
-  for (std::size_t k = 0; k < outputs.size(); ++k) adjoints_[id_of(outputs[k])] += output_adjoints[k];
+  add_to_adjoints(outputs, 1, output_adjoints.data(), adjoints_.data());
   sweep_down_to({}, adjoints_.data());
   return adjoints_;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/checks.hpp"
+#include "graph/stack_runs.hpp"
 
 namespace stanc {
 namespace {
@@ -38,7 +38,7 @@ void StackedBlock::forward(Doubles inputs, MutableDoubles outputs, Effects& effe
   const ImmediateScope scope(effects, stack_.get());
   outputs_.clear();
   run(inputs_, outputs_);
-  std::ranges::transform(outputs_, outputs.begin(), decide);
+  copy_values(outputs_, stack_ ? stack_->top().values : nullptr, outputs.data());
 }
 
 void StackedBlock::reverse(Doubles /*inputs*/, Doubles /*outputs*/, Doubles output_adjoints,

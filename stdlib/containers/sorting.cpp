@@ -6,6 +6,7 @@
 
 #include <boost/sort/pdqsort/pdqsort.hpp>
 
+#include "containers/containers.hpp"
 #include "containers/elements.hpp"
 #include "graph/block.hpp"
 #include "graph/bulk.hpp"
@@ -122,6 +123,21 @@ Value quantile(const Call& call) {
 }
 
 }  // namespace
+
+Implementation prepare_rank(const Value& elements) {
+  const Doubles values = as_doubles(elements.reals());
+  const std::vector<Real> order = sorted(elements.reals(), Direction::Ascending, Yield::Positions);
+  const auto position = [&](std::size_t k) { return static_cast<std::size_t>(order[k].constant()) - 1; };
+  // Ties share the first one's rank, and nothing is less than NaN.
+  std::vector<double> ranks(values.size());
+  for (std::size_t k = 1; k < order.size() && !std::isnan(values[position(k)]); ++k)
+    ranks[position(k)] =
+        values[position(k)] == values[position(k - 1)] ? ranks[position(k - 1)] : static_cast<double>(k);
+  return [ranks = std::move(ranks)](const Call& given) {
+    return Value::integer(
+        ranks[checked_start(decide_int(given[1].scalar()), 1, static_cast<int>(ranks.size()), "element")]);
+  };
+}
 
 void add_sorting(Registry& registry) {
   constexpr std::string_view kValues = "T => T for T in array[] int|array[] real|vector|row_vector";

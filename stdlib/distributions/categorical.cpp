@@ -122,6 +122,19 @@ Real ordered_logistic_lpmf(const Value& outcomes, const Value& locations, const 
   return ordered_lpmf(kLogistic, outcomes, locations, cutpoints);
 }
 
+Implementation prepare_categorical_rng(const Value& probabilities) {
+  return [next = repeated_category_draw(checked_probabilities(probabilities))](const Call&) {
+    return Value::integer(next());
+  };
+}
+
+Implementation prepare_categorical_logit_rng(const Value& log_odds) {
+  check_log_odds(log_odds.reals());
+  return [next = repeated_category_draw_by_logs(log_odds.reals())](const Call&) {
+    return Value::integer(next());
+  };
+}
+
 void add_categorical(Registry& registry) {
   registry.add("categorical_lpmf", "ints, vector => real", [](const Call& call) {
     const Reals theta = checked_probabilities(call[1]);

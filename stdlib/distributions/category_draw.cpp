@@ -1,6 +1,8 @@
 #include "distributions/category_draw.hpp"
 
 #include <array>
+#include <cmath>
+#include <utility>
 #include <vector>
 
 #include "graph/block.hpp"
@@ -13,15 +15,18 @@ namespace stanc {
 namespace {
 
 /// Where the running total of the weights reaches a share of the whole, counting from 0. It bisects, since
-/// sums of halves run as vector instructions and a running total does not.
-std::size_t position_of_share(double share, Doubles weights) {
-  double remaining = share * bulk::regrouped_sum(weights);
+/// sums of halves run as vector instructions and a running total does not. sum_of(part, span) adds a span
+/// up. The whole is part 1, and the halves of part k are 2k and 2k + 1.
+std::size_t position_of_share(double share, Doubles weights, const auto& sum_of) {
+  std::size_t part = 1;
+  double remaining = share * sum_of(part, weights);
   std::size_t category = 0;
   std::size_t end = weights.size();
   while (end - category > 2 * bulk::kRun) {
     const std::size_t half = (end - category) / (2 * bulk::kRun) * bulk::kRun;
-    const double lower = bulk::regrouped_sum(weights.subspan(category, half));
+    const double lower = sum_of(part *= 2, weights.subspan(category, half));
     if (remaining > lower) {
+      ++part;
       remaining -= lower;
       category += half;
     } else {
@@ -37,6 +42,30 @@ std::size_t position_of_share(double share, Doubles weights) {
 /// Up to this many, comparisons cost less than a block, and batch with their neighbours.
 constexpr std::size_t kMostCompared = 16;
 
+Doubles weights_from_logs(Doubles logs, std::vector<double>& storage) {
+  const double largest = bulk::largest(logs);
+  storage.resize(logs.size());
+  double* const weights = storage.data();
+#pragma omp simd
+  for (std::size_t k = 0; k < logs.size(); ++k) weights[k] = logs[k] - largest;
+  lanes::exp(&weights, weights, logs.size());
+  return storage;
+}
+
+Real uniform_draw() {
+  return draw([](const double*, Rng& rng) { return rng.uniform(); }, Reals());
+}
+
+std::function<Real()> with_kept_sums(std::vector<double> weights) {
+  return [weights = std::move(weights), sums = std::vector<double>()]() mutable {
+    const auto sum_of = [&](std::size_t part, Doubles span) {
+      if (part >= sums.size()) sums.resize(2 * part, NAN);
+      return std::isnan(sums[part]) ? sums[part] = bulk::regrouped_sum(span) : sums[part];
+    };
+    return Real(static_cast<double>(1 + position_of_share(uniform_draw().constant(), weights, sum_of)));
+  };
+}
+
 enum class Scale : bool { Linear, Log };
 
 class CategoryDraw final : public CopyableBlock<CategoryDraw> {
@@ -49,21 +78,13 @@ class CategoryDraw final : public CopyableBlock<CategoryDraw> {
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     if (effects.rng == nullptr) throw EvaluationError("random numbers cannot be drawn here");
-    const Doubles weights = scale_ == Scale::Log ? weights_from_logs(inputs) : inputs;
-    outputs[0] = static_cast<double>(1 + position_of_share(effects.rng->uniform(), weights));
+    const Doubles weights = scale_ == Scale::Log ? weights_from_logs(inputs, weights_) : inputs;
+    outputs[0] = static_cast<double>(
+        1 + position_of_share(effects.rng->uniform(), weights,
+                              [](std::size_t, Doubles span) { return bulk::regrouped_sum(span); }));
   }
 
  private:
-  Doubles weights_from_logs(Doubles logs) {
-    const double largest = bulk::largest(logs);
-    weights_.resize(logs.size());
-    double* const weights = weights_.data();
-#pragma omp simd
-    for (std::size_t k = 0; k < logs.size(); ++k) weights[k] = logs[k] - largest;
-    lanes::exp(&weights, weights, logs.size());
-    return weights_;
-  }
-
   Scale scale_;
   std::vector<double> weights_;
 };
@@ -83,7 +104,7 @@ Real draw_category(Reals weights) {
   Real total = 0.0;
   for (std::size_t k = 0; k < weights.size(); ++k) cumulative[k] = total += weights[k];
   // Scaling by the total keeps rounding from giving a draw to a last category of no weight.
-  const Real position = total * draw([](const double*, Rng& rng) { return rng.uniform(); }, Reals());
+  const Real position = total * uniform_draw();
   return category_at(position, Reals(cumulative).first(weights.size() - 1));
 }
 
@@ -94,6 +115,20 @@ Real draw_category_by_logs(Reals log_weights) {
   std::array<Real, kMostCompared> weights;
   for (std::size_t k = 0; k < log_weights.size(); ++k) weights[k] = exp(log_weights[k] - offset);
   return draw_category(Reals(weights).first(log_weights.size()));
+}
+
+std::function<Real()> repeated_category_draw(Reals weights) {
+  if (weights.size() > kMostCompared)
+    return with_kept_sums({as_doubles(weights).begin(), as_doubles(weights).end()});
+  return [few = std::vector(weights.begin(), weights.end())] { return draw_category(few); };
+}
+
+std::function<Real()> repeated_category_draw_by_logs(Reals log_weights) {
+  if (log_weights.size() <= kMostCompared)
+    return [few = std::vector(log_weights.begin(), log_weights.end())] { return draw_category_by_logs(few); };
+  std::vector<double> weights;
+  weights_from_logs(as_doubles(log_weights), weights);
+  return with_kept_sums(std::move(weights));
 }
 
 }  // namespace stanc

@@ -1,6 +1,8 @@
 // Drawing one of several categories, which count from 1.
 #pragma once
 
+#include <functional>
+
 #include "graph/real.hpp"
 
 namespace stanc {
@@ -11,5 +13,9 @@ Real category_at(Real position, Reals boundaries);
 /// There is at least one weight. They need not sum to 1, and one of 0 is never drawn.
 Real draw_category(Reals weights);
 Real draw_category_by_logs(Reals log_weights);
+
+/// The same draws from constants that do not change, each in a time that grows with the log of their number.
+std::function<Real()> repeated_category_draw(Reals weights);
+std::function<Real()> repeated_category_draw_by_logs(Reals log_weights);
 
 }  // namespace stanc

@@ -35,7 +35,8 @@ CodeWriter::CodeWriter(std::unique_ptr<Assembler> assembler, const checked::Prog
                        const Settings& settings)
     : out_(std::move(assembler)),
       routine_(std::make_shared<Routine>(Routine{program, settings})),
-      may_regroup_terms_(!reads_target(program)) {
+      may_regroup_terms_(!reads_target(program)),
+      has_exact_users_(settings.has_exact_users || !settings.differentiates || !may_regroup_terms_) {
   std::array<Word, 4> arguments{};
   entry_ = out_->begin_function(arguments);
   const auto [cells, machine, top, rng] = arguments;
@@ -117,15 +118,20 @@ Word CodeWriter::call_step(Step step) {
 }
 
 void CodeWriter::call(Step step) { call_step(std::move(step)); }
-void CodeWriter::interpret(const Task& task) { call(interpreting(task)); }
+
+void CodeWriter::note_interpreted(const Task& task) { has_exact_users_ |= task.reads_active(); }
+
+void CodeWriter::interpret(const Task& task) {
+  note_interpreted(task);
+  call(interpreting(task));
+}
 
 void CodeWriter::write_scalar_code(Fragment& fragment, Step instead, const std::optional<Jump>& jump) {
   const Label start = out_->new_label(), after = out_->new_label();
-  const Detours detours{out_->new_label(), out_->new_label()};
-  const bool draws = !fragment.blocks().empty();
-  routine_->draws |= draws;
+  const Detours detours{out_->new_label(), out_->new_label(), out_->new_label()};
+  routine_->draws |= !fragment.blocks().empty();
   out_->place(start);
-  const DetoursTaken taken = emit_scalar_code(*out_, registers_, *routine_->target, fragment, detours, jump);
+  const DetoursTaken taken = emit_scalar_code(*out_, registers_, *routine_, fragment, detours, jump);
   out_->place(after);
   defer([=, this, instead = std::move(instead)] {
     if (taken.if_full) {
@@ -133,9 +139,12 @@ void CodeWriter::write_scalar_code(Fragment& fragment, Step instead, const std::
       call(make_room);
       out_->jump(start);
     }
-    if (!taken.if_failed) return;
+    if (!taken.if_failed && !taken.if_failed_after_draw) return;
+    if (taken.if_failed_after_draw) {
+      out_->place(detours.if_failed_after_draw);
+      emit_rng_copy(*out_, registers_, true);
+    }
     out_->place(detours.if_failed);
-    if (draws) emit_rng_copy(*out_, registers_, true);
     const Word result = call_step(instead);
     if (jump)
       out_->jump_if(Relation::Equal, result, static_cast<std::int64_t>(StepResult::Done), jump->when,
@@ -146,6 +155,7 @@ void CodeWriter::write_scalar_code(Fragment& fragment, Step instead, const std::
 
 std::shared_ptr<TapedFragment> CodeWriter::add_taped(const std::shared_ptr<Fragment>& fragment,
                                                      std::uint32_t lanes) {
+  fragments_.push_back(fragment);
   return taped_.emplace_back(
       std::make_shared<TapedFragment>(fragment, lanes, may_regroup_terms_, routine_->state_count++));
 }
@@ -154,6 +164,7 @@ bool CodeWriter::write(const std::shared_ptr<Fragment>& fragment, const Task& ta
                        const std::optional<Jump>& jump) {
   const Strategy strategy = strategy_for(*fragment);
   if (strategy == Strategy::ScalarCode) {
+    fragments_.push_back(fragment);
     write_scalar_code(*fragment, std::move(instead), jump);
     return true;
   }
@@ -220,7 +231,11 @@ std::shared_ptr<const Routine> CodeWriter::finish() {
   for (const auto& taped : taped_) taped->emit_locator(*out_);
   routine_->code = out_->finish();
   if (!routine_->code) return nullptr;
-  for (const auto& taped : taped_) taped->link(*routine_->code);
+  const bool is_exact =
+      has_exact_users_ || taped_.empty() ||
+      std::ranges::any_of(fragments_, [](const auto& fragment) { return needs_exact_loads(*fragment); });
+  for (const auto& taped : taped_)
+    taped->link(*routine_->code, is_exact ? OutputRounding::Exact : OutputRounding::AsWritten);
   routine_->entry = routine_->code->function_at<Routine::Entry>(entry_);
   routine_->gains_by_unrolling = has_squares_ && !has_other_work_;
   return std::move(routine_);

@@ -53,6 +53,8 @@ class CodeWriter {
   /// and `fragment` its recording, or null.
   void count(const Task& body, const std::shared_ptr<Fragment>& fragment, const Variable& last,
              std::optional<std::int64_t> rows, const std::function<void(LoopLabels)>& pass);
+  /// Of a task that is to be interpreted, and so may do anything with what it reads.
+  void note_interpreted(const Task& task);
   /// Of a loop that count() does not write.
   void note_other_loop() { has_other_work_ = true; }
 
@@ -78,6 +80,9 @@ class CodeWriter {
   std::vector<native::Label> endings_;
   std::vector<std::function<void()>> deferred_;
   std::vector<std::shared_ptr<TapedFragment>> taped_;
+  /// All that have been written.
+  std::vector<std::shared_ptr<const Fragment>> fragments_;
+  bool has_exact_users_;
   int open_loops_ = 0;
   bool has_squares_ = false, has_other_work_ = false;
 };

@@ -34,7 +34,7 @@ bool is_plain(const Expression& expression) {
 
 Variable& add_temporary(Scope& scope, const Expression& expression) {
   Variable& temporary = scope.writer.add_variable(expression.type, unknown_sizes(expression.type),
-                                                  reads_active(scope.task(&expression)));
+                                                  scope.task(&expression).reads_active());
   temporary.mark(&Variable::is_temporary);
   return temporary;
 }
@@ -114,8 +114,12 @@ Variable& interpreted(Scope& scope, const Expression& expression) {
   };
   const bool is_direct =
       call != nullptr && !call->adds_jacobian && std::ranges::all_of(arguments, can_be_lent);
-  scope.writer.call(is_direct ? calling(task, *call, arguments, scope.writer.routine().state_count++)
-                              : interpreting(task));
+  if (!is_direct) {
+    scope.writer.interpret(task);
+    return result;
+  }
+  scope.writer.note_interpreted(task);
+  scope.writer.call(calling(task, *call, arguments, scope.writer.routine().state_count++));
   return result;
 }
 
@@ -133,12 +137,6 @@ bool try_decision(Scope& scope, const Expression& condition, const Jump& jump) {
 }
 
 }  // namespace
-
-bool reads_active(const Task& task) {
-  const auto is_active = [](const auto& use) { return use.variable->is_active; };
-  return task.reads_target || std::ranges::any_of(task.bindings, is_active) ||
-         std::ranges::any_of(task.substitutes, is_active);
-}
 
 Variable* try_value(Scope& scope, Task task, const Declared& declared) {
   CodeWriter& writer = scope.writer;

@@ -31,6 +31,8 @@ struct Transfer {
   Real value;
   bool is_int;
   bool is_active;
+  /// Of a lone real that is never assigned to.
+  bool is_steady = false;
   /// The axis whose index is exactly Task::row, if there is one.
   std::optional<std::size_t> row_axis = {};
 

@@ -81,7 +81,11 @@ class Memory : public Storage {
 
   Real load_scalar(const Variable& variable) {
     if (variable.is_part_of_target) return 0.0;
-    return load({{nullptr, 0.0, variable.cell}, 0.0, variable.type.kind == Kind::Int, variable.is_active});
+    return load({{nullptr, 0.0, variable.cell},
+                 0.0,
+                 variable.type.kind == Kind::Int,
+                 variable.is_active,
+                 variable.type.kind == Kind::Real && !variable.is_assigned && !variable.is_temporary});
   }
 
   void deliver(const Value& value) {

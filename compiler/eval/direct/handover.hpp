@@ -10,7 +10,7 @@
 // A small fragment becomes scalar code, and a wide one a tape. A task that cannot be recorded, or whose
 // fragment fails a check, is interpreted. So this folder has no rule of Stan's but control flow and where an
 // element lies, and every message is the interpreter's. What it stores has the digits that the interpreter
-// would give; only terms of the target may be rounded otherwise.
+// would give, unless nothing that follows can tell: see needs_exact_loads().
 #pragma once
 
 #include <cstdint>

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "graph/recorder.hpp"
+#include "registry/prepared.hpp"
 
 namespace stanc::eval::direct {
 namespace {
@@ -29,7 +30,8 @@ void deliver(Machine& machine, const Task& task, Value value) {
 /// Puts the task's variables in a frame, and stands in for its substitutes.
 class Lending : public Storage {
  public:
-  Lending(Machine& machine, const Task& task) : frame(machine.frame_for(task.function)), machine_(machine), task_(task) {
+  Lending(Machine& machine, const Task& task)
+      : frame(machine.frame_for(task.function)), machine_(machine), task_(task) {
     for (const auto& [slot, variable, is_written] : task.bindings)
       frame.value(slot) = is_written ? machine.take(*variable) : machine.read(*variable);
   }
@@ -38,7 +40,8 @@ class Lending : public Storage {
     const Substitute* const substitute = task_.substitute_for(expression);
     if (substitute == nullptr) return std::nullopt;
     const Variable& variable = *substitute->variable;
-    if (substitute->is_by_row) return machine_.read(variable).slice(static_cast<int>(machine_.integer(*task_.row)) - 1, 1);
+    if (substitute->is_by_row)
+      return machine_.read(variable).slice(static_cast<int>(machine_.integer(*task_.row)) - 1, 1);
     return variable.is_temporary && task_.row == nullptr ? machine_.take(variable) : machine_.read(variable);
   }
 
@@ -63,6 +66,28 @@ class Lending : public Storage {
   Machine& machine_;
   const Task& task_;
   bool has_context_ = false;
+};
+
+struct CallMemory {
+  explicit CallMemory(std::size_t count) : arguments(count) {}
+
+  /// Prepares once the same first argument has come a few times.
+  bool is_prepared(const Value& first, Preparation preparation) {
+    constexpr int kCallsBeforePreparing = 16;
+    if (first.reals().data() != seen.reals().data() || first.reals().size() != seen.reals().size()) {
+      seen = first;
+      repeats = 0;
+      prepared = nullptr;
+    }
+    if (!prepared && ++repeats >= kCallsBeforePreparing) prepared = preparation(first);
+    return static_cast<bool>(prepared);
+  }
+
+  std::vector<Value> arguments;
+  /// It shares its Reals, so whatever gives the variable new values must give it new Reals.
+  Value seen;
+  int repeats = 0;
+  Implementation prepared;
 };
 
 }  // namespace
@@ -102,8 +127,15 @@ Step interpreting(Task task) {
 
 Step calling(Task task, const checked::BuiltinCall& call, std::vector<const Variable*> arguments,
              std::uint32_t state) {
-  return [task = std::move(task), &call, arguments = std::move(arguments), state](Machine& machine) {
-    auto& values = machine.state<std::vector<Value>>(state, arguments.size());
+  const Variable* const first = arguments.empty() ? nullptr : arguments.front();
+  // Native code could change any other in place.
+  const bool is_steady = first != nullptr && !first->is_assigned && !first->is_preallocated &&
+                         !first->is_active && !first->is_temporary && !first->is_borrowed;
+  const Preparation preparation = is_steady ? preparation_of(call.name) : nullptr;
+  return [task = std::move(task), &call, arguments = std::move(arguments), state,
+          preparation](Machine& machine) {
+    auto& memory = machine.state<CallMemory>(state, arguments.size());
+    std::vector<Value>& values = memory.arguments;
     const auto exchange = [&] {
       for (std::size_t k = 0; k < arguments.size(); ++k) {
         if (!arguments[k]->fixed && !arguments[k]->is_scalar())
@@ -119,7 +151,10 @@ Step calling(Task task, const checked::BuiltinCall& call, std::vector<const Vari
     std::optional<Value> result;
     exchange();
     try {
-      result = (*call.overload->implementation)({values, task.expression->type});
+      const Implementation* implementation = call.overload->implementation;
+      if (preparation != nullptr && memory.is_prepared(values.front(), preparation))
+        implementation = &memory.prepared;
+      result = (*implementation)({values, task.expression->type});
     } catch (const EvaluationError&) {
       // The interpreter meets it again, and can say where.
       if (rng != nullptr) rng->state() = before;

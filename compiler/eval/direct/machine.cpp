@@ -32,6 +32,7 @@ Machine::Machine(std::shared_ptr<const Routine> routine)
       cells_(routine_->cell_count),
       own_values_(routine_->value_count),
       states_(routine_->state_count) {
+  for (const auto& [cell, content] : routine_->initial_cells) cells_[cell] = content;
   for (Value& value : own_values_) values_.push_back(&value);
   for (const Variable& variable : routine_->variables) {
     if (variable.is_preallocated) resize(variable, Shape(variable.sizes));

@@ -31,12 +31,14 @@ const void* library_function(Op op) {
 }  // namespace
 
 NodeCode::NodeCode(Assembler& out, const Registers& registers, const Fragment& fragment,
-                   std::vector<Real> roots)
+                   std::vector<Real> roots, Routine* routine)
     : out_(out),
       registers_(registers),
       fragment_(fragment),
       graph_(fragment.graph),
+      routine_(routine),
       is_whole_(graph_.size()),
+      is_steady_(graph_.size()),
       numbers_(graph_.size()),
       words_(graph_.size()),
       draws_(fragment.blocks()) {
@@ -47,6 +49,9 @@ NodeCode::NodeCode(Assembler& out, const Registers& registers, const Fragment& f
   arms_ = find_arms(graph_, roots);
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Op op = graph_[id].op;
+    const auto is_steady = [&](Real x) { return x.is_constant() || is_steady_[x.node()]; };
+    is_steady_[id] = op == Op::Input ? fragment.load_of(id).is_steady
+                                     : op != Op::Block && std::ranges::all_of(graph_.operands(id), is_steady);
     const bool keeps_whole = op == Op::Add || op == Op::Sub || op == Op::Mul;
     is_whole_[id] = op == Op::Input
                         ? fragment.load_of(id).is_int
@@ -112,9 +117,25 @@ Word NodeCode::compute_word(NodeId id) {
   if (op == Op::Trunc && graph_.holds(x[0], Op::Div)) {
     const Reals parts = graph_.operands(x[0].node());
     if (is_int(parts[0]) && is_int(parts[1]) && parts[1].constant() > 0)
-      return out_.compute(WordOp::Divide, word(parts[0]), word_or_constant(parts[1]));
+      return quotient(word(parts[0]), static_cast<std::int64_t>(parts[1].constant()));
   }
   return out_.to_word(number(Real::of_node(id)));
+}
+
+Word NodeCode::quotient(Word dividend, std::int64_t divisor) {
+  const Word result = out_.word(0);
+  const Label is_large = out_.new_label(), done = out_.new_label();
+  // Below 2^31, a product with the rounded-up reciprocal is exact (Granlund and Montgomery 1994).
+  const int shift = 31 + static_cast<int>(std::bit_width(static_cast<std::uint64_t>(divisor - 1)));
+  const std::int64_t reciprocal = ((std::int64_t{1} << shift) + divisor - 1) / divisor;
+  out_.jump_if(Relation::Below, dividend, std::int64_t{std::numeric_limits<int>::max()}, false, is_large);
+  out_.move(result, out_.compute(WordOp::ShiftRight, out_.compute(WordOp::Mul, dividend, reciprocal),
+                                 std::int64_t{shift}));
+  out_.jump(done);
+  out_.place(is_large);
+  out_.move(result, out_.compute(WordOp::Divide, dividend, divisor));
+  out_.place(done);
+  return result;
 }
 
 Float NodeCode::compute_number(NodeId id) {
@@ -244,16 +265,35 @@ Float NodeCode::within(const std::vector<Arm>& arms, const auto& emit) {
   return result;
 }
 
+/// Keeps the last argument and its result, which takes the log of a scale out of a loop in all but name.
+Float NodeCode::call_unless_repeated(NodeId id, Float argument, const auto& emit) {
+  const Memory last_argument = cell_at(registers_.cells, routine_->cell_count++);
+  const double zero = 0;
+  routine_->initial_cells.emplace_back(routine_->cell_count,
+                                       std::bit_cast<Cell>(graph_.primitive(id).evaluate(&zero)));
+  const Memory last_result = cell_at(registers_.cells, routine_->cell_count++);
+  const Label done = out_.new_label();
+  const Word before = out_.load_word(last_argument);
+  out_.store(last_argument, argument);
+  out_.jump_if(Relation::Equal, out_.load_word(last_argument), before, true, done);
+  out_.store(last_result, emit());
+  out_.place(done);
+  return out_.load_float(last_result);
+}
+
 Float NodeCode::call(NodeId id) {
   std::vector<Float> arguments;
   for (const Real operand : graph_.operands(id)) arguments.push_back(number(operand));
-  return within(arms_[id], [&] {
+  const auto emit = [&] {
     if (const void* function = library_function(graph_[id].op))
       return out_.call_for_float(function, {}, arguments);
     for (int k = 0; k < std::ssize(arguments); ++k) out_.store(cell_at(registers_.scratch, k), arguments[k]);
     return out_.call_for_float(reinterpret_cast<const void*>(graph_.primitive(id).evaluate),
                                {&registers_.scratch, 1}, {});
-  });
+  };
+  const bool may_repeat = routine_ != nullptr && is_steady_[id] && arguments.size() == 1;
+  return within(arms_[id],
+                [&] { return may_repeat ? call_unless_repeated(id, arguments.front(), emit) : emit(); });
 }
 
 void NodeCode::draw_up_to(NodeId last) {
@@ -305,6 +345,19 @@ void NodeCode::jump_if(Real condition, bool when, Label to) {
   } else {
     out_.jump_if(relation, number(a), number(b), when == holds, to);
   }
+}
+
+void NodeCode::check_int(Real x, Label if_failed) {
+  const Reals parts = graph_.operands(x.node());
+  const bool is_quotient = graph_.holds(x, Op::Add) && parts[1].is(0) && graph_.holds(parts[0], Op::Trunc) &&
+                           graph_.holds(graph_.operands(parts[0].node())[0], Op::Div);
+  if (is_quotient) {
+    const Reals terms = graph_.operands(graph_.operands(parts[0].node())[0].node());
+    if (is_int(terms[0]) && terms[1].constant() >= 1) return;
+  }
+  const Word shifted = out_.compute(WordOp::Sub, word(x), std::int64_t{std::numeric_limits<int>::min()});
+  out_.jump_if(Relation::Equal, out_.compute(WordOp::ShiftRight, shifted, std::int64_t{32}), std::int64_t{0},
+               false, if_failed);
 }
 
 void NodeCode::check(NodeId id, Label if_failed) {

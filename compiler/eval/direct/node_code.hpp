@@ -26,9 +26,10 @@ inline native::Memory cell_at(native::Word base, std::int64_t cell) {
 
 class NodeCode {
  public:
-  /// `roots` are all the values that will be asked for, besides addresses and checked nodes.
+  /// `roots` are all the values that will be asked for, besides addresses and checked nodes. Unless `routine`
+  /// is null, the code may keep things in further cells of it.
   NodeCode(native::Assembler& out, const Registers& registers, const Fragment& fragment,
-           std::vector<Real> roots);
+           std::vector<Real> roots, Routine* routine);
 
   /// Before anything else: the load of the row is to give this instead.
   void set_row(native::Word row);
@@ -51,6 +52,8 @@ class NodeCode {
   /// Jumps if whether `condition` is not zero is `when`.
   void jump_if(Real condition, bool when, native::Label to);
   void check(NodeId id, native::Label if_failed);
+  /// That a result fits 32 bits.
+  void check_int(Real x, native::Label if_failed);
 
  private:
   /// `condition` holds where whether a stands in the relation to b is `holds`.
@@ -69,7 +72,9 @@ class NodeCode {
   native::Float load(const Transfer& load);
   native::Float divide(Real dividend, Real divisor);
   native::Float add_up(NodeId linear);
+  native::Word quotient(native::Word dividend, std::int64_t divisor);
   native::Float call(NodeId id);
+  native::Float call_unless_repeated(NodeId id, native::Float argument, const auto& emit);
   /// Runs `emit` only where the arms are taken, and gives zero elsewhere.
   native::Float within(const std::vector<Arm>& arms, const auto& emit);
   native::Word base_of(const Variable& container);
@@ -79,7 +84,10 @@ class NodeCode {
   const Fragment& fragment_;
   const Graph& graph_;
   std::vector<std::vector<Arm>> arms_;
+  Routine* routine_;
   std::vector<bool> is_whole_;
+  /// Whether a node reads only what a loop is likely to leave alone.
+  std::vector<bool> is_steady_;
   std::vector<std::optional<native::Float>> numbers_;
   std::vector<std::optional<native::Word>> words_;
   std::map<NodeId, native::Word> stack_variables_;

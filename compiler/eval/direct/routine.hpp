@@ -32,6 +32,8 @@ struct Routine {
   std::deque<Variable> variables = {};
   std::uint32_t cell_count = kScratchCells;
   std::uint32_t value_count = 0;
+  /// The cells that do not begin as zero.
+  std::vector<std::pair<std::uint32_t, Cell>> initial_cells = {};
 
   /// The frame's variables that it uses, and those that it declares there.
   std::vector<Binding> imports = {}, declared = {};

@@ -76,7 +76,7 @@ Variable* try_rows(Scope& scope, const Expression& expression) {
   if (!form) return nullptr;
   RowLoop loop(scope, expression, *form);
   Variable& result =
-      scope.writer.add_variable(expression.type, unknown_sizes(expression.type), reads_active(loop.whole));
+      scope.writer.add_variable(expression.type, unknown_sizes(expression.type), loop.whole.reads_active());
   result.is_temporary = true;
   const auto prepare = [&](const Preview& preview) {
     result.sizes = sizes_in(preview.value);

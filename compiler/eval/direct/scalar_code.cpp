@@ -1,7 +1,7 @@
 #include "eval/direct/scalar_code.hpp"
 
 #include <cstddef>
-#include <limits>
+#include <ranges>
 
 #include "graph/composites.hpp"
 #include "graph/recorder.hpp"
@@ -64,26 +64,36 @@ Fragment spelt_out(const Fragment& original, std::span<Real* const> others) {
 
 class ScalarCode {
  public:
-  ScalarCode(Assembler& out, const Registers& registers, Fragment& fragment)
+  ScalarCode(Assembler& out, const Registers& registers, Routine& routine, Fragment& fragment)
       : out_(out),
         registers_(registers),
         pushed_(find_pushed(fragment)),
         slopes_(find_slopes(fragment, pushed_)),
         fragment_(spelt_out(fragment, derivative_nodes())),
-        code_(out, registers, fragment_, roots()) {}
+        code_(out, registers, fragment_, roots(), &routine) {}
 
   DetoursTaken emit(const Detours& detours, const std::optional<Jump>& jump) {
-    const Label if_failed = detours.if_failed;
-    if (!fragment_.blocks().empty()) emit_rng_copy(out_, registers_, false);
     if (!pushed_.empty()) {
       const Word next = out_.load_word({registers_.top, offsetof(Top, next)});
       out_.jump_if(Relation::Below, next, out_.load_word({registers_.top, offsetof(Top, limit)}), false,
                    detours.if_full);
     }
-    code_.test_bounds(if_failed);
-    code_.draw_up_to(static_cast<NodeId>(fragment_.graph.size()));
-    const bool has_checks = test_checks(if_failed);
-    const bool has_slopes = test_slopes(if_failed);
+    const std::vector<NodeId> draws = fragment_.blocks();
+    const auto end = static_cast<NodeId>(fragment_.graph.size());
+    // An index that comes of a draw has it made early.
+    const std::vector<bool> addresses = fragment_.address_nodes();
+    const bool draws_first = std::ranges::any_of(draws, [&](NodeId draw) { return addresses[draw]; });
+    const NodeId first_draw = draws.empty() ? end : draws_first ? 0 : draws.front();
+    DetoursTaken taken{false, !pushed_.empty(),
+                       !draws.empty() && (draws_first || has_checks(first_draw, end))};
+    if (taken.if_failed_after_draw) emit_rng_copy(out_, registers_, false);
+    code_.test_bounds(draws_first ? detours.if_failed_after_draw : detours.if_failed);
+    test_checks(0, first_draw, detours.if_failed);
+    code_.draw_up_to(end);
+    test_checks(first_draw, end, detours.if_failed_after_draw);
+    // Nothing that draws is differentiated.
+    taken.if_failed =
+        test_slopes(detours.if_failed) || has_checks(0, first_draw) || !fragment_.bounds.empty();
 
     std::vector<std::pair<Memory, Stored>> stores;
     for (const Transfer& store : fragment_.stores)
@@ -99,7 +109,7 @@ class ScalarCode {
       }
     }
     if (jump) code_.jump_if(fragment_.decision, jump->when, jump->to);
-    return {has_checks || has_slopes || !fragment_.bounds.empty(), !pushed_.empty()};
+    return taken;
   }
 
  private:
@@ -139,25 +149,24 @@ class ScalarCode {
     return values;
   }
 
-  /// These two return whether they had anything to test.
-  bool test_checks(Label if_failed) {
-    bool has_checks = !fragment_.unchecked_ints.empty();
-    for (NodeId id = 0; id < fragment_.graph.size(); ++id) {
-      if (fragment_.graph[id].checks == Domain::Any) continue;
-      code_.check(id, if_failed);
-      has_checks = true;
+  bool has_checks(NodeId first, NodeId end) const {
+    const auto is_within = [&](Real x) { return x.node() >= first && x.node() < end; };
+    return std::ranges::any_of(fragment_.unchecked_ints, is_within) ||
+           std::ranges::any_of(std::views::iota(first, end),
+                               [&](NodeId id) { return fragment_.graph[id].checks != Domain::Any; });
+  }
+
+  void test_checks(NodeId first, NodeId end, Label if_failed) {
+    for (NodeId id = first; id < end; ++id) {
+      if (fragment_.graph[id].checks != Domain::Any) code_.check(id, if_failed);
     }
     for (const Real x : fragment_.unchecked_ints) {
-      const Word shifted =
-          out_.compute(WordOp::Sub, code_.word(x), std::int64_t{std::numeric_limits<int>::min()});
-      out_.jump_if(Relation::Equal, out_.compute(WordOp::ShiftRight, shifted, std::int64_t{32}),
-                   std::int64_t{0}, false, if_failed);
+      if (x.node() >= first && x.node() < end) code_.check_int(x, if_failed);
     }
-    return has_checks;
   }
 
   /// A NaN may be zero times infinity, which in a derivative is zero. The stack's sweep knows that, so only a
-  /// slope that is itself a product needs the interpreter.
+  /// slope that is itself a product needs the interpreter. Returns whether there is one.
   bool test_slopes(Label if_failed) {
     std::optional<Float> total;
     for (const std::vector<Slope>& own : slopes_) {
@@ -225,10 +234,10 @@ class ScalarCode {
 
 }  // namespace
 
-DetoursTaken emit_scalar_code(Assembler& out, const Registers& registers, const Variable& target,
+DetoursTaken emit_scalar_code(Assembler& out, const Registers& registers, Routine& routine,
                               Fragment& fragment, const Detours& detours, const std::optional<Jump>& jump) {
-  add_term_to(target, fragment);
-  return ScalarCode(out, registers, fragment).emit(detours, jump);
+  add_term_to(*routine.target, fragment);
+  return ScalarCode(out, registers, routine, fragment).emit(detours, jump);
 }
 
 void emit_rng_copy(Assembler& out, const Registers& registers, bool restores) {

@@ -15,13 +15,15 @@ struct Jump {
 /// Where the code goes, having stored nothing, if the interpreter must do the task or the stack must grow.
 struct Detours {
   native::Label if_failed, if_full;
+  /// The RNG must then be put back from the scratch cells.
+  native::Label if_failed_after_draw;
 };
 struct DetoursTaken {
-  bool if_failed, if_full;
+  bool if_failed = false, if_full = false, if_failed_after_draw = false;
 };
 
 /// Adds nodes to the fragment.
-DetoursTaken emit_scalar_code(native::Assembler& out, const Registers& registers, const Variable& target,
+DetoursTaken emit_scalar_code(native::Assembler& out, const Registers& registers, Routine& routine,
                               Fragment& fragment, const Detours& detours, const std::optional<Jump>& jump);
 
 /// Copies the RNG to the scratch cells, or back.

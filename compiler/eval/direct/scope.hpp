@@ -79,8 +79,6 @@ struct Declared {
 Variable* try_value(Scope& scope, Task task, const Declared& declared);
 /// The same for one that has no value, or has its destination.
 bool try_task(Scope& scope, const Task& task);
-/// Whether the task's value can depend on the stack's variables.
-bool reads_active(const Task& task);
 
 // rows.cpp
 /// Writes a call on containers as a loop over their rows. Null if it cannot be.

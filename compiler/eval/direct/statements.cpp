@@ -83,10 +83,11 @@ Variable& declare(Scope& scope, Slot slot, const checked::Declaration* declarati
       scope.writer.add_variable(declared.type,
                                 has_sizes ? lasting_sizes(sizes, declared.is_replaced || declaration->initial)
                                           : unknown_sizes(declared.type),
-                                declared.is_assigned || reads_active(task));
+                                declared.is_assigned || task.reads_active());
   task.delivery = Delivery::Assign;
   task.destination = &variable;
   variable.mark(&Variable::is_assigned, declared.is_assigned);
+  if (!has_sizes) scope.writer.note_interpreted(task);
   scope.writer.call(!has_sizes         ? interpreting(task)
                     : value != nullptr ? initialising(task, sizes, *value)
                                        : filling(task, sizes));

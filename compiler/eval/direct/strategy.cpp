@@ -4,6 +4,8 @@
 #include <bit>
 #include <map>
 
+#include "tape/passes/sensitivity.hpp"
+
 namespace stanc::eval::direct {
 namespace {
 
@@ -28,6 +30,7 @@ struct Census {
         ++(graph.block_call(id).block->sampler() != nullptr ? draws : blocks);
       } else {
         operations += op == Op::Linear ? graph.operands(id).size() : 1;
+        summands += op == Op::Linear && graph.is_plain_sum(id) ? graph.operands(id).size() : 0;
       }
     }
   }
@@ -35,7 +38,7 @@ struct Census {
   bool can_be_taped() const { return can_locate && draws <= kMostTapedDraws; }
 
   std::size_t transfers;
-  std::size_t active_loads = 0, operations = 0, draws = 0, blocks = 0;
+  std::size_t active_loads = 0, operations = 0, summands = 0, draws = 0, blocks = 0;
   /// Whether the addresses follow from inactive loads alone.
   bool can_locate = true;
 };
@@ -62,8 +65,8 @@ Strategy strategy_for(const Fragment& fragment) {
   if (census.blocks == 0 && census.transfers <= kMostScalarTransfers &&
       census.operations <= kMostScalarOperations)
     return Strategy::ScalarCode;
-  // The interpreter is quicker at mere copying.
-  const bool computes = census.blocks > 0 || 4 * census.operations >= census.transfers;
+  // The interpreter is quicker at mere copying and adding up.
+  const bool computes = census.blocks > 0 || 4 * (census.operations - census.summands) >= census.transfers;
   return computes && census.can_be_taped() ? Strategy::Tape : Strategy::Neither;
 }
 
@@ -89,6 +92,20 @@ std::optional<std::uint32_t> lanes_for(const Fragment& body, std::optional<std::
     return static_cast<std::uint32_t>(lanes);
   // A row that is wide itself still gains from threads.
   return body.stores.empty() && suits_one_tape(body) ? std::optional<std::uint32_t>(1) : std::nullopt;
+}
+
+bool needs_exact_loads(const Fragment& fragment) {
+  Roots roots;
+  roots.target.add(fragment.term, 1);
+  roots.outputs.push_back(fragment.decision);
+  for (const Transfer& store : fragment.stores)
+    roots.outputs.insert(roots.outputs.end(), {store.value, store.location.anchor});
+  for (const Transfer& load : fragment.loads) roots.outputs.push_back(load.location.anchor);
+  for (const Bound& bound : fragment.bounds) roots.outputs.push_back(bound.index);
+  const Roundings roundings = find_roundings(fragment.graph, roots);
+  return std::ranges::any_of(fragment.loads, [&](const Transfer& load) {
+    return load.is_active && roundings[load.value.node()] == Rounding::Exact;
+  });
 }
 
 Degree degree_of(const Fragment& body) {

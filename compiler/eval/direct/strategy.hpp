@@ -18,6 +18,10 @@ bool suits_one_tape(const Fragment& body);
 /// number, if it is known.
 std::optional<std::uint32_t> lanes_for(const Fragment& body, std::optional<std::int64_t> rows);
 
+/// Whether a change in the last place of an active load could become more than a rounding error, as under a
+/// comparison. If that is so anywhere in a routine or after it, all its tapes store exact digits.
+bool needs_exact_loads(const Fragment& fragment);
+
 /// How a row depends on the parameters, with data and what all rows share as coefficients.
 enum class Degree : std::uint8_t { Linear, Squares, Other };
 Degree degree_of(const Fragment& body);

@@ -90,7 +90,8 @@ void TapedFragment::lay_out_inputs() {
                       position,
                       by_row[id] ? lanes_ : 1,
                       kind,
-                      load->is_active};
+                      load->is_active,
+                      by_row[id]};
       Port* const last = inputs_.size() > first_constant_port_ ? &inputs_.back() : nullptr;
       if (last != nullptr && kind == Port::Kind::Real && last->kind == kind && last->anchor == port.anchor &&
           last->offset + static_cast<std::int32_t>(last->length) == port.offset) {
@@ -103,6 +104,7 @@ void TapedFragment::lay_out_inputs() {
     }
     *ends[group] = position;
   }
+  std::ranges::copy_if(inputs_, std::back_inserter(row_inputs_), &Port::is_by_row);
 }
 
 /// The stores, each for all lanes, and then the sum of the terms.
@@ -151,7 +153,7 @@ const Tape& TapedFragment::tape() const {
                                                : TapeMode::Values;
     tape_.emplace(record(input_count_, [&](Reals inputs) { return instantiate(inputs); }), mode,
                   TapeOptions{.splitting = Splitting::Never,
-                              .output_rounding = OutputRounding::Exact,
+                              .output_rounding = rounding_,
                               .differentiated_inputs = active_end_});
   });
   return *tape_;
@@ -165,7 +167,7 @@ void TapedFragment::emit_locator(Assembler& out) {
   const Word lane = out.word(0);
   out.place(next_lane);
   // Addresses come of ints, so neither the stack nor the RNG is read.
-  NodeCode code(out, {cells, scratch, cells, cells}, *fragment_, {});
+  NodeCode code(out, {cells, scratch, cells, cells}, *fragment_, {}, nullptr);
   code.set_row(out.compute(WordOp::Add, first_row, lane));
   code.test_bounds(outside);
   for (std::size_t k = 0; k < anchors_.size(); ++k) {
@@ -181,7 +183,8 @@ void TapedFragment::emit_locator(Assembler& out) {
   out.end_function();
 }
 
-void TapedFragment::link(const Code& code) {
+void TapedFragment::link(const Code& code, OutputRounding rounding) {
+  rounding_ = rounding;
   locator_ = code.function_at<Locator>(locator_label_);
 }
 

@@ -23,7 +23,7 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
 
   /// Emits the function that finds the locations; link() must be called once it has an address.
   void emit_locator(native::Assembler& out);
-  void link(const native::Code& code);
+  void link(const native::Code& code, OutputRounding rounding);
 
   /// Does `lanes` rows from this one on. False, with nothing done, if a check fails.
   bool run(Machine& machine, std::int64_t row) const;
@@ -45,6 +45,7 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
     std::uint32_t lanes;
     enum class Kind : std::uint8_t { Real, Word, Row } kind;
     bool is_active;
+    bool is_by_row = false;
     /// Loads of neighbouring Reals are one port, in which each has its lanes in turn.
     std::uint32_t length = 1;
   };
@@ -59,8 +60,7 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
   Workers& workers_of(Machine& machine) const;
 
   bool locate(Worker& worker, Cell* cells, std::int64_t row) const;
-  void gather(Worker& worker, std::span<const Port> ports, std::int64_t row) const;
-  void take_values(Worker& worker, const double* values) const;
+  void gather(Worker& worker, std::span<const Port> ports, std::int64_t row, const double* values) const;
   bool run_for_outputs(Machine& machine, Workers& workers, std::int64_t row) const;
   std::int64_t add_terms(Machine& machine, std::int64_t first, std::int64_t tiles) const;
   std::optional<double> sum_part(Worker& worker, Cell* cells, const double* values, std::int64_t row,
@@ -69,6 +69,7 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
   std::shared_ptr<const Fragment> fragment_;
   std::uint32_t lanes_;
   std::uint32_t state_;
+  OutputRounding rounding_ = OutputRounding::Exact;
   bool is_term_ = false;
   bool has_active_output_ = false;
 
@@ -78,6 +79,8 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
   std::size_t constant_anchors_ = 0;
   /// The active ones that all rows share, the other active ones, the inactive ones, and those of constants.
   std::vector<Port> inputs_;
+  /// Those of them that differ between rows.
+  std::vector<Port> row_inputs_;
   /// In the order of the inputs.
   std::vector<NodeId> input_nodes_;
   std::uint32_t shared_active_end_ = 0, active_end_ = 0, changeable_end_ = 0, input_count_ = 0;

@@ -6,6 +6,7 @@
 
 #include "eval/direct/taped_fragment.hpp"
 #include "graph/recorder.hpp"
+#include "graph/stack_runs.hpp"
 #include "parallel/threads.hpp"
 
 namespace stanc::eval::direct {
@@ -13,6 +14,8 @@ namespace {
 
 /// In nanoseconds. Each part has its own total, so the parts decide the rounding, and threads do not.
 constexpr double kPartCost = 40'000;
+/// A part pushes a partial for each, which is to be little of its work.
+constexpr double kCostToASharedInput = 100;
 
 /// to[k][lane] = rows[lane][offset + k]. The rows are likely to go on at the same pace in the next tile.
 void transpose(Real* const* rows, std::ptrdiff_t offset, std::size_t length, std::size_t lanes,
@@ -44,15 +47,17 @@ struct TapedFragment::Worker {
       : workspace(owner.tape()),
         addresses(owner.anchors_.size() * owner.lanes_),
         inputs(owner.input_count_),
-        variables(owner.active_end_),
+        boxes(owner.active_end_),
+        shared_slopes(owner.shared_active_end_),
         outputs(owner.tape().output_count()),
         adjoints(owner.active_end_) {}
 
   Workspace workspace;
   std::vector<Real*> addresses;
   std::vector<Real> inputs;
-  /// Of the active inputs.
-  std::vector<NodeId> variables;
+  /// The active inputs as they were loaded.
+  std::vector<Real> boxes;
+  std::vector<double> shared_slopes;
   std::vector<double> outputs, adjoints;
   std::array<Cell, Routine::kScratchCells> scratch = {};
 };
@@ -88,7 +93,10 @@ class TapedFragment::Replay : public AdjointStack::Step {
   explicit Replay(std::shared_ptr<Workers> workers) : workers_(std::move(workers)) {
     const TapedFragment& owner = *workers_->owner;
     const Worker& worker = workers_->own;
-    changeable_.assign(worker.inputs.begin(), worker.inputs.begin() + owner.changeable_end_);
+    changeable_.reserve(owner.changeable_end_);
+    changeable_.assign(worker.boxes.begin(), worker.boxes.end());
+    changeable_.insert(changeable_.end(), worker.inputs.begin() + owner.active_end_,
+                       worker.inputs.begin() + owner.changeable_end_);
     addresses_.assign(worker.addresses.data(),
                       worker.addresses.data() + owner.constant_anchors_ * owner.lanes_);
   }
@@ -96,15 +104,13 @@ class TapedFragment::Replay : public AdjointStack::Step {
   void reverse(NodeId first, const double* values, double* adjoints) override {
     const TapedFragment& owner = *workers_->owner;
     Worker& worker = workers_->own;
-    std::ranges::copy(changeable_, worker.inputs.begin());
+    copy_values(changeable_, values, reinterpret_cast<double*>(worker.inputs.data()));
     std::ranges::copy(addresses_, worker.addresses.begin());
-    owner.gather(worker, std::span(owner.inputs_).subspan(owner.first_constant_port_), 0);
-    owner.take_values(worker, values);
+    owner.gather(worker, std::span(owner.inputs_).subspan(owner.first_constant_port_), 0, values);
     if (!worker.workspace.forward(as_doubles(worker.inputs), worker.outputs))
       throw EvaluationError("a statement failed when it was repeated for its gradient");
     worker.workspace.reverse({adjoints + first, worker.outputs.size()}, worker.adjoints);
-    for (std::size_t k = 0; k < worker.adjoints.size(); ++k)
-      adjoints[worker.variables[k]] += worker.adjoints[k];
+    add_to_adjoints(Reals(changeable_).first(owner.active_end_), 1, worker.adjoints.data(), adjoints);
   }
 
  private:
@@ -118,15 +124,14 @@ TapedFragment::Workers& TapedFragment::workers_of(Machine& machine) const {
 }
 
 bool TapedFragment::locate(Worker& worker, Cell* cells, std::int64_t row) const {
-  if (locator_(cells, worker.scratch.data(), row, worker.addresses.data()) == 0) return false;
-  gather(worker, inputs_, row);
-  return true;
+  return locator_(cells, worker.scratch.data(), row, worker.addresses.data()) != 0;
 }
 
-void TapedFragment::gather(Worker& worker, std::span<const Port> ports, std::int64_t row) const {
+void TapedFragment::gather(Worker& worker, std::span<const Port> ports, std::int64_t row,
+                           const double* values) const {
   for (const Port& port : ports) {
     Real* const* const from = &worker.addresses[std::size_t{port.anchor} * lanes_];
-    Real* const to = &worker.inputs[port.position];
+    Real* const to = &(port.is_active ? worker.boxes : worker.inputs)[port.position];
     if (port.kind == Port::Kind::Real && port.lanes == 1) {
       std::copy_n(*from + port.offset, port.length, to);
     } else if (port.kind == Port::Kind::Real) {
@@ -136,23 +141,18 @@ void TapedFragment::gather(Worker& worker, std::span<const Port> ports, std::int
     } else {
       for (std::uint32_t lane = 0; lane < port.lanes; ++lane) to[lane] = static_cast<double>(row + lane);
     }
-  }
-}
-
-void TapedFragment::take_values(Worker& worker, const double* values) const {
-  for (std::uint32_t k = 0; k < active_end_; ++k) {
-    Real& input = worker.inputs[k];
-    worker.variables[k] = AdjointStack::id_of(input);
-    if (!input.is_constant()) input = values[input.node()];
+    if (port.is_active)
+      copy_values({to, std::size_t{port.length} * port.lanes}, values,
+                  reinterpret_cast<double*>(&worker.inputs[port.position]));
   }
 }
 
 bool TapedFragment::run_for_outputs(Machine& machine, Workers& workers, std::int64_t row) const {
   Worker& worker = workers.own;
   if (!locate(worker, machine.cells().data(), row)) return false;
+  gather(worker, inputs_, row, active_end_ > 0 ? current_stack->top().values : nullptr);
   std::unique_ptr<Replay> replay =
       has_active_output_ ? std::make_unique<Replay>(workers.shared_from_this()) : nullptr;
-  if (active_end_ > 0) take_values(worker, current_stack->top().values);
   const Effects effects = immediate_effects;
   const Rng rng = effects.rng != nullptr ? *effects.rng : Rng();
   bool passes = false;
@@ -188,27 +188,35 @@ std::optional<double> TapedFragment::sum_part(Worker& worker, Cell* cells, const
                                               std::int64_t row, std::int64_t tiles,
                                               AdjointStack::Partial* partials) const {
   double total = 0;
+  std::ranges::fill(worker.shared_slopes, 0);
+  double* const shared = worker.shared_slopes.data();
+  const double* const adjoints = worker.adjoints.data();
   AdjointStack::Partial* next = partials + shared_active_end_;
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
     if (!locate(worker, cells, row + tile * lanes_)) return std::nullopt;
-    take_values(worker, values);
+    gather(worker, tile == 0 ? inputs_ : row_inputs_, row + tile * lanes_, values);
     try {
       total += worker.workspace.gradient(as_doubles(worker.inputs), worker.adjoints);
     } catch (const EvaluationError&) {
       return std::nullopt;
     }
     if (!std::isfinite(total)) return std::nullopt;
-    for (std::uint32_t k = 0; k < shared_active_end_; ++k)
-      partials[k] = {worker.adjoints[k] + (tile > 0 ? partials[k].slope : 0), worker.variables[k]};
+#pragma omp simd
+    for (std::uint32_t k = 0; k < shared_active_end_; ++k) shared[k] += adjoints[k];
     for (std::uint32_t k = shared_active_end_; k < active_end_; ++k)
-      *next++ = {worker.adjoints[k], worker.variables[k]};
+      *next++ = {adjoints[k], AdjointStack::id_of(worker.boxes[k])};
   }
+  for (std::uint32_t k = 0; k < shared_active_end_; ++k)
+    partials[k] = {shared[k], AdjointStack::id_of(worker.boxes[k])};
   partials->operand |= AdjointStack::kFirst;
   return total;
 }
 
 std::int64_t TapedFragment::rows_to_a_part() const {
-  return lanes_ * (is_term_ ? 1 + static_cast<std::int64_t>(kPartCost / (tape().cost() + input_count_)) : 1);
+  return lanes_ *
+         (is_term_ ? 1 + static_cast<std::int64_t>(
+                             std::max(kPartCost, kCostToASharedInput * shared_active_end_) / tape().cost())
+                   : 1);
 }
 
 /// Each part pushes one variable. Returns how many tiles are done.

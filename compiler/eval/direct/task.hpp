@@ -58,6 +58,13 @@ struct Task {
     return found == substitutes.end() ? nullptr : &*found;
   }
 
+  /// Whether its value can depend on the stack's variables.
+  bool reads_active() const {
+    const auto is_active = [](const auto& use) { return use.variable->is_active; };
+    return reads_target || std::ranges::any_of(bindings, is_active) ||
+           std::ranges::any_of(substitutes, is_active);
+  }
+
   /// Throws NeedsValue if it may break out of a loop or return.
   Value perform(Interpreter& interpreter) const {
     if (expression != nullptr) return interpreter.evaluate(*expression);

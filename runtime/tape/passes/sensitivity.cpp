@@ -102,7 +102,10 @@ class Analysis {
 
   Roundings run() && {
     for (auto id = static_cast<NodeId>(graph_.size()); id-- > 0;) {
-      if (graph_[id].op == Op::Input) continue;
+      if (graph_[id].op == Op::Input) {
+        if (needs_[id] == Exact || sign_matters_[id]) roundings_.require(id, Rounding::Exact);
+        continue;
+      }
       apply_checks(id);
       if (sign_matters_[id]) keep_sign(id);
       const Need need = needs_[id];
