@@ -11,6 +11,7 @@
 #include "eval/direct/handover.hpp"
 #include "eval/limits.hpp"
 #include "eval/plan.hpp"
+#include "eval/regions.hpp"
 
 namespace stanc::eval {
 
@@ -87,15 +88,26 @@ Callback make_callback(const Interpreter& interpreter, const Function& function)
           compiles = interpreter.settings().compiles](std::span<const Value> arguments) {
     const Site site = current_site;
     Value result;
+    std::optional<DataType> region_result;
     const auto run = [&](Plan* plan) {
       Frame frame(program, &function);
-      for (Slot slot = 0; slot < arguments.size(); ++slot)
+      for (Slot slot = 0; slot < function.argument_count; ++slot)
         frame.value(slot) = promote(arguments[slot], function.frame[slot].type);
       Interpreter inner(program, frame, {.compiles = compiles, .plan = plan});
-      result = enter(inner, frame, {});
+      if (region_result) record_region(inner, function.body, &*region_result);
+      result = region_result ? merge_results(inner.progress(), function, 0) : enter(inner, frame, {});
       inner.finish();
     };
-    is_recording() && !is_tracing() ? record_by_plan(run) : run(nullptr);
+    const RecordingMark start = mark_recording();
+    try {
+      is_recording() && !is_tracing() ? record_by_plan(run) : run(nullptr);
+    } catch (const NeedsValue&) {
+      if (arguments.size() == function.argument_count) throw;
+      roll_back(start);
+      region_result = {function.result->kind, {}};
+      if (!is_scalar(*function.result)) region_result->shape = {decide_int(arguments.back().scalar())};
+      record_by_plan(run);
+    }
     current_site = site;
     return result;
   };

@@ -118,6 +118,10 @@ class RegionBlock : public StackedBlock {
       }
       (*frame_)[slot].flatten_into(outputs);
     }
+    if (region.result && outcome.result && !has_sizes(*outcome.result, *region.result)) {
+      throw EvaluationError(fmt::format("{}: the function returns {} values, but there are {} unknowns",
+                                        name(), outcome.result->reals().size(), count_reals(*region.result)));
+    }
     if (region.result) (outcome.result ? *outcome.result : unassigned(*region.result)).flatten_into(outputs);
     outputs.insert(outputs.end(),
                    {outcome.target, outcome.exits.scope, outcome.exits.loop, outcome.exits.function});
@@ -195,13 +199,13 @@ Statements smallest_region(Interpreter& interpreter, Statements rest) {
   return takes_rest ? rest : rest.first(1);
 }
 
-Exits record_region(Interpreter& interpreter, Statements statements) {
+Exits record_region(Interpreter& interpreter, Statements statements, const DataType* result) {
   const checked::Program& program = interpreter.program();
   const Settings& settings = interpreter.settings();
   Frame& frame = interpreter.frame();
   const Statement& first = statements.front();
   Usage usage = usage_of(program, statements);
-  if (!can_be_region(interpreter, usage)) throw NeedsValue{};
+  if (result == nullptr && !can_be_region(interpreter, usage)) throw NeedsValue{};
   if (const auto* declaration = std::get_if<Declaration>(&first.node);
       declaration && statements.size() == 1) {
     if (const std::optional<DataType> sizes = known_sizes(interpreter, *declaration)) {
@@ -212,7 +216,7 @@ Exits record_region(Interpreter& interpreter, Statements statements) {
   const std::shared_ptr<Region> region(new Region{program, statements, settings.lasting(), std::move(usage),
                                                   Frame(program, frame.function())});
   if (region->usage.returns && frame.function()->result)
-    region->result = inherent_sizes(*frame.function()->result);
+    region->result = result != nullptr ? *result : inherent_sizes(*frame.function()->result);
 
   std::vector<Real> inputs = capture(frame, *region);
   current_site = first.id;

@@ -14,8 +14,9 @@ bool can_be_region(const Interpreter& interpreter, const Usage& usage);
 std::optional<DataType> known_sizes(Interpreter& interpreter, const checked::Declaration& declaration);
 
 /// No variable that the statements declare outlives them, unless they are one declaration of a known size.
-/// Throws NeedsValue if they cannot be a region.
-Exits record_region(Interpreter& interpreter, Statements statements);
+/// Throws NeedsValue if they cannot be a region. With the sizes of their function's `result`, they always
+/// can.
+Exits record_region(Interpreter& interpreter, Statements statements, const DataType* result = nullptr);
 /// The fewest of `rest` that make a region.
 Statements smallest_region(Interpreter& interpreter, Statements rest);
 

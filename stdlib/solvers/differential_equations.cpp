@@ -186,8 +186,9 @@ Value solve(const Equations& equations, const Method& method, Tolerances toleran
   inputs.insert(inputs.end(), parameters.begin(), parameters.end());
 
   const bool needs_jacobian = method.is_multistep || !setup.varying.empty() || !parameters.empty();
-  RecordedFunction recorded(function, std::move(leading), passed, n, needs_jacobian ? 1 : 1 + n);
-  SwitchFinder finder(recorded.formula(), recorded.inputs().size(), is_ode ? n : 2 * n);
+  const std::size_t state_count = is_ode ? n : 2 * n;
+  RecordedFunction recorded(function, std::move(leading), passed, n, needs_jacobian ? 1 : 1 + n, state_count);
+  SwitchFinder finder(recorded.formula(), recorded.inputs().size(), state_count);
   // To locate a switch on the state takes a method that can interpolate.
   if (&method == &kCashKarp && finder.may_watch_state()) setup.method = kDormandPrince;
   auto block =

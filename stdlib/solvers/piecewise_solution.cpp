@@ -37,7 +37,7 @@ class PiecewiseSolution {
 
   void run() {
     const double end = problem_.times.back();
-    finder_.set_least_scale(1e-6 * (problem_.times.front() - t_));
+    finder_.begin(1e-6 * (problem_.times.front() - t_));
     side_ = finder_.beside(t_, end);
     if (finder_.has_work()) system_.confine(side_, end);
     if (problem_.start_column != 0) {
@@ -51,7 +51,7 @@ class PiecewiseSolution {
             t_, "its function switches without end; do both sides of a comparison push the state across it?");
       const std::optional<Cut> cut = look_ahead(end);
       if (!advance_to(cut ? cut->place : end) || !cut || is_done()) continue;
-      if (cut->is_switch) cross(*cut, {cut->before, state_now()}, {cut->after, state_now()});
+      if (cut->is_switch) cross_in_time(*cut);
       side_ = cut->after;
     }
   }
@@ -67,8 +67,9 @@ class PiecewiseSolution {
   };
 
   bool is_done() const { return next_output_ == problem_.times.size(); }
-  Columns state_now() const {
-    return {{problem_.state.begin(), problem_.state.end()}, {problem_.rates.begin(), problem_.rates.end()}};
+  void copy_state(Columns& z) const {
+    z.state.assign(problem_.state.begin(), problem_.state.end());
+    z.rates.assign(problem_.rates.begin(), problem_.rates.end());
   }
 
   void show_finder(const Columns& z) {
@@ -78,11 +79,12 @@ class PiecewiseSolution {
 
   std::optional<Cut> look_ahead(double end) {
     if (!finder_.has_work()) return std::nullopt;
-    last_ = state_now();
+    copy_state(last_);
     show_finder(last_);
     const double limit = finder_.beside(end, std::min(side_, end));
     std::optional<Cut> cut = finder_.next(std::min(side_, limit), limit);
     system_.confine(std::min(side_, limit), cut ? cut->before : limit);
+    system_.hold(finder_.character().steadiness);
     return cut;
   }
 
@@ -108,14 +110,17 @@ class PiecewiseSolution {
     if (system_.is_implicit()) make_sensitivities_consistent(system_, t_, problem_.state, problem_.rates);
   }
 
+  /// A pulse that rises from a switch, as (t - lag) exp(-k (t - lag)) does, can be of any length. Steps that
+  /// grow from a safe one, or else from a very short one, meet it on its own scale.
+  double first_step(double stop) {
+    const std::optional<double> safe = finder_.safe_step(system_.confined(t_), stop - t_);
+    return safe ? std::max({*safe, kFirstShare * (stop - t_), kShortestStretch * std::abs(t_)}) : 0;
+  }
+
   void start(double stop) {
     prepare_state();
-    // A pulse that rises from a switch, as (t - lag) exp(-k (t - lag)) does, can be of any length. Steps that
-    // grow from very short meet it on its own scale.
-    const double first_step =
-        finder_.has_curve() ? std::max(kFirstShare * (stop - t_), kShortestStretch * std::abs(t_)) : 0;
     if (has_started_) {
-      integrator_.restart(t_, first_step);
+      integrator_.restart(t_, first_step(stop));
     } else {
       integrator_.start(problem_, t_);
     }
@@ -217,6 +222,14 @@ class PiecewiseSolution {
   double level_change(const Cut::Cause& cause, Doubles state, std::size_t column) const {
     const std::optional<std::size_t> input = system_.parameter_of(column);
     return along_state(cause, &state[column * n_]) + (input ? cause.gradient[*input] : 0);
+  }
+
+  void cross_in_time(const Cut& cut) {
+    is_running_ = false;
+    if (cut.causes.empty() && !system_.is_implicit()) return;
+    Columns z;
+    copy_state(z);
+    cross(cut, {cut.before, z}, {cut.after, z});
   }
 
   /// Goes on from `far`, with the jumps of the sensitivities.

@@ -96,6 +96,8 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
     check_limits(a, b);
     integrand_.begin(inputs, effects);
     std::ranges::copy(inputs, finder_.inputs().begin());
+    finder_.begin();
+    is_opaque_ = false;
     has_derivatives_ = with_derivatives;
     totals_.assign(with_derivatives ? 1 + integrand_.entries().size() : 1, 0);
     jumps_.assign(inputs.size(), 0);
@@ -109,10 +111,10 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
     const double origin = std::clamp(0.0, a, b);
     for (const double end : {a, b}) cover_from_origin(origin, end);
 
-    if (finder_.is_opaque()) rule_.look_closer(kLookAtOpaque);
-    if (rule_.is_zero()) rule_.look_closer(finder_.is_opaque() ? kLookAtOpaqueZero : kLookAtZero);
+    if (is_opaque_) rule_.look_closer(kLookAtOpaque);
+    if (rule_.is_zero()) rule_.look_closer(is_opaque_ ? kLookAtOpaqueZero : kLookAtZero);
     rule_.finish(totals_);
-    if (rule_.is_zero() && finder_.is_opaque()) {
+    if (rule_.is_zero() && is_opaque_) {
       throw Rejection(
           "the integrand is 0 at every point tried, but may have a narrow peak; give limits close around its "
           "mass");
@@ -142,6 +144,7 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
       const bool skips = idle >= (std::isinf(to) || is_way_back ? kPatienceTowardsInfinity : kPatience);
       const std::optional<Cut> cut =
           finder_.next(side, goal, skips ? SwitchFinder::Repeats::Skip : SwitchFinder::Repeats::Include);
+      is_opaque_ |= finder_.character().is_opaque;
       const double place = cut ? cut->place : to;
       if (skips && !is_way_back && std::isfinite(place)) {
         cover(place, from, true);
@@ -219,6 +222,8 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
   double limits_[kLeading] = {};
   bool gives_distance_ = false;
   bool has_derivatives_ = false;
+  /// In any piece.
+  bool is_opaque_ = false;
   std::size_t piece_count_ = 0;
   /// The integral, then its derivative for each of the integrand's entries.
   std::vector<double> totals_;

@@ -9,7 +9,7 @@
 
 #include "graph/checks.hpp"
 #include "graph/graph.hpp"
-#include "graph/stacked_block.hpp"
+#include "solvers/steady_part.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -68,6 +68,8 @@ Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Va
     std::vector<Value> arguments;
     for (const Value& pattern : leading) arguments.push_back(pattern.refilled(inputs));
     for (const Value& pattern : passed) arguments.push_back(with_inputs(pattern, inputs));
+    // With the size of its result, any function can be recorded.
+    arguments.push_back(Value::integer(static_cast<double>(output_count)));
     std::vector<Real> outputs;
     callback(arguments).flatten_into(outputs);
     if (outputs.size() != output_count) {
@@ -101,7 +103,7 @@ bool all_finite(Doubles values) {
 
 RecordedFunction::RecordedFunction(const Callback& callback, std::vector<Value> leading,
                                    std::span<const Value> passed, std::size_t output_count,
-                                   std::size_t first_variable)
+                                   std::size_t first_variable, std::size_t state_count)
     : shared_([&] {
         auto shared = std::make_shared<Shared>();
         for (const Value& argument : leading) shared->leading_count += argument.reals().size();
@@ -111,24 +113,16 @@ RecordedFunction::RecordedFunction(const Callback& callback, std::vector<Value> 
             as_formula(callback, std::move(leading), {passed.begin(), passed.end()}, output_count);
         return shared;
       }()),
-      workspace_(compile(*shared_, first_variable)),
-      inputs_(shared_->input_count),
+      workspace_(compile(*shared_, first_variable, state_count)),
+      steady_workspace_(shared_->steady_part),
+      inputs_(shared_->input_count + (shared_->steady_part ? shared_->steady_part->output_count() : 0)),
       outputs_(output_count + shared_->entries.size()),
       output_adjoints_(output_count),
       input_adjoints_(shared_->input_count) {}
 
-Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
-  const auto run = [&](Reals inputs) {
-    const RecordingMark mark = mark_recording();
-    try {
-      return shared.formula(inputs);
-    } catch (const NeedsValue&) {
-      roll_back(mark);
-      return call(make_stacked_block("a solver's function", shared.formula), inputs, shared.output_count);
-    }
-  };
+Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable, std::size_t state_count) {
   Recording recording = record(shared.input_count, [&](Reals inputs) {
-    std::vector<Real> outputs = run(inputs);
+    std::vector<Real> outputs = shared.formula(inputs);
     const std::optional<Partials> partials = differentiate_all(outputs, inputs, first_variable);
     shared.needs_sweeps = !partials;
     for (const auto& [entry, partial] : partials.value_or(Partials{})) {
@@ -138,8 +132,17 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
     return outputs;
   });
   shared.prints = prints(recording);
+  if (state_count > 0 && !shared.needs_sweeps) {
+    if (std::optional<SteadyPart> part = take_steady_part(recording, state_count)) {
+      shared.steady_part_may_move = part->may_move;
+      // The rest may round or compare these.
+      shared.steady_part.emplace(std::move(part->recording), TapeMode::Values,
+                                 TapeOptions{.output_rounding = OutputRounding::Exact});
+    }
+  }
   Tape tape(std::move(recording), shared.needs_sweeps ? TapeMode::Pullback : TapeMode::Values);
   shared.cost = tape.cost() * static_cast<double>(shared.needs_sweeps ? shared.output_count : 1);
+  if (shared.steady_part) shared.cost += shared.steady_part->cost();
   if (!shared.needs_sweeps) return tape;
 
   for (auto input = static_cast<std::uint32_t>(first_variable); input < shared.input_count; ++input) {
@@ -152,10 +155,25 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
 void RecordedFunction::begin(Doubles block_inputs, Effects effects) {
   std::ranges::copy(block_inputs.last(parameter_count()), inputs().last(parameter_count()).begin());
   effects_ = {.printed = effects.printed};
+  held_time_.reset();
+  steady_time_ = NAN;
+}
+
+bool RecordedFunction::run_steady_part() {
+  const double time = held_time_.value_or(inputs_[0]);
+  const double own_time = std::exchange(inputs_[0], time);
+  steady_time_ = NAN;
+  const bool passes =
+      steady_workspace_->forward(inputs(), MutableDoubles(inputs_).subspan(shared_->input_count));
+  // After a failure, fail() must see the time that caused it.
+  if (!passes) return false;
+  steady_time_ = time;
+  inputs_[0] = own_time;
+  return true;
 }
 
 void RecordedFunction::fail() const {
-  repeat_checks(shared_->formula, inputs_);
+  repeat_checks(shared_->formula, Doubles(inputs_).first(shared_->input_count));
   throw Rejection("the function or its derivative cannot be evaluated at a point that the solver tried");
 }
 

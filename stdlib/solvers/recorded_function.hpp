@@ -1,8 +1,10 @@
 // A user's function as a solver needs it: recorded once, and replayed on doubles with its Jacobian.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -45,11 +47,12 @@ class RecordedFunction {
   };
 
   /// Only the kinds and shapes of `leading` matter. The Jacobian covers the inputs from `first_variable` on.
+  /// With states, the inputs begin with a time and those, and the function may have a steady part.
   RecordedFunction(const Callback& callback, std::vector<Value> leading, std::span<const Value> passed,
-                   std::size_t output_count, std::size_t first_variable);
+                   std::size_t output_count, std::size_t first_variable, std::size_t state_count = 0);
 
-  std::size_t parameter_count() const { return inputs_.size() - shared_->leading_count; }
-  MutableDoubles inputs() { return inputs_; }
+  std::size_t parameter_count() const { return shared_->input_count - shared_->leading_count; }
+  MutableDoubles inputs() { return {inputs_.data(), shared_->input_count}; }
   /// Rough nanoseconds for evaluate() with the Jacobian.
   double cost() const { return shared_->cost; }
   bool has_effects() const { return shared_->prints; }
@@ -58,15 +61,24 @@ class RecordedFunction {
 
   const Formula& formula() const { return shared_->formula; }
 
+  /// The steady part (see steady_part.hpp) gets this time from now on, and so runs only once.
+  void hold(double time) { held_time_ = time; }
+  void release() { held_time_.reset(); }
+  bool steady_part_may_move() const { return shared_->steady_part_may_move; }
+
   auto with_input_moved(std::size_t input, double change, const auto& work) {
+    steady_time_ = NAN;
     const double original = std::exchange(inputs_[input], inputs_[input] + change);
     auto result = work();
     inputs_[input] = original;
+    steady_time_ = NAN;
     return result;
   }
 
   /// False if a check fails.
   [[nodiscard]] bool try_evaluate(bool with_jacobian) {
+    if (steady_workspace_ && held_time_.value_or(inputs_[0]) != steady_time_ && !run_steady_part())
+      return false;
     if (!workspace_.forward(inputs_, outputs_, effects_)) return false;
     if (with_jacobian && shared_->needs_sweeps) sweep_backwards();
     return true;
@@ -93,15 +105,23 @@ class RecordedFunction {
     bool needs_sweeps = false;
     bool prints = false;
     double cost = 0;
+    std::optional<Tape> steady_part;
+    bool steady_part_may_move = false;
   };
 
-  static Tape compile(Shared& shared, std::size_t first_variable);
+  static Tape compile(Shared& shared, std::size_t first_variable, std::size_t state_count);
+  bool run_steady_part();
   [[noreturn]] void fail() const;
   void sweep_backwards();
 
   std::shared_ptr<Shared> shared_;
   Workspace workspace_;
+  std::optional<Workspace> steady_workspace_;
+  std::optional<double> held_time_;
+  /// That for which the steady part last ran.
+  double steady_time_ = NAN;
   Effects effects_;
+  /// The steady part's outputs follow the function's own inputs.
   std::vector<double> inputs_;
   std::vector<double> outputs_;
   std::vector<double> output_adjoints_;

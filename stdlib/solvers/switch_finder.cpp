@@ -20,7 +20,10 @@ constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 constexpr double kMargin = 64 * kEpsilon;
 /// Stands for an infinite end.
 constexpr double kFarthest = 1e150;
-constexpr std::size_t kMostKnown = 1 << 16;
+/// In nodes, of which an entry's own memory counts as kKnownOverhead.
+constexpr std::size_t kMostKnown = 1 << 21;
+constexpr std::size_t kKnownOverhead = 64;
+constexpr std::size_t kFewLevels = 8;
 
 /// Halves the digits that two far-apart numbers have in common, or else their distance.
 double split_point(double a, double b, double least_scale) {
@@ -34,19 +37,44 @@ double split_point(double a, double b, double least_scale) {
 
 SwitchFinder::SwitchFinder(Formula formula, std::size_t input_count, std::size_t state_count)
     : state_count_(state_count), inputs_(input_count) {
-  try {
-    Recording recording = record(input_count, formula);
-    const auto hides_switches = [](const BlockCall& call) { return call.block->hides_control_flow(); };
-    if (std::ranges::none_of(recording.graph->block_calls(), hides_switches))
-      switches_ = std::make_shared<const Switches>(find_switches(std::move(recording), state_count));
-  } catch (const NeedsValue&) {
-    // It will be traced.
+  Recording recording = record(input_count, formula);
+  const auto hides_switches = [](const BlockCall& call) { return call.block->hides_control_flow(); };
+  if (std::ranges::any_of(recording.graph->block_calls(), hides_switches)) {
+    formula_ = std::make_shared<const Formula>(std::move(formula));
+  } else {
+    switches_ = std::make_shared<const Switches>(find_switches(std::move(recording), state_count));
   }
-  if (!switches_) formula_ = std::make_shared<const Formula>(std::move(formula));
 }
 
-void SwitchFinder::trace() {
+void SwitchFinder::begin(double least_scale) {
+  sequel_.reset();
+  if (std::exchange(least_scale_, least_scale) == least_scale) return;
+  known_.clear();
+  known_size_ = 0;
+}
+
+void SwitchFinder::trace(Range range) {
+  inputs_[0] = range.first;
   switches_ = std::make_shared<const Switches>(find_switches(stanc::trace(inputs_, *formula_), state_count_));
+  if (switches_->levels.size() > kFewLevels) drop_idle_levels(range);
+}
+
+/// A search of a table leaves a level for each row that it has passed. One that is a straight line, and is on
+/// the same side at both ends of the range, cannot change within it.
+void SwitchFinder::drop_idle_levels(Range range) {
+  const Move move = [&](double x) { inputs_[0] = x; };
+  evaluate(near_, range.first, move);
+  evaluate(far_, std::clamp(range.second, -kFarthest, kFarthest), move);
+  std::vector<std::size_t> kept;
+  for (std::size_t k = 0; k < switches_->levels.size(); ++k) {
+    const Level& level = switches_->levels[k];
+    const double near = near_.levels[k], far = far_.levels[k];
+    const bool is_straight = level.kind == Kind::Sign && !level.is_curved && !level.is_pieced;
+    const bool stays = (near > 0 && far > 0) || (near <= 0 && far <= 0);
+    // Other levels may read parameters even where the path does not, and so stay for some only.
+    if (!level.steers || !is_straight || !stays) kept.push_back(k);
+  }
+  switches_ = std::make_shared<const Switches>(switches_->only(kept));
 }
 
 double SwitchFinder::beside(double x, double goal) const {
@@ -54,7 +82,7 @@ double SwitchFinder::beside(double x, double goal) const {
   return goal > x ? std::min(x + margin, goal) : std::max(x - margin, goal);
 }
 
-void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) const {
+void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) {
   move(x);
   probe.x = x;
   const Graph* const graph = switches_->recording.graph.get();
@@ -64,7 +92,8 @@ void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) const {
     PlainEvaluator evaluator(*graph, inputs_);
     std::ranges::transform(outputs, probe.levels.begin(), [&](Real level) { return evaluator.value(level); });
   } catch (const EvaluationError&) {
-    // A block failed. The solver will meet that too, if it comes here.
+    // A block failed. The solver will meet that too, if it comes here. A switch may go unseen.
+    character_.steadiness = Steadiness::None;
   }
 }
 
@@ -242,15 +271,10 @@ std::optional<Cut> SwitchFinder::search(double from, double to, const Move& move
   return std::nullopt;
 }
 
-std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
-  watches_state_ = false;
-  if (!has_work()) return std::nullopt;
-  const auto found = repeats == Repeats::Include ? known_.find({from, to}) : known_.end();
-  if (found != known_.end()) return found->second;
-
+std::optional<Cut> SwitchFinder::search_ahead(Range range, Repeats repeats) {
+  const auto [from, to] = range;
   const Move move = [&](double x) { inputs_[0] = x; };
-  move(from);
-  if (formula_) trace();
+  character_ = switches_->character;
   const std::vector<Level>& levels = switches_->levels;
   followed_.clear();
   for (std::size_t k = 0; k < levels.size(); ++k) {
@@ -261,16 +285,73 @@ std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
   evaluate(near_, from, move);
   note_sides(near_);
   const bool is_beyond_reach = std::isinf(to) && from * std::copysign(1.0, to) >= kFarthest;
-  std::optional<Cut> cut;
-  if (!followed_.empty() && !is_beyond_reach)
-    cut = search(from, std::isinf(to) ? std::copysign(kFarthest, to) : to, move);
+  if (followed_.empty() || is_beyond_reach) return std::nullopt;
+  std::optional<Cut> cut = search(from, std::isinf(to) ? std::copysign(kFarthest, to) : to, move);
 
-  if (repeats == Repeats::Include &&
-      std::find(switches_->reads.begin() + 1, switches_->reads.end(), true) == switches_->reads.end()) {
-    if (known_.size() == kMostKnown) known_.clear();
-    known_.emplace(std::pair(from, to), cut);
+  const auto leaves_path = [&](std::size_t k) { return levels[k].steers && has_changed(k, far_); };
+  if (cut && repeats == Repeats::Include && character_.steadiness != Steadiness::None &&
+      !(cut->is_switch && std::ranges::any_of(followed_, leaves_path))) {
+    sequel_ = {cut->after, to};
   }
   return cut;
+}
+
+void SwitchFinder::remember(Range range, Known known) {
+  std::size_t size = kKnownOverhead;
+  if (formula_ && known.switches) size += known.switches->recording.graph->weight();
+  if (formula_ && known.character.steepness) size += known.character.steepness->graph->weight();
+  if (known_size_ + size > kMostKnown) {
+    known_.clear();
+    known_size_ = 0;
+  }
+  known_size_ += size;
+  known_.emplace(range, std::move(known));
+}
+
+std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
+  watches_state_ = false;
+  if (!has_work()) {
+    character_ = switches_->character;
+    return std::nullopt;
+  }
+  const Range range{from, to};
+  const bool is_sequel = std::exchange(sequel_, std::nullopt) == range;
+  const auto found = repeats == Repeats::Include ? known_.find(range) : known_.end();
+  if (found != known_.end() && !found->second.switches) {
+    character_ = found->second.character;
+    return found->second.cut;
+  }
+  if (found != known_.end() && !is_sequel) {
+    switches_ = found->second.switches;
+    return search_ahead(range, repeats);
+  }
+
+  const bool traces = formula_ && !is_sequel;
+  if (traces) trace(range);
+  std::optional<Cut> cut = search_ahead(range, repeats);
+  if (repeats == Repeats::Skip) return cut;
+  if (std::find(switches_->reads.begin() + 1, switches_->reads.end(), true) == switches_->reads.end()) {
+    remember(range, {character_, cut, nullptr});
+  } else if (traces && switches_->is_steered_by_data) {
+    remember(range, {{}, {}, switches_});
+  }
+  return cut;
+}
+
+std::optional<double> SwitchFinder::safe_step(double from, double length) {
+  if (!character_.steepness) return std::nullopt;
+  steepness_inputs_.assign(inputs_.begin(), inputs_.end());
+  steepness_inputs_[0] = from;
+  steepness_inputs_.push_back(length);
+  double steepness = NAN;
+  try {
+    steepness = PlainEvaluator(*character_.steepness->graph, steepness_inputs_)
+                    .value(character_.steepness->outputs[0]);
+  } catch (const EvaluationError&) {
+    // The solver will meet that too.
+  }
+  if (steepness * length <= 1) return std::nullopt;
+  return std::isnan(steepness) ? 0 : 1 / steepness;
 }
 
 std::optional<Cut> SwitchFinder::next_on_path(double from, double to, const Move& move) {

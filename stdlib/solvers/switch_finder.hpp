@@ -41,20 +41,24 @@ class SwitchFinder {
   bool may_watch_state() const {
     return formula_ || std::ranges::any_of(switches_->levels, &Level::reads_state);
   }
-  bool is_opaque() const { return switches_ && switches_->is_opaque; }
-  bool has_curve() const { return switches_ && switches_->has_curve; }
   bool reads(std::size_t input) const { return formula_ || switches_->reads[input]; }
   /// The caller sets the states and parameters.
   MutableDoubles inputs() { return inputs_; }
 
-  /// Values of the variable are told apart to rounding, but not on a smaller scale than this.
-  void set_least_scale(double scale) { least_scale_ = scale; }
+  /// Must precede the searches with new parameters. Values of the variable are told apart to rounding, but
+  /// not on a smaller scale than this.
+  void begin(double least_scale = kLeastScale);
   /// A little way from `x` towards `goal`: past a switch that is at `x` but for rounding.
   double beside(double x, double goal) const;
 
   enum class Repeats : bool { Skip, Include };
   /// The first cut that does not depend on the state. `to` may be infinite, and may be below `from`.
   std::optional<Cut> next(double from, double to, Repeats repeats = Repeats::Include);
+
+  /// Of the function, from where next() last began to its cut.
+  const Character& character() const { return character_; }
+  /// How far from `from` the function's curves are sure to hide no pulse, if that is less than `length`.
+  std::optional<double> safe_step(double from, double length);
 
   /// Whether there are switches on the state, from where next() last began.
   bool watches_state() const { return watches_state_; }
@@ -66,10 +70,24 @@ class SwitchFinder {
     double x = 0;
     std::vector<double> levels;
   };
+  /// What a search yields that no parameter or state can change.
+  struct Known {
+    Character character;
+    std::optional<Cut> cut;
+    /// Set if the cut does depend on parameters, and must be searched for among these.
+    std::shared_ptr<const Switches> switches;
+  };
   using Move = std::function<void(double)>;
+  /// The start and the end of a search.
+  using Range = std::pair<double, double>;
 
-  void trace();
-  void evaluate(Probe& probe, double x, const Move& move) const;
+  static constexpr double kLeastScale = 1e-100;
+
+  void trace(Range range);
+  void drop_idle_levels(Range range);
+  std::optional<Cut> search_ahead(Range range, Repeats repeats);
+  void remember(Range range, Known known);
+  void evaluate(Probe& probe, double x, const Move& move);
   void note_sides(const Probe& probe);
   bool has_changed(std::size_t k, const Probe& probe) const;
   bool any_changed(const Probe& probe) const;
@@ -87,7 +105,10 @@ class SwitchFinder {
   std::shared_ptr<const Switches> switches_;
   std::size_t state_count_;
   std::vector<double> inputs_;
-  double least_scale_ = 1e-100;
+  double least_scale_ = kLeastScale;
+  Character character_;
+  /// The search that would go on along the present trace.
+  std::optional<Range> sequel_;
   bool watches_state_ = false;
 
   /// The levels that the present search follows.
@@ -96,8 +117,11 @@ class SwitchFinder {
   std::vector<double> sides_;
   /// No level has changed at `near_`, and one has at `far_`. The search narrows them from `first_`.
   Probe first_, near_, far_, trial_;
-  /// The results of searches that read no parameter or state.
-  std::map<std::pair<double, double>, std::optional<Cut>> known_;
+  /// Each is a function of its key and of `least_scale_`, so it saves time and changes no result.
+  std::map<Range, Known> known_;
+  /// In nodes.
+  std::size_t known_size_ = 0;
+  std::vector<double> steepness_inputs_;
 };
 
 /// Adds Σ (f before - f after) × delay over the causes of a cut to `total`, where a delay is the derivative

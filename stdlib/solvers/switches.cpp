@@ -2,25 +2,18 @@
 
 #include <algorithm>
 #include <numbers>
-#include <string_view>
 #include <unordered_set>
 #include <utility>
 
 #include "graph/recorder.hpp"
+#include "solvers/motion.hpp"
+#include "solvers/steepness.hpp"
+#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {
 
 using Kind = Level::Kind;
-
-/// How a node varies between switches.
-struct Motion {
-  static constexpr int kCurved = 2;
-  /// 0 for a constant and 1 for a line.
-  int degree = 0;
-  bool reads_state = false;
-  bool repeats = false;
-};
 
 /// The ways in which a node reaches the results.
 struct Use {
@@ -33,75 +26,64 @@ struct Use {
   bool is_compared = false;
 };
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
+/// Records the levels, which are these nodes, without the rest of the graph.
+Recording extract(const Graph& graph, Reals nodes, std::vector<Level>& levels) {
+  return record(graph.input_count(), [&](Reals inputs) {
+    Subgraph part(graph, inputs);
+    part.copy(ancestors(graph, nodes), Subgraph::Checks::Drop);
+    for (Level& level : levels) level.operation = part(level.operation);
+    return part(nodes);
+  });
 }
 
 class Survey {
  public:
   Survey(Graph& graph, std::size_t state_count)
-      : graph_(graph), state_count_(state_count), uses_(graph.size()) {}
+      : graph_(graph), has_state_(state_count > 0), motions_(graph, state_count), uses_(graph.size()) {}
 
   Switches run(Reals results, Reals decisions) {
     const Recorder recorder(graph_);
     for (const Real x : results) send(x, {.is_live = true, .is_direct = true});
     for (const Real x : decisions) send(x, {.is_live = true});
+    steers_ = ancestors(graph_, decisions);
+    const Steadiness steadiness = find_steadiness(results, decisions);
     for (auto id = static_cast<NodeId>(uses_.size()); id-- > graph_.input_count();) {
-      if (!uses_[id].is_live) continue;
+      // A steady node runs once for each stretch, so its switch must end one even if it only feeds a check.
+      if (!uses_[id].is_live && !(has_state_ && motion(Real::of_node(id)).is_steady())) continue;
       operands_.assign(graph_.operands(id).begin(), graph_.operands(id).end());
       note_levels(id);
       pass_on_use(id);
     }
-    std::vector<bool> reads = ancestors(decisions);
-    const std::vector<bool> needed = ancestors(nodes_);
-    reads.resize(graph_.input_count());
-    for (std::size_t input = 0; input < reads.size(); ++input) reads[input] = reads[input] || needed[input];
-    Recording recording = record(graph_.input_count(), [&](Reals inputs) { return extract(needed, inputs); });
-    return {std::move(recording), std::move(levels_), std::move(reads), is_opaque_, has_curve_};
+    const std::size_t input_count = graph_.input_count();
+    const std::vector<bool> needed = ancestors(graph_, nodes_);
+    std::vector<bool> reads(input_count);
+    for (std::size_t input = 0; input < input_count; ++input) reads[input] = steers_[input] || needed[input];
+    const auto steering_inputs = std::count(steers_.begin() + 1, steers_.begin() + input_count, true);
+    const Character character{steadiness, is_opaque_,
+                              has_state_ ? record_steepness(graph_, motions_, curves_) : nullptr};
+    Recording recording = extract(graph_, nodes_, levels_);
+    return {std::move(recording), std::move(levels_), std::move(reads), steering_inputs == 0, character};
   }
 
  private:
-  /// Of a primitive that is no Op of its own.
-  std::string_view name(NodeId id) const {
-    return graph_[id].op == Op::Call ? graph_.primitive(id).name : "";
-  }
+  Motion motion(Real x) { return motions_(x); }
 
-  bool rounds(NodeId id) const {
-    return graph_[id].op == Op::Floor || graph_[id].op == Op::Trunc || name(id) == "round";
-  }
-
-  Motion motion(Real x) {
-    if (x.is_constant()) return {};
-    while (motions_.size() <= x.node()) motions_.push_back(find_motion(static_cast<NodeId>(motions_.size())));
-    return motions_[x.node()];
-  }
-
-  Motion find_motion(NodeId id) {
-    const Op op = graph_[id].op;
-    if (op == Op::Input)
-      return id == 0 ? Motion{1} : id <= state_count_ ? Motion{Motion::kCurved, true} : Motion{};
-    const Reals operands = graph_.operands(id);
-    Motion result;
-    for (const Real operand : operands) {
-      const Motion each = motion(operand);
-      result = {std::max(result.degree, each.degree), result.reads_state || each.reads_state,
-                result.repeats || each.repeats};
+  Steadiness find_steadiness(Reals results, Reals decisions) {
+    if (!std::ranges::all_of(decisions, [&](Real x) { return motion(x).is_steady(); }))
+      return Steadiness::None;
+    const auto moves_with_time = [&](Real x) { return !motion(x).reads_state && !motion(x).is_steady(); };
+    bool is_autonomous = std::ranges::none_of(results, moves_with_time);
+    for (auto id = static_cast<NodeId>(graph_.input_count()); id < graph_.size(); ++id) {
+      const Motion moves = motion(Real::of_node(id));
+      // A trace does not show where its regions were, so this node may be an output of one.
+      if (moves.is_erratic && !moves.reads_state && !decisions.empty()) return Steadiness::None;
+      const bool is_seen = moves.reads_state || graph_[id].op == Op::Block;
+      if ((is_seen && std::ranges::any_of(graph_.operands(id), moves_with_time)) ||
+          (graph_[id].checks != Domain::Any && moves_with_time(Real::of_node(id)))) {
+        is_autonomous = false;
+      }
     }
-    if (result.degree == 0) return result;
-    result.repeats |= rounds(id) || is_one_of(name(id), {"fmod", "sin", "cos"});
-    const auto degree = [&](std::size_t k) { return motion(operands[k]).degree; };
-    const bool keeps_degree = op == Op::Add || op == Op::Sub || op == Op::Neg || op == Op::Linear ||
-                              op == Op::Abs || ((op == Op::Div || name(id) == "fmod") && degree(1) == 0);
-    if (is_comparison(op) || rounds(id)) {
-      result.degree = 0;
-    } else if (op == Op::Select) {
-      result.degree = std::max(degree(1), degree(2));
-    } else if (op == Op::Mul) {
-      result.degree = std::min(degree(0) + degree(1), Motion::kCurved);
-    } else if (!keeps_degree) {
-      result.degree = Motion::kCurved;
-    }
-    return result;
+    return is_autonomous ? Steadiness::Whole : Steadiness::Switches;
   }
 
   void send(Real x, Use use) {
@@ -138,7 +120,7 @@ class Survey {
       const bool divides = (op == Op::Div && k == 1) || (op == Op::Pow && k == 0);
       Use use = uses_[id];
       use.is_direct &= op != Op::Exp;
-      use.is_compared |= is_comparison(op) || rounds(id);
+      use.is_compared |= is_comparison(op) || rounds(graph_, id);
       use.is_divisor |= divides;
       use.is_sharpened |= divides || (op >= Op::Abs && op != Op::Select && op != Op::Linear);
       send(operands_[k], use);
@@ -151,8 +133,8 @@ class Survey {
     const Real node = Real::of_node(id), x = operands_[0];
     if (op == Op::Less) return add(Kind::Sign, operands_[1] - x, node);
     if (op == Op::LessEqual) return add(Kind::Sign, x - operands_[1], node);
-    if (rounds(id)) return add(Kind::Whole, op == Op::Call ? x + 0.5 : x, node);
-    if (name(id) == "fmod") return add(Kind::Whole, x / operands_[1], node);
+    if (rounds(graph_, id)) return add(Kind::Whole, op == Op::Call ? x + 0.5 : x, node);
+    if (calls(graph_, id, {"fmod"})) return add(Kind::Whole, x / operands_[1], node);
     const bool reads_state = motion(node).reads_state;
     if (op == Op::Abs && (!reads_state || uses_[id].is_compared)) return add(Kind::Sign, x, node);
     if (!reads_state) note_landmarks(id);
@@ -162,15 +144,15 @@ class Survey {
     const Op op = graph_[id].op;
     const Use use = uses_[id];
     const Real x = operands_[0];
-    has_curve_ |= motion(Real::of_node(id)).degree == Motion::kCurved;
+    if (motion(Real::of_node(id)).degree == Motion::kCurved) curves_.push_back(Real::of_node(id));
     if (op == Op::Exp) {
       add_turn(Kind::Peak, without_shift(x));
       if (use.is_divisor) add(Kind::Ramp, x);
     } else if (op == Op::LogSumExp) {
       for (const Real term : operands_) add_turn(Kind::Peak, term);
-    } else if (op == Op::InvLogit || is_one_of(name(id), {"tanh", "erf", "erfc", "atan"})) {
+    } else if (op == Op::InvLogit || calls(graph_, id, {"tanh", "erf", "erfc", "atan"})) {
       add(Kind::Ramp, x);
-    } else if (is_one_of(name(id), {"sin", "cos"})) {
+    } else if (calls(graph_, id, {"sin", "cos"})) {
       if (use.is_sharpened) add(Kind::Phase, x * (2 * std::numbers::inv_pi));
     } else if (op == Op::Square || (op == Op::Mul && x.bits() == operands_[1].bits())) {
       if (use.is_direct && use.is_sharpened) add(Kind::Zero, x);
@@ -193,8 +175,13 @@ class Survey {
   bool add_alone(Kind kind, Real level, Real operation) {
     const Motion moves = motion(level);
     if (moves.degree == 0) return false;
-    const Level added{kind, moves.reads_state, moves.degree == Motion::kCurved,
-                      moves.repeats || kind == Kind::Whole || kind == Kind::Phase, operation};
+    const Level added{.kind = kind,
+                      .reads_state = moves.reads_state,
+                      .is_curved = moves.degree == Motion::kCurved,
+                      .is_pieced = moves.is_pieced,
+                      .repeats = moves.repeats || kind == Kind::Whole || kind == Kind::Phase,
+                      .steers = !operation.is_constant() && steers_[operation.node()],
+                      .operation = operation};
     if (!added.is_switch() &&
         !landmarks_.insert(std::uint64_t{level.node()} << 8 | static_cast<int>(kind)).second)
       return false;
@@ -219,59 +206,37 @@ class Survey {
     add_alone(kind, slope, 0.0);
   }
 
-  std::vector<bool> ancestors(Reals nodes) const {
-    std::vector<bool> marks(graph_.size());
-    const auto mark = [&](Reals all) {
-      for (const Real x : all) {
-        if (!x.is_constant()) marks[x.node()] = true;
-      }
-    };
-    mark(nodes);
-    for (auto id = static_cast<NodeId>(marks.size()); id-- > 0;) {
-      if (marks[id]) mark(graph_.operands(id));
-    }
-    return marks;
-  }
-
-  /// Records the levels afresh, without the rest of the function.
-  std::vector<Real> extract(const std::vector<bool>& needed, Reals inputs) {
-    std::vector<Real> copies(inputs.begin(), inputs.end());
-    copies.resize(needed.size());
-    const auto copy_of = [&](Real x) { return x.is_constant() ? x : copies[x.node()]; };
-    for (auto id = static_cast<NodeId>(inputs.size()); id < needed.size(); ++id) {
-      if (!needed[id] || graph_[id].op == Op::Output) continue;
-      operands_.clear();
-      for (const Real x : graph_.operands(id)) operands_.push_back(copy_of(x));
-      if (graph_[id].op != Op::Block) {
-        copies[id] = reapply(graph_, id, operands_);
-        continue;
-      }
-      const BlockCall& call = graph_.block_call(id);
-      const NodeId block = current_recorder->graph.add_block(call.block, operands_, call.output_count);
-      for (NodeId k = 1; k <= call.output_count; ++k) copies[id + k] = Real::of_node(block + k);
-    }
-    for (Level& level : levels_) level.operation = copy_of(level.operation);
-    std::ranges::transform(nodes_, nodes_.begin(), copy_of);
-    return nodes_;
-  }
-
   Graph& graph_;
-  std::size_t state_count_;
+  bool has_state_;
+  Motions motions_;
   std::vector<Use> uses_;
-  std::vector<Motion> motions_;
+  /// For each node, whether a decision depends on it.
+  std::vector<bool> steers_;
   std::vector<Real> operands_;
   std::vector<Level> levels_;
   /// One for each level.
   std::vector<Real> nodes_;
   std::unordered_set<std::uint64_t> landmarks_;
   bool is_opaque_ = false;
-  bool has_curve_ = false;
+  /// The nodes that are curves in the variable alone.
+  std::vector<Real> curves_;
 };
 
 }  // namespace
 
 Switches find_switches(Recording function, std::size_t state_count) {
   return Survey(*function.graph, state_count).run(function.outputs, function.decisions);
+}
+
+Switches Switches::only(const std::vector<std::size_t>& kept) const {
+  std::vector<Level> kept_levels;
+  std::vector<Real> nodes;
+  for (const std::size_t k : kept) {
+    kept_levels.push_back(levels[k]);
+    nodes.push_back(recording.outputs[k]);
+  }
+  Recording part = extract(*recording.graph, nodes, kept_levels);
+  return {std::move(part), std::move(kept_levels), reads, is_steered_by_data, character};
 }
 
 }  // namespace stanc::solvers

@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "graph/recording.hpp"
@@ -29,13 +30,35 @@ struct Level {
   bool reads_state;
   /// Not linear in the variable between other switches, so it may cross and cross back.
   bool is_curved;
+  /// It depends on other switches.
+  bool is_pieced;
   /// It depends on something periodic, and may cross without end.
   bool repeats;
+  /// A trace may take another path beyond it.
+  bool steers;
   /// The switching operation, if other levels depend on it; or else a constant.
   Real operation;
 
   bool is_switch() const { return kind <= Kind::Whole; }
   bool counts() const { return kind == Kind::Whole || kind == Kind::Phase; }
+};
+
+/// What is certain not to change with the variable from one cut to the next.
+enum class Steadiness : std::uint8_t {
+  None,
+  /// The switches on lines in the variable, and the ints from regions that read no state.
+  Switches,
+  /// The whole function.
+  Whole,
+};
+
+/// Of a function between two cuts.
+struct Character {
+  Steadiness steadiness = Steadiness::None;
+  /// The variable passes through a block, in which peaks cannot be seen.
+  bool is_opaque = false;
+  /// See steepness.hpp. Null without states, or if no part of the function is a curve in the variable alone.
+  std::shared_ptr<const Recording> steepness;
 };
 
 struct Switches {
@@ -44,10 +67,12 @@ struct Switches {
   std::vector<Level> levels;
   /// Whether the levels, or which levels there are, depend on each input.
   std::vector<bool> reads;
-  /// The variable passes through a block, in which peaks cannot be seen.
-  bool is_opaque;
-  /// Some part of the function is a curve in the variable alone.
-  bool has_curve;
+  /// Which levels there are depends on the variable alone.
+  bool is_steered_by_data;
+  Character character;
+
+  /// With just these levels.
+  Switches only(const std::vector<std::size_t>& kept) const;
 };
 
 /// `function` may be a trace, whose decisions then count as results. Nodes are added to its graph.
