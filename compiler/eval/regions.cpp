@@ -18,6 +18,8 @@ using namespace checked;
 
 namespace {
 
+using Yield = StackedBlock::Yield;
+
 /// What a region counts for, in nodes. A loop with more than a few becomes one region itself.
 constexpr std::size_t kRegionWeight = 20'000;
 
@@ -65,6 +67,8 @@ struct Region {
   std::vector<Variable> variables = {};
   /// Set if the region can return a value.
   std::optional<DataType> result = {};
+  /// For each output.
+  std::vector<Yield> yields = {};
   mutable std::once_flag compiled = {};
   mutable std::shared_ptr<const direct::Routine> code = {};
 
@@ -84,6 +88,19 @@ struct Region {
   }
 };
 
+std::vector<Yield> list_yields(const Region& region) {
+  std::vector<Yield> yields;
+  const auto add = [&](const DataType& sizes) {
+    yields.insert(yields.end(), count_reals(sizes), sizes.kind == Kind::Int ? Yield::Int : Yield::Real);
+  };
+  for (const auto [slot, is_written] : region.variables) {
+    if (is_written) add(sizes_of(region.frame[slot]));
+  }
+  if (region.result) add(*region.result);
+  yields.insert(yields.end(), {Yield::Real, Yield::Exit, Yield::Exit, Yield::Exit});
+  return yields;
+}
+
 class RegionBlock : public StackedBlock {
  public:
   explicit RegionBlock(std::shared_ptr<const Region> region) : region_(std::move(region)) {}
@@ -94,13 +111,14 @@ class RegionBlock : public StackedBlock {
   }
   bool has_effects() const override { return region_->usage.effects.draws || region_->usage.effects.prints; }
   bool differentiable() const override { return region_->settings.differentiates; }
+  Yield yield(std::size_t output) const override { return region_->yields[output]; }
 
  private:
   void run(Reals inputs, std::vector<Real>& outputs) override {
     const Region& region = *region_;
     if (!frame_) {
       frame_.emplace(region.frame);
-      runner_.emplace(region.routine());
+      runner_.emplace(is_tracing() ? nullptr : region.routine());
     }
     for (const auto [slot, is_written] : region.variables) {
       if (is_written && region.frame[slot].reals().empty()) frame_->value(slot) = region.frame[slot];
@@ -225,9 +243,7 @@ Exits record_region(Interpreter& interpreter, Statements statements, const DataT
   if (settings.plan->may_unroll(first) && region->routine() && direct::gains_by_unrolling(*region->routine()))
     settings.plan->unroll(statements);
 
-  std::size_t output_count = 4 + (region->result ? count_reals(*region->result) : 0);
-  for (const auto [slot, is_written] : region->variables)
-    output_count += is_written ? count_reals(sizes_of(frame[slot])) : 0;
+  region->yields = list_yields(*region);
   current_recorder->spend(kRegionWeight);
   if (settings.regions) settings.regions->push_back(first.id);
   // Without inputs it would run at once, even in an arm that no point takes.
@@ -235,7 +251,7 @@ Exits record_region(Interpreter& interpreter, Statements statements, const DataT
     inputs.push_back(guard);
   try {
     return take_outputs(interpreter, *region,
-                        call(std::make_unique<RegionBlock>(region), inputs, output_count));
+                        call(std::make_unique<RegionBlock>(region), inputs, region->yields.size()));
   } catch (const EvaluationError&) {
     interpreter.progress().failure_is_located = true;
     throw;

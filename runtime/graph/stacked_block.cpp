@@ -1,7 +1,6 @@
 #include "graph/stacked_block.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "graph/checks.hpp"
 
@@ -10,20 +9,6 @@ namespace {
 
 /// Variable 0 is AdjointStack::kNowhere.
 constexpr NodeId kFirstInput = 1;
-
-class StackedFormula : public StackedBlock {
- public:
-  StackedFormula(std::string name, Formula formula) : name_(std::move(name)), formula_(std::move(formula)) {}
-
-  std::unique_ptr<Block> clone() const override { return make_stacked_block(name_, formula_); }
-  std::string name() const override { return name_; }
-
- private:
-  void run(Reals inputs, std::vector<Real>& outputs) override { outputs = formula_(inputs); }
-
-  std::string name_;
-  Formula formula_;
-};
 
 }  // namespace
 
@@ -47,8 +32,10 @@ void StackedBlock::reverse(Doubles /*inputs*/, Doubles /*outputs*/, Doubles outp
                     input_adjoints.begin());
 }
 
-std::unique_ptr<Block> make_stacked_block(std::string name, Formula formula) {
-  return std::make_unique<StackedFormula>(std::move(name), std::move(formula));
+std::vector<Real> StackedBlock::follow(Reals inputs) const {
+  std::vector<Real> outputs;
+  dynamic_cast<StackedBlock&>(*clone()).run(inputs, outputs);
+  return outputs;
 }
 
 }  // namespace stanc

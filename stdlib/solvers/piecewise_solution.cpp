@@ -83,8 +83,7 @@ class PiecewiseSolution {
     show_finder(last_);
     const double limit = finder_.beside(end, std::min(side_, end));
     std::optional<Cut> cut = finder_.next(std::min(side_, limit), limit);
-    system_.confine(std::min(side_, limit), cut ? cut->before : limit);
-    system_.hold(finder_.character().steadiness);
+    system_.confine(std::min(side_, limit), cut ? cut->before : limit, finder_.character().steadiness);
     return cut;
   }
 
@@ -113,8 +112,9 @@ class PiecewiseSolution {
   /// A pulse that rises from a switch, as (t - lag) exp(-k (t - lag)) does, can be of any length. Steps that
   /// grow from a safe one, or else from a very short one, meet it on its own scale.
   double first_step(double stop) {
-    const std::optional<double> safe = finder_.safe_step(system_.confined(t_), stop - t_);
-    return safe ? std::max({*safe, kFirstShare * (stop - t_), kShortestStretch * std::abs(t_)}) : 0;
+    const double steepness = finder_.steepness();
+    if (steepness * (stop - t_) <= 1) return 0;
+    return std::max({1 / steepness, kFirstShare * (stop - t_), kShortestStretch * std::abs(t_)});
   }
 
   void start(double stop) {
@@ -175,6 +175,8 @@ class PiecewiseSolution {
       std::swap(last_, seen_);
       return true;
     }
+    // So near a switch, the rounding of a line that is held could change the side.
+    system_.confine(system_.window().first, system_.window().last);
     Point near{system_.confined(cut->before), {}}, far{system_.confined(cut->after), {}};
     read(cut->before, near.z);
     read(cut->after, far.z);

@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 
 #include "graph/checks.hpp"
-#include "graph/graph.hpp"
-#include "solvers/steady_part.hpp"
+#include "graph/recorder.hpp"
+#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -114,15 +114,17 @@ RecordedFunction::RecordedFunction(const Callback& callback, std::vector<Value> 
         return shared;
       }()),
       workspace_(compile(*shared_, first_variable, state_count)),
-      steady_workspace_(shared_->steady_part),
-      inputs_(shared_->input_count + (shared_->steady_part ? shared_->steady_part->output_count() : 0)),
+      inputs_(shared_->input_count + (steady_part_ ? steady_part_->output_count() : 0)),
       outputs_(output_count + shared_->entries.size()),
       output_adjoints_(output_count),
       input_adjoints_(shared_->input_count) {}
 
 Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable, std::size_t state_count) {
+  // The finder does not see a switch that only a derivative has.
+  std::vector<bool> surveyed;
   Recording recording = record(shared.input_count, [&](Reals inputs) {
     std::vector<Real> outputs = shared.formula(inputs);
+    surveyed = ancestors(current_recorder->graph, roots_of(current_recorder->graph, outputs));
     const std::optional<Partials> partials = differentiate_all(outputs, inputs, first_variable);
     shared.needs_sweeps = !partials;
     for (const auto& [entry, partial] : partials.value_or(Partials{})) {
@@ -132,17 +134,11 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable, std::
     return outputs;
   });
   shared.prints = prints(recording);
-  if (state_count > 0 && !shared.needs_sweeps) {
-    if (std::optional<SteadyPart> part = take_steady_part(recording, state_count)) {
-      shared.steady_part_may_move = part->may_move;
-      // The rest may round or compare these.
-      shared.steady_part.emplace(std::move(part->recording), TapeMode::Values,
-                                 TapeOptions{.output_rounding = OutputRounding::Exact});
-    }
-  }
+  if (state_count > 0 && !shared.needs_sweeps)
+    steady_part_ = SteadyPart::take_from(recording, state_count, surveyed);
   Tape tape(std::move(recording), shared.needs_sweeps ? TapeMode::Pullback : TapeMode::Values);
   shared.cost = tape.cost() * static_cast<double>(shared.needs_sweeps ? shared.output_count : 1);
-  if (shared.steady_part) shared.cost += shared.steady_part->cost();
+  if (steady_part_) shared.cost += steady_part_->cost();
   if (!shared.needs_sweeps) return tape;
 
   for (auto input = static_cast<std::uint32_t>(first_variable); input < shared.input_count; ++input) {
@@ -155,21 +151,7 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable, std::
 void RecordedFunction::begin(Doubles block_inputs, Effects effects) {
   std::ranges::copy(block_inputs.last(parameter_count()), inputs().last(parameter_count()).begin());
   effects_ = {.printed = effects.printed};
-  held_time_.reset();
-  steady_time_ = NAN;
-}
-
-bool RecordedFunction::run_steady_part() {
-  const double time = held_time_.value_or(inputs_[0]);
-  const double own_time = std::exchange(inputs_[0], time);
-  steady_time_ = NAN;
-  const bool passes =
-      steady_workspace_->forward(inputs(), MutableDoubles(inputs_).subspan(shared_->input_count));
-  // After a failure, fail() must see the time that caused it.
-  if (!passes) return false;
-  steady_time_ = time;
-  inputs_[0] = own_time;
-  return true;
+  release();
 }
 
 void RecordedFunction::fail() const {

@@ -1,7 +1,6 @@
 // A user's function as a solver needs it: recorded once, and replayed on doubles with its Jacobian.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "registry/registry.hpp"
+#include "solvers/steady_part.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc::solvers {
@@ -61,24 +61,23 @@ class RecordedFunction {
 
   const Formula& formula() const { return shared_->formula; }
 
-  /// The steady part (see steady_part.hpp) gets this time from now on, and so runs only once.
-  void hold(double time) { held_time_ = time; }
-  void release() { held_time_.reset(); }
-  bool steady_part_may_move() const { return shared_->steady_part_may_move; }
+  /// See SteadyPart::hold(). It lasts until the next begin().
+  void hold(double first, double last, Steadiness steadiness) {
+    if (steady_part_) steady_part_->hold(first, last, steadiness);
+  }
 
   auto with_input_moved(std::size_t input, double change, const auto& work) {
-    steady_time_ = NAN;
+    release();
     const double original = std::exchange(inputs_[input], inputs_[input] + change);
     auto result = work();
     inputs_[input] = original;
-    steady_time_ = NAN;
+    release();
     return result;
   }
 
   /// False if a check fails.
   [[nodiscard]] bool try_evaluate(bool with_jacobian) {
-    if (steady_workspace_ && held_time_.value_or(inputs_[0]) != steady_time_ && !run_steady_part())
-      return false;
+    if (steady_part_ && !steady_part_->update(inputs_)) return false;
     if (!workspace_.forward(inputs_, outputs_, effects_)) return false;
     if (with_jacobian && shared_->needs_sweeps) sweep_backwards();
     return true;
@@ -105,21 +104,17 @@ class RecordedFunction {
     bool needs_sweeps = false;
     bool prints = false;
     double cost = 0;
-    std::optional<Tape> steady_part;
-    bool steady_part_may_move = false;
   };
 
-  static Tape compile(Shared& shared, std::size_t first_variable, std::size_t state_count);
-  bool run_steady_part();
+  Tape compile(Shared& shared, std::size_t first_variable, std::size_t state_count);
+  void release() { hold(0, 0, Steadiness::None); }
   [[noreturn]] void fail() const;
   void sweep_backwards();
 
   std::shared_ptr<Shared> shared_;
+  /// compile() sets it.
+  std::optional<SteadyPart> steady_part_;
   Workspace workspace_;
-  std::optional<Workspace> steady_workspace_;
-  std::optional<double> held_time_;
-  /// That for which the steady part last ran.
-  double steady_time_ = NAN;
   Effects effects_;
   /// The steady part's outputs follow the function's own inputs.
   std::vector<double> inputs_;

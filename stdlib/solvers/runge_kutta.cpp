@@ -91,10 +91,11 @@ class RungeKutta : public Integrator {
       }
       next_t_ = std::min(t_ + step_, stop);
       error = try_step(t_, next_t_ - t_);
+      // A step that was cut short says nothing against a longer one.
+      if (t_ + step_ > stop && error <= 1) break;
       // The error of the embedded fourth-order solution grows as the fifth power of the step.
       const double factor = std::clamp(kSafety * std::pow(error, -0.2), kLeastFactor, kMostFactor);
-      const bool was_cut_short = t_ + step_ > stop && error <= 1;
-      if (!was_cut_short) step_ *= factor;
+      step_ *= factor;
       if (error > 1) step_ = std::min(step_, (next_t_ - t_) * factor);
     }
   }

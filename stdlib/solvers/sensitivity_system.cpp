@@ -1,7 +1,6 @@
 #include "solvers/sensitivity_system.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include <fmt/core.h>
@@ -26,15 +25,6 @@ void SensitivitySystem::begin(Doubles block_inputs, Effects effects, bool with_s
   columns_ = with_sensitivities ? 1 + initial_columns + function_.parameter_count() : 1;
   window_ = {};
   undershoot_ = {};
-}
-
-void SensitivitySystem::hold(Steadiness steadiness) {
-  const bool may_move = function_.steady_part_may_move();
-  if (steadiness == Steadiness::None || (may_move && steadiness != Steadiness::Whole)) return;
-  const double middle = std::midpoint(window_.first, window_.last);
-  function_.hold(middle);
-  // The reals from its regions may be times, which the rest compares with its own.
-  if (may_move) window_ = {middle, middle};
 }
 
 std::optional<std::size_t> SensitivitySystem::parameter_of(std::size_t column) {

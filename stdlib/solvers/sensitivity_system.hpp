@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "solvers/recorded_function.hpp"
-#include "solvers/switches.hpp"
 
 namespace stanc::solvers {
 
@@ -46,12 +45,10 @@ class SensitivitySystem {
   }
 
   /// The function gets the nearest time in this range, so a step that ends at a switch sees one side of it.
-  void confine(double first, double last) {
+  void confine(double first, double last, Steadiness steadiness = Steadiness::None) {
     window_ = {first, last};
-    function_.release();
+    function_.hold(first, last, steadiness);
   }
-  /// Until the next confine(), what is steady in that range runs only once.
-  void hold(Steadiness steadiness);
   Window window() const { return window_; }
   double confined(double t) const { return std::min(std::max(t, window_.first), window_.last); }
 

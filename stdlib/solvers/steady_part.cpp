@@ -1,8 +1,8 @@
 #include "solvers/steady_part.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
-#include <vector>
 
 #include "solvers/motion.hpp"
 #include "solvers/subgraph.hpp"
@@ -13,44 +13,47 @@ namespace {
 /// Fewer nodes than this take less time than a second tape.
 constexpr std::size_t kLeastNodes = 32;
 
-/// The results, the checks and the blocks.
-std::vector<Real> roots_of(const Recording& function) {
-  const Graph& graph = *function.graph;
-  std::vector<Real> roots = function.outputs;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].checks != Domain::Any || (graph[id].op == Op::Block && !graph.block_call(id).abandoned))
-      roots.push_back(Real::of_node(id));
-  }
-  return roots;
-}
-
 struct Partition {
+  /// The straight nodes that steady ones depend on may be among the rest too.
+  std::vector<Real> steady;
   std::vector<bool> is_steady, is_rest;
   /// Of those that depend on a switch.
-  std::size_t steady_count = 0;
-  bool may_move = false;
+  std::size_t weight = 0;
 };
 
-Partition partition(const Recording& function, std::size_t state_count) {
+/// The one other effect that a solver's function can have is to fail, which it need do only once.
+bool shows_each_call(const BlockCall& call) {
+  return call.block->has_effects() && (call.output_count > 0 || call.block->name() == "print");
+}
+
+Partition partition(const Recording& function, Motions& motion) {
   const Graph& graph = *function.graph;
-  Motions motion(graph, state_count);
-  const std::vector<Real> roots = roots_of(function);
+  const std::vector<Real> roots = roots_of(graph, function.outputs);
   const std::vector<bool> is_live = ancestors(graph, roots);
-  Partition parts{std::vector<bool>(graph.size()), {}};
+  Partition parts{{}, std::vector<bool>(graph.size()), {}};
+  const auto add = [&](Real x) {
+    parts.steady.push_back(x);
+    parts.is_steady[x.node()] = true;
+    if (motion(x).is_pieced) parts.weight += graph.holds(x, Op::Block) ? kLeastNodes : 1;
+  };
+  std::vector<Real> chosen_lines;
   std::vector<bool> follows_effect(graph.size());
   for (auto id = static_cast<NodeId>(graph.input_count()); id < graph.size(); ++id) {
-    const Block* const block = graph[id].op == Op::Block ? graph.block_call(id).block.get() : nullptr;
-    follows_effect[id] =
-        (block != nullptr && block->has_effects()) || std::ranges::any_of(graph.operands(id), [&](Real x) {
-          return !x.is_constant() && follows_effect[x.node()];
-        });
-    const Motion moves = motion(Real::of_node(id));
-    if (!is_live[id] || follows_effect[id] || !moves.is_steady()) continue;
-    parts.is_steady[id] = true;
-    if (!moves.is_pieced) continue;
-    parts.steady_count += block != nullptr ? kLeastNodes : 1;
-    parts.may_move |= is_region(graph, id) && block->differentiable();
+    const Op op = graph[id].op;
+    const Real node = Real::of_node(id);
+    follows_effect[id] = (op == Op::Block && shows_each_call(graph.block_call(id))) ||
+                         std::ranges::any_of(graph.operands(id), [&](Real x) {
+                           return !x.is_constant() && follows_effect[x.node()];
+                         });
+    if (!is_live[id] || follows_effect[id] || !motion(node).is_straight()) continue;
+    if (motion(node).degree == 0 || op == Op::Output) {
+      add(node);
+    } else if (op == Op::Select) {
+      chosen_lines.push_back(node);
+    }
   }
+  // As a search that was unrolled has. Any other line costs less than its second run would.
+  if (2 * chosen_lines.size() >= kLeastNodes) std::ranges::for_each(chosen_lines, add);
   parts.is_rest = ancestors(graph, roots, parts.is_steady);
   return parts;
 }
@@ -75,29 +78,88 @@ std::vector<Real> handed_over(const Recording& function, const Partition& parts)
 
 }  // namespace
 
-std::optional<SteadyPart> take_steady_part(Recording& function, std::size_t state_count) {
+std::optional<SteadyPart> SteadyPart::take_from(Recording& function, std::size_t state_count,
+                                                const std::vector<bool>& surveyed) {
   const Graph& graph = *function.graph;
-  const Partition parts = partition(function, state_count);
-  if (parts.steady_count < kLeastNodes) return std::nullopt;
-  const std::vector<Real> handed = handed_over(function, parts);
+  Motions motion(graph, state_count, &surveyed);
+  const Partition parts = partition(function, motion);
+  if (parts.weight < kLeastNodes) return std::nullopt;
+  std::vector<Real> handed = handed_over(function, parts);
+  const auto lines = std::ranges::stable_partition(handed, [&](Real x) { return motion(x).degree == 0; });
+  const bool has_own_lines = std::ranges::any_of(
+      parts.steady, [&](Real x) { return motion(x).degree > 0 && graph.holds(x, Op::Select); });
 
   Recording steady = record(graph.input_count(), [&](Reals inputs) {
-    // The lines that its switches compare are in both parts.
-    std::vector<Real> nodes;
-    for (NodeId id = 0; id < graph.size(); ++id) {
-      if (parts.is_steady[id]) nodes.push_back(Real::of_node(id));
-    }
     Subgraph part(graph, inputs);
-    part.copy(ancestors(graph, nodes), Subgraph::Checks::Keep);
+    part.copy_with_checks(ancestors(graph, parts.steady));
     return part(handed);
   });
   function = record(graph.input_count() + handed.size(), [&](Reals inputs) {
     Subgraph rest(graph, inputs);
     for (std::size_t k = 0; k < handed.size(); ++k) rest.set(handed[k], inputs[graph.input_count() + k]);
-    rest.copy(parts.is_rest, Subgraph::Checks::Keep);
+    rest.copy_with_checks(parts.is_rest);
     return rest(function.outputs);
   });
-  return SteadyPart{std::move(steady), parts.may_move};
+  return SteadyPart(std::move(steady), lines.size(), has_own_lines);
+}
+
+// The rest may round or compare the outputs, so they must be exact.
+SteadyPart::SteadyPart(Recording recording, std::size_t line_count, bool has_own_lines)
+    : tape_(std::move(recording), TapeMode::Values, {.output_rounding = OutputRounding::Exact}),
+      workspace_(tape_),
+      line_count_(line_count),
+      has_own_lines_(has_own_lines),
+      slopes_(line_count) {}
+
+void SteadyPart::hold(double first, double last, Steadiness steadiness) {
+  first_ = first;
+  last_ = last;
+  steadiness_ = steadiness == Steadiness::Constants && has_own_lines_ ? Steadiness::Lines : steadiness;
+  time_ = NAN;
+  has_constants_ = false;
+}
+
+bool SteadyPart::run(MutableDoubles values, double time) {
+  const double own_time = std::exchange(values[0], time);
+  if (!workspace_.forward(values.first(tape_.input_count()), values.subspan(tape_.input_count()))) {
+    time_ = NAN;
+    return false;
+  }
+  values[0] = own_time;
+  return true;
+}
+
+/// They are clear of the switches, and yet so near that a line which ends at zero keeps its sign.
+bool SteadyPart::set_anchors(MutableDoubles values) {
+  const double inset = 0x1p-30 * (last_ - first_);
+  early_.time = first_ + inset;
+  late_.time = last_ - inset;
+  const MutableDoubles lines = values.last(line_count_);
+  for (Anchor* anchor : {&early_, &late_}) {
+    if (!run(values, anchor->time)) return false;
+    anchor->lines.assign(lines.begin(), lines.end());
+  }
+  for (std::size_t k = 0; k < line_count_; ++k) {
+    const double early = early_.lines[k], late = late_.lines[k];
+    slopes_[k] = early == late ? 0 : (late - early) / (late_.time - early_.time);
+  }
+  return true;
+}
+
+bool SteadyPart::move_to(MutableDoubles values) {
+  const double time = values[0];
+  if (steadiness_ == Steadiness::Constants) return has_constants_ = run(values, std::midpoint(first_, last_));
+  if (steadiness_ == Steadiness::None) {
+    if (!run(values, time)) return false;
+  } else {
+    if (std::isnan(time_) && !set_anchors(values)) return false;
+    const Anchor& nearer = time - early_.time < late_.time - time ? early_ : late_;
+    const MutableDoubles lines = values.last(line_count_);
+    for (std::size_t k = 0; k < line_count_; ++k)
+      lines[k] = nearer.lines[k] + slopes_[k] * (time - nearer.time);
+  }
+  time_ = time;
+  return true;
 }
 
 }  // namespace stanc::solvers

@@ -138,7 +138,7 @@ std::shared_ptr<const Recording> record_steepness(const Graph& graph, Motions& m
   const Recording whole = record(graph.input_count() + 1, [&](Reals inputs) {
     const std::vector<bool> needed = ancestors(graph, curves);
     Subgraph values(graph, inputs);
-    values.copy(needed, Subgraph::Checks::Drop);
+    values.copy(needed);
     Bounds bounds(graph, motions, values, inputs.back());
     for (auto id = static_cast<NodeId>(graph.input_count()); id < needed.size(); ++id) {
       if (needed[id]) bounds.visit(id);
@@ -146,11 +146,15 @@ std::shared_ptr<const Recording> record_steepness(const Graph& graph, Motions& m
     return std::vector{bounds.steepness()};
   });
   // Most values and speeds go unused.
-  return std::make_shared<const Recording>(record(graph.input_count() + 1, [&](Reals inputs) {
-    Subgraph part(*whole.graph, inputs);
-    part.copy(ancestors(*whole.graph, whole.outputs), Subgraph::Checks::Drop);
-    return part(whole.outputs);
-  }));
+  return std::make_shared<const Recording>(needed_part(whole));
+}
+
+bool reads_parameters(const Recording& steepness) {
+  const std::vector<bool> needed = ancestors(*steepness.graph, steepness.outputs);
+  for (std::size_t input = 1; input + 1 < steepness.graph->input_count(); ++input) {
+    if (needed[input]) return true;
+  }
+  return false;
 }
 
 }  // namespace stanc::solvers

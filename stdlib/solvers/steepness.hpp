@@ -15,5 +15,6 @@ namespace stanc::solvers {
 /// The inputs are the graph's, at the start of the step, and then the longest that the step could be. The
 /// output is the steepness, or is not finite if there is no bound. Null without curves.
 std::shared_ptr<const Recording> record_steepness(const Graph& graph, Motions& motions, Reals curves);
+bool reads_parameters(const Recording& steepness);
 
 }  // namespace stanc::solvers

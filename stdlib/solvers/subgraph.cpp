@@ -6,6 +6,15 @@
 
 namespace stanc::solvers {
 
+std::vector<Real> roots_of(const Graph& graph, Reals results) {
+  std::vector<Real> roots(results.begin(), results.end());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].checks != Domain::Any || (graph[id].op == Op::Block && !graph.block_call(id).abandoned))
+      roots.push_back(Real::of_node(id));
+  }
+  return roots;
+}
+
 std::vector<bool> ancestors(const Graph& graph, Reals nodes, const std::vector<bool>& given) {
   std::vector<bool> marks(graph.size());
   const auto mark = [&](Reals all) {
@@ -20,26 +29,58 @@ std::vector<bool> ancestors(const Graph& graph, Reals nodes, const std::vector<b
   return marks;
 }
 
+Recording needed_part(const Recording& whole) {
+  return record(whole.graph->input_count(), [&](Reals inputs) {
+    Subgraph part(*whole.graph, inputs);
+    part.copy(ancestors(*whole.graph, whole.outputs));
+    return part(whole.outputs);
+  });
+}
+
 Subgraph::Subgraph(const Graph& graph, Reals inputs) : graph_(graph), copies_(graph.size()) {
   std::copy_n(inputs.begin(), graph.input_count(), copies_.begin());
 }
 
-void Subgraph::copy(const std::vector<bool>& marks, Checks checks) {
+void Subgraph::copy_block(NodeId id) {
+  const std::vector<Real> counterparts = (*this)(graph_.operands(id));
+  const Reals operands = counterparts;
+  const BlockCall& original = graph_.block_call(id);
+  // A table that a path reads at a known index need not be carried along.
+  if (original.block->mergeable() && all_constant(operands.subspan(1))) {
+    try {
+      std::ranges::copy(call(original.block->clone(), operands.subspan(1), original.output_count),
+                        copies_.begin() + id + 1);
+      return;
+    } catch (const EvaluationError&) {
+      // It may be in an arm that is not taken.
+    }
+  }
+  const NodeId block = current_recorder->graph.add_block(original.block, operands, original.output_count);
+  for (NodeId k = 1; k <= original.output_count; ++k) copies_[id + k] = Real::of_node(block + k);
+}
+
+void Subgraph::copy(const std::vector<bool>& marks, NodeId first, NodeId end) {
   std::vector<Real> operands;
-  for (auto id = static_cast<NodeId>(graph_.input_count()); id < marks.size(); ++id) {
+  for (NodeId id = first; id < end; ++id) {
     if (!marks[id] || graph_[id].op == Op::Output) continue;
-    operands.clear();
-    for (const Real x : graph_.operands(id)) operands.push_back((*this)(x));
     current_site = graph_[id].site;
-    if (graph_[id].op != Op::Block) {
-      copies_[id] = reapply(graph_, id, operands);
+    if (graph_[id].op == Op::Block) {
+      copy_block(id);
       continue;
     }
-    const BlockCall& call = graph_.block_call(id);
-    const NodeId block = current_recorder->graph.add_block(call.block, operands, call.output_count);
-    for (NodeId k = 1; k <= call.output_count; ++k) copies_[id + k] = Real::of_node(block + k);
+    operands.assign(graph_.operands(id).begin(), graph_.operands(id).end());
+    for (Real& x : operands) x = (*this)(x);
+    copies_[id] = reapply(graph_, id, operands);
   }
-  for (NodeId id = 0; checks == Checks::Keep && id < marks.size(); ++id) {
+}
+
+void Subgraph::copy(const std::vector<bool>& marks) {
+  copy(marks, static_cast<NodeId>(graph_.input_count()), static_cast<NodeId>(marks.size()));
+}
+
+void Subgraph::copy_with_checks(const std::vector<bool>& marks) {
+  copy(marks);
+  for (NodeId id = 0; id < marks.size(); ++id) {
     if (marks[id] && graph_[id].checks != Domain::Any) check(copies_[id], graph_[id].checks, "a value");
   }
 }

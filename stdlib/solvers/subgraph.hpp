@@ -7,19 +7,26 @@
 
 namespace stanc::solvers {
 
+/// The results, the checked nodes and the blocks.
+std::vector<Real> roots_of(const Graph& graph, Reals results);
 /// Marks the nodes, and all that they depend on, short of those that are `given`.
 std::vector<bool> ancestors(const Graph& graph, Reals nodes, const std::vector<bool>& given = {});
+
+/// A copy with only what the outputs need, and no checks.
+Recording needed_part(const Recording& whole);
 
 /// The counterparts of a graph's nodes in the current recording.
 class Subgraph {
  public:
-  enum class Checks : bool { Drop, Keep };
-
   /// `inputs` begins with the counterparts of the graph's inputs.
   Subgraph(const Graph& graph, Reals inputs);
 
   /// Records the marked nodes. Their other operands must have counterparts already.
-  void copy(const std::vector<bool>& marks, Checks checks);
+  void copy(const std::vector<bool>& marks);
+  /// Those from `first` to just before `end`.
+  void copy(const std::vector<bool>& marks, NodeId first, NodeId end);
+  void copy_with_checks(const std::vector<bool>& marks);
+  void copy_block(NodeId id);
   void set(Real node, Real counterpart) { copies_[node.node()] = counterpart; }
   /// 0 for a node that has none.
   Real operator()(Real x) const { return x.is_constant() ? x : copies_[x.node()]; }

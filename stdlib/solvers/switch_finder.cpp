@@ -9,6 +9,8 @@
 #include <numeric>
 
 #include "graph/plain_evaluator.hpp"
+#include "solvers/steepness.hpp"
+#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -24,6 +26,7 @@ constexpr double kFarthest = 1e150;
 constexpr std::size_t kMostKnown = 1 << 21;
 constexpr std::size_t kKnownOverhead = 64;
 constexpr std::size_t kFewLevels = 8;
+constexpr std::size_t kLeastNodesForTape = 64;
 
 /// Halves the digits that two far-apart numbers have in common, or else their distance.
 double split_point(double a, double b, double least_scale) {
@@ -35,15 +38,15 @@ double split_point(double a, double b, double least_scale) {
 
 }  // namespace
 
-SwitchFinder::SwitchFinder(Formula formula, std::size_t input_count, std::size_t state_count)
+SwitchFinder::SwitchFinder(const Formula& formula, std::size_t input_count, std::size_t state_count)
     : state_count_(state_count), inputs_(input_count) {
-  Recording recording = record(input_count, formula);
-  const auto hides_switches = [](const BlockCall& call) { return call.block->hides_control_flow(); };
-  if (std::ranges::any_of(recording.graph->block_calls(), hides_switches)) {
-    formula_ = std::make_shared<const Formula>(std::move(formula));
-  } else {
-    switches_ = std::make_shared<const Switches>(find_switches(std::move(recording), state_count));
-  }
+  outline_ = std::make_shared<const Outline>(record(input_count, formula), state_count);
+  if (outline_->has_paths()) return;
+  switches_ = std::make_shared<const Switches>(find_switches(outline_->follow(inputs_), state_count));
+  outline_.reset();
+  const Recording* const steepness = switches_->character.steepness.get();
+  if (steepness != nullptr && steepness->graph->size() > kLeastNodesForTape)
+    steepness_tape_.emplace(Tape(needed_part(*steepness), TapeMode::Values));
 }
 
 void SwitchFinder::begin(double least_scale) {
@@ -55,7 +58,7 @@ void SwitchFinder::begin(double least_scale) {
 
 void SwitchFinder::trace(Range range) {
   inputs_[0] = range.first;
-  switches_ = std::make_shared<const Switches>(find_switches(stanc::trace(inputs_, *formula_), state_count_));
+  switches_ = std::make_shared<const Switches>(find_switches(outline_->follow(inputs_), state_count_));
   if (switches_->levels.size() > kFewLevels) drop_idle_levels(range);
 }
 
@@ -93,7 +96,7 @@ void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) {
     std::ranges::transform(outputs, probe.levels.begin(), [&](Real level) { return evaluator.value(level); });
   } catch (const EvaluationError&) {
     // A block failed. The solver will meet that too, if it comes here. A switch may go unseen.
-    character_.steadiness = Steadiness::None;
+    stretch_.character.steadiness = Steadiness::None;
   }
 }
 
@@ -274,7 +277,7 @@ std::optional<Cut> SwitchFinder::search(double from, double to, const Move& move
 std::optional<Cut> SwitchFinder::search_ahead(Range range, Repeats repeats) {
   const auto [from, to] = range;
   const Move move = [&](double x) { inputs_[0] = x; };
-  character_ = switches_->character;
+  stretch_ = {switches_->character, from, to - from};
   const std::vector<Level>& levels = switches_->levels;
   followed_.clear();
   for (std::size_t k = 0; k < levels.size(); ++k) {
@@ -287,9 +290,10 @@ std::optional<Cut> SwitchFinder::search_ahead(Range range, Repeats repeats) {
   const bool is_beyond_reach = std::isinf(to) && from * std::copysign(1.0, to) >= kFarthest;
   if (followed_.empty() || is_beyond_reach) return std::nullopt;
   std::optional<Cut> cut = search(from, std::isinf(to) ? std::copysign(kFarthest, to) : to, move);
+  if (cut) stretch_.length = cut->place - from;
 
   const auto leaves_path = [&](std::size_t k) { return levels[k].steers && has_changed(k, far_); };
-  if (cut && repeats == Repeats::Include && character_.steadiness != Steadiness::None &&
+  if (cut && repeats == Repeats::Include && switches_->is_steered_steadily &&
       !(cut->is_switch && std::ranges::any_of(followed_, leaves_path))) {
     sequel_ = {cut->after, to};
   }
@@ -298,8 +302,9 @@ std::optional<Cut> SwitchFinder::search_ahead(Range range, Repeats repeats) {
 
 void SwitchFinder::remember(Range range, Known known) {
   std::size_t size = kKnownOverhead;
-  if (formula_ && known.switches) size += known.switches->recording.graph->weight();
-  if (formula_ && known.character.steepness) size += known.character.steepness->graph->weight();
+  if (outline_ && known.switches) size += known.switches->recording.graph->weight();
+  if (outline_ && known.stretch.character.steepness)
+    size += known.stretch.character.steepness->graph->weight();
   if (known_size_ + size > kMostKnown) {
     known_.clear();
     known_size_ = 0;
@@ -311,14 +316,14 @@ void SwitchFinder::remember(Range range, Known known) {
 std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
   watches_state_ = false;
   if (!has_work()) {
-    character_ = switches_->character;
+    stretch_ = {switches_->character, from, to - from};
     return std::nullopt;
   }
   const Range range{from, to};
   const bool is_sequel = std::exchange(sequel_, std::nullopt) == range;
   const auto found = repeats == Repeats::Include ? known_.find(range) : known_.end();
   if (found != known_.end() && !found->second.switches) {
-    character_ = found->second.character;
+    stretch_ = found->second.stretch;
     return found->second.cut;
   }
   if (found != known_.end() && !is_sequel) {
@@ -326,32 +331,39 @@ std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
     return search_ahead(range, repeats);
   }
 
-  const bool traces = formula_ && !is_sequel;
+  const bool traces = outline_ && !is_sequel;
   if (traces) trace(range);
   std::optional<Cut> cut = search_ahead(range, repeats);
   if (repeats == Repeats::Skip) return cut;
   if (std::find(switches_->reads.begin() + 1, switches_->reads.end(), true) == switches_->reads.end()) {
-    remember(range, {character_, cut, nullptr});
+    if (stretch_.character.steepness && !reads_parameters(*stretch_.character.steepness)) {
+      steepness();
+      stretch_.character.steepness.reset();
+    }
+    remember(range, {stretch_, cut, nullptr});
   } else if (traces && switches_->is_steered_by_data) {
     remember(range, {{}, {}, switches_});
   }
   return cut;
 }
 
-std::optional<double> SwitchFinder::safe_step(double from, double length) {
-  if (!character_.steepness) return std::nullopt;
+double SwitchFinder::steepness() {
+  const Recording* const formula = stretch_.character.steepness.get();
+  if (stretch_.steepness || formula == nullptr) return stretch_.steepness.value_or(0);
   steepness_inputs_.assign(inputs_.begin(), inputs_.end());
-  steepness_inputs_[0] = from;
-  steepness_inputs_.push_back(length);
-  double steepness = NAN;
+  steepness_inputs_[0] = stretch_.start;
+  steepness_inputs_.push_back(stretch_.length);
+  double found = NAN;
   try {
-    steepness = PlainEvaluator(*character_.steepness->graph, steepness_inputs_)
-                    .value(character_.steepness->outputs[0]);
+    if (!steepness_tape_) {
+      found = PlainEvaluator(*formula->graph, steepness_inputs_).value(formula->outputs[0]);
+    } else if (!steepness_tape_->forward(steepness_inputs_, {&found, 1})) {
+      found = NAN;
+    }
   } catch (const EvaluationError&) {
     // The solver will meet that too.
   }
-  if (steepness * length <= 1) return std::nullopt;
-  return std::isnan(steepness) ? 0 : 1 / steepness;
+  return stretch_.steepness.emplace(std::isnan(found) ? INFINITY : found);
 }
 
 std::optional<Cut> SwitchFinder::next_on_path(double from, double to, const Move& move) {

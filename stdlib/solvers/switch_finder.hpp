@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "solvers/switches.hpp"
+#include "tape/tape.hpp"
 
 namespace stanc::solvers {
 
@@ -34,14 +35,14 @@ struct Cut {
 class SwitchFinder {
  public:
   /// The formula's inputs are the variable, `state_count` states, and parameters.
-  SwitchFinder(Formula formula, std::size_t input_count, std::size_t state_count);
+  SwitchFinder(const Formula& formula, std::size_t input_count, std::size_t state_count);
 
   /// False if there is never anything to find.
-  bool has_work() const { return formula_ || !switches_->levels.empty(); }
+  bool has_work() const { return outline_ || !switches_->levels.empty(); }
   bool may_watch_state() const {
-    return formula_ || std::ranges::any_of(switches_->levels, &Level::reads_state);
+    return outline_ || std::ranges::any_of(switches_->levels, &Level::reads_state);
   }
-  bool reads(std::size_t input) const { return formula_ || switches_->reads[input]; }
+  bool reads(std::size_t input) const { return outline_ || switches_->reads[input]; }
   /// The caller sets the states and parameters.
   MutableDoubles inputs() { return inputs_; }
 
@@ -56,9 +57,9 @@ class SwitchFinder {
   std::optional<Cut> next(double from, double to, Repeats repeats = Repeats::Include);
 
   /// Of the function, from where next() last began to its cut.
-  const Character& character() const { return character_; }
-  /// How far from `from` the function's curves are sure to hide no pulse, if that is less than `length`.
-  std::optional<double> safe_step(double from, double length);
+  const Character& character() const { return stretch_.character; }
+  /// Over the same stretch; see steepness.hpp. It is 0 without curves, and infinite if there is no bound.
+  double steepness();
 
   /// Whether there are switches on the state, from where next() last began.
   bool watches_state() const { return watches_state_; }
@@ -70,9 +71,15 @@ class SwitchFinder {
     double x = 0;
     std::vector<double> levels;
   };
+  struct Stretch {
+    Character character;
+    double start = 0, length = 0;
+    /// Once it is worked out.
+    std::optional<double> steepness = {};
+  };
   /// What a search yields that no parameter or state can change.
   struct Known {
-    Character character;
+    Stretch stretch;
     std::optional<Cut> cut;
     /// Set if the cut does depend on parameters, and must be searched for among these.
     std::shared_ptr<const Switches> switches;
@@ -100,13 +107,13 @@ class SwitchFinder {
   Cut locate(double to, const Move& move, bool is_on_path);
   std::vector<Cut::Cause> find_causes() const;
 
-  /// Set if the function has control flow that must be traced anew after each switch.
-  std::shared_ptr<const Formula> formula_;
+  /// Set if the function has regions, which must be traced anew after a switch that steers them.
+  std::shared_ptr<const Outline> outline_;
   std::shared_ptr<const Switches> switches_;
   std::size_t state_count_;
   std::vector<double> inputs_;
   double least_scale_ = kLeastScale;
-  Character character_;
+  Stretch stretch_;
   /// The search that would go on along the present trace.
   std::optional<Range> sequel_;
   bool watches_state_ = false;
@@ -122,6 +129,8 @@ class SwitchFinder {
   /// In nodes.
   std::size_t known_size_ = 0;
   std::vector<double> steepness_inputs_;
+  /// For a large formula that serves every stretch.
+  std::optional<Workspace> steepness_tape_;
 };
 
 /// Adds Σ (f before - f after) × delay over the causes of a cut to `total`, where a delay is the derivative

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/recorder.hpp"
+#include "solvers/convergence.hpp"
 #include "solvers/motion.hpp"
 #include "solvers/steepness.hpp"
 #include "solvers/subgraph.hpp"
@@ -30,7 +31,7 @@ struct Use {
 Recording extract(const Graph& graph, Reals nodes, std::vector<Level>& levels) {
   return record(graph.input_count(), [&](Reals inputs) {
     Subgraph part(graph, inputs);
-    part.copy(ancestors(graph, nodes), Subgraph::Checks::Drop);
+    part.copy(ancestors(graph, nodes));
     for (Level& level : levels) level.operation = part(level.operation);
     return part(nodes);
   });
@@ -41,15 +42,21 @@ class Survey {
   Survey(Graph& graph, std::size_t state_count)
       : graph_(graph), has_state_(state_count > 0), motions_(graph, state_count), uses_(graph.size()) {}
 
-  Switches run(Reals results, Reals decisions) {
+  Switches run(const Path& path) {
+    const Reals results = path.recording.outputs, decisions = path.recording.decisions;
     const Recorder recorder(graph_);
     for (const Real x : results) send(x, {.is_live = true, .is_direct = true});
     for (const Real x : decisions) send(x, {.is_live = true});
     steers_ = ancestors(graph_, decisions);
-    const Steadiness steadiness = find_steadiness(results, decisions);
+    const Steadiness steadiness = find_steadiness(path);
+    // A line may be held steady, and beyond a decision the path is unknown.
+    std::vector<NodeId> tests = convergence_tests(graph_, motions_, 0);
+    std::erase_if(tests, [&](NodeId id) { return steers_[id] || motion(Real::of_node(id)).is_steady(); });
+    if (!only_choose_iterates(graph_, motions_, tests, results)) tests.clear();
     for (auto id = static_cast<NodeId>(uses_.size()); id-- > graph_.input_count();) {
-      // A steady node runs once for each stretch, so its switch must end one even if it only feeds a check.
-      if (!uses_[id].is_live && !(has_state_ && motion(Real::of_node(id)).is_steady())) continue;
+      // A straight node may not run at each time, so its switch must be found even if it only feeds a check.
+      if (!uses_[id].is_live && !(has_state_ && motion(Real::of_node(id)).is_straight())) continue;
+      if (std::ranges::binary_search(tests, id)) continue;
       operands_.assign(graph_.operands(id).begin(), graph_.operands(id).end());
       note_levels(id);
       pass_on_use(id);
@@ -62,28 +69,32 @@ class Survey {
     const Character character{steadiness, is_opaque_,
                               has_state_ ? record_steepness(graph_, motions_, curves_) : nullptr};
     Recording recording = extract(graph_, nodes_, levels_);
-    return {std::move(recording), std::move(levels_), std::move(reads), steering_inputs == 0, character};
+    return {std::move(recording),
+            std::move(levels_),
+            std::move(reads),
+            steering_inputs == 0,
+            std::ranges::all_of(decisions, [&](Real x) { return motion(x).is_steady(); }),
+            character};
   }
 
  private:
   Motion motion(Real x) { return motions_(x); }
 
-  Steadiness find_steadiness(Reals results, Reals decisions) {
-    if (!std::ranges::all_of(decisions, [&](Real x) { return motion(x).is_steady(); }))
+  Steadiness find_steadiness(const Path& path) {
+    const auto is_steady = [&](Real x) { return motion(x).is_steady(); };
+    if (!std::ranges::all_of(path.lookup_ints, is_steady) ||
+        !std::ranges::all_of(path.lookup_reals, [&](Real x) { return motion(x).is_straight(); })) {
       return Steadiness::None;
-    const auto moves_with_time = [&](Real x) { return !motion(x).reads_state && !motion(x).is_steady(); };
-    bool is_autonomous = std::ranges::none_of(results, moves_with_time);
-    for (auto id = static_cast<NodeId>(graph_.input_count()); id < graph_.size(); ++id) {
-      const Motion moves = motion(Real::of_node(id));
-      // A trace does not show where its regions were, so this node may be an output of one.
-      if (moves.is_erratic && !moves.reads_state && !decisions.empty()) return Steadiness::None;
-      const bool is_seen = moves.reads_state || graph_[id].op == Op::Block;
-      if ((is_seen && std::ranges::any_of(graph_.operands(id), moves_with_time)) ||
-          (graph_[id].checks != Domain::Any && moves_with_time(Real::of_node(id)))) {
-        is_autonomous = false;
-      }
     }
-    return is_autonomous ? Steadiness::Whole : Steadiness::Switches;
+    bool are_constants = std::ranges::all_of(path.lookup_reals, is_steady);
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (graph_[id].checks == Domain::Any) continue;
+      // A line passes a check throughout if it does at both ends.
+      const Motion moves = motion(Real::of_node(id));
+      if (!moves.reads_state && !moves.is_straight()) return Steadiness::None;
+      are_constants &= moves.reads_state || moves.is_steady();
+    }
+    return are_constants ? Steadiness::Constants : Steadiness::Lines;
   }
 
   void send(Real x, Use use) {
@@ -224,8 +235,8 @@ class Survey {
 
 }  // namespace
 
-Switches find_switches(Recording function, std::size_t state_count) {
-  return Survey(*function.graph, state_count).run(function.outputs, function.decisions);
+Switches find_switches(Path path, std::size_t state_count) {
+  return Survey(*path.recording.graph, state_count).run(path);
 }
 
 Switches Switches::only(const std::vector<std::size_t>& kept) const {
@@ -236,7 +247,7 @@ Switches Switches::only(const std::vector<std::size_t>& kept) const {
     nodes.push_back(recording.outputs[k]);
   }
   Recording part = extract(*recording.graph, nodes, kept_levels);
-  return {std::move(part), std::move(kept_levels), reads, is_steered_by_data, character};
+  return {std::move(part), std::move(kept_levels), reads, is_steered_by_data, is_steered_steadily, character};
 }
 
 }  // namespace stanc::solvers

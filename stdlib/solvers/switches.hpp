@@ -12,7 +12,7 @@
 #include <memory>
 #include <vector>
 
-#include "graph/recording.hpp"
+#include "solvers/outline.hpp"
 
 namespace stanc::solvers {
 
@@ -34,7 +34,7 @@ struct Level {
   bool is_pieced;
   /// It depends on something periodic, and may cross without end.
   bool repeats;
-  /// A trace may take another path beyond it.
+  /// The function may take another path beyond it.
   bool steers;
   /// The switching operation, if other levels depend on it; or else a constant.
   Real operation;
@@ -43,14 +43,9 @@ struct Level {
   bool counts() const { return kind == Kind::Whole || kind == Kind::Phase; }
 };
 
-/// What is certain not to change with the variable from one cut to the next.
-enum class Steadiness : std::uint8_t {
-  None,
-  /// The switches on lines in the variable, and the ints from regions that read no state.
-  Switches,
-  /// The whole function.
-  Whole,
-};
+/// What the function's regions that read no state are certain to yield from one cut to the next. Unless it is
+/// None, the function's straight nodes (see motion.hpp) are indeed so.
+enum class Steadiness : std::uint8_t { None, Lines, Constants };
 
 /// Of a function between two cuts.
 struct Character {
@@ -69,13 +64,15 @@ struct Switches {
   std::vector<bool> reads;
   /// Which levels there are depends on the variable alone.
   bool is_steered_by_data;
+  /// It changes only where one that steers does.
+  bool is_steered_steadily;
   Character character;
 
   /// With just these levels.
   Switches only(const std::vector<std::size_t>& kept) const;
 };
 
-/// `function` may be a trace, whose decisions then count as results. Nodes are added to its graph.
-Switches find_switches(Recording function, std::size_t state_count);
+/// The path's decisions count as results.
+Switches find_switches(Path path, std::size_t state_count);
 
 }  // namespace stanc::solvers

@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "graph/checks.hpp"
-#include "graph/stacked_block.hpp"
+#include "runtime/graph/stacked_formula.hpp"
 #include "tape/program.hpp"
 
 namespace {

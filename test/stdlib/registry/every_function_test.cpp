@@ -9,8 +9,8 @@
 
 #include "graph/errors.hpp"
 #include "graph/recording.hpp"
-#include "graph/stacked_block.hpp"
 #include "registry/registry.hpp"
+#include "runtime/graph/stacked_formula.hpp"
 #include "stdlib/registry/arguments.hpp"
 #include "tape/tape.hpp"
 

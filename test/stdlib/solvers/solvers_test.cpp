@@ -9,6 +9,7 @@
 
 #include "graph/checks.hpp"
 #include "parallel/threads.hpp"
+#include "runtime/graph/stacked_formula.hpp"
 #include "stdlib/built_in.hpp"
 #include "tape/tape.hpp"
 
@@ -127,7 +128,9 @@ TEST(Ode, SolvesAStiffSystemInFewSteps) {
 
 TEST(Ode, FollowsDecisionsInItsFunction) {
   const Callback switched = [](Arguments x) {
-    return vector({decide(x[0].scalar() < 1.0) != 0 ? -x[2].scalar() * x[1].reals()[0] : 0.0});
+    const Formula rate = [](Reals in) { return Results{decide(in[0] < 1.0) != 0 ? -in[2] * in[1] : 0.0}; };
+    const std::vector<Real> inputs{x[0].scalar(), x[1].reals()[0], x[2].scalar()};
+    return vector({call(make_stacked_block("rate", rate), inputs, 1)[0]});
   };
   for (const std::string& name : kOdes) {
     expect_same(
