@@ -38,9 +38,10 @@ class SteadyPart {
     std::vector<double> lines;
   };
 
-  SteadyPart(Recording recording, std::size_t line_count, bool has_own_lines);
+  SteadyPart(Recording recording, std::size_t line_count, bool has_own_lines, bool reads_time_alone);
 
   bool run(MutableDoubles values, double time);
+  bool recall_or_run(MutableDoubles values, double time);
   bool move_to(MutableDoubles values);
   bool set_anchors(MutableDoubles values);
 
@@ -50,6 +51,7 @@ class SteadyPart {
   std::size_t line_count_;
   /// Some do not come from regions.
   bool has_own_lines_;
+  bool reads_time_alone_;
 
   Steadiness steadiness_ = Steadiness::None;
   double first_ = 0, last_ = 0;
@@ -58,6 +60,9 @@ class SteadyPart {
   bool has_constants_ = false;
   Anchor early_, late_;
   std::vector<double> slopes_;
+  /// If it reads the time alone: rows of a time and its outputs, in the order in which a solve asks for them.
+  std::vector<double> rows_;
+  std::size_t next_row_ = 0;
 };
 
 }  // namespace stanc::solvers

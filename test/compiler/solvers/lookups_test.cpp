@@ -140,6 +140,8 @@ TEST(Lookups, GiveTheSameDigitsWhateverCameBefore) {
            "return exp(0.1 * line_by_while(t, grid(48), zigzag())) - a * y;",
            "return inv_logit(b * (line_by_while(t, grid(48), zigzag()) - 0.3)) - a * y;",
            "return zigzag()[bisect(t, grid(48))] * (t > 10 * a) * exp(-b * t) - y;",
+           "return exp(b * line_by_for(t, grid(48), zigzag())) * (t > 10 * a) - y;",
+           "return b * zigzag()[scan(t, grid(48))] - a * y;",
            "return zigzag()[scan(t - a, grid(48))] - b * y;",
            "int i = scan(t, grid(48)); if (i < 40) return exp(-c * (t - grid(48)[i])) - a * y; return -y;",
        }) {
