@@ -24,6 +24,8 @@ constexpr double kFirstShare = 1e-7;
 constexpr int kMostStops = 1'000'000;
 constexpr int kMostIdleSteps = 1000;
 
+double power_of_two_below(double x) { return std::exp2(std::logb(x)); }
+
 class PiecewiseSolution {
  public:
   PiecewiseSolution(const InitialValueProblem& problem, Integrator& integrator, SwitchFinder& finder)
@@ -37,7 +39,10 @@ class PiecewiseSolution {
 
   void run() {
     const double end = problem_.times.back();
-    finder_.begin(1e-6 * (problem_.times.front() - t_));
+    // Round numbers let the finder reuse its searches where the start or the times are parameters.
+    finder_.begin(1e-6 * power_of_two_below(problem_.times.front() - t_));
+    const double grain = power_of_two_below(end - t_) / 4;
+    horizon_ = finder_.traces() ? std::fmax(end, grain * std::ceil(end / grain)) : end;
     side_ = finder_.beside(t_, end);
     if (finder_.has_work()) system_.confine(side_, end);
     if (problem_.start_column != 0) {
@@ -82,8 +87,15 @@ class PiecewiseSolution {
     copy_state(last_);
     show_finder(last_);
     const double limit = finder_.beside(end, std::min(side_, end));
-    std::optional<Cut> cut = finder_.next(std::min(side_, limit), limit);
-    system_.confine(std::min(side_, limit), cut ? cut->before : limit, finder_.character().steadiness);
+    const double from = std::min(side_, limit);
+    std::optional<Cut> cut = finder_.next(from, horizon_ > end ? horizon_ : limit);
+    const Steadiness steadiness = finder_.character().steadiness;
+    if (!cut) {
+      system_.confine(from, limit, steadiness);
+      return std::nullopt;
+    }
+    system_.confine(from, std::min(cut->before, limit), steadiness);
+    if (cut->after > limit) return std::nullopt;
     return cut;
   }
 
@@ -284,6 +296,8 @@ class PiecewiseSolution {
   double t_;
   /// t_, or just after it if a switch is there.
   double side_ = 0;
+  /// Where the search for switches ends: at the last time, or a little later.
+  double horizon_ = 0;
   std::size_t next_output_ = 0;
   std::int64_t steps_left_;
   /// The integrator holds the state. Otherwise the problem does.

@@ -68,8 +68,6 @@ Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Va
     std::vector<Value> arguments;
     for (const Value& pattern : leading) arguments.push_back(pattern.refilled(inputs));
     for (const Value& pattern : passed) arguments.push_back(with_inputs(pattern, inputs));
-    // With the size of its result, any function can be recorded.
-    arguments.push_back(Value::integer(static_cast<double>(output_count)));
     std::vector<Real> outputs;
     callback(arguments).flatten_into(outputs);
     if (outputs.size() != output_count) {
@@ -109,8 +107,10 @@ RecordedFunction::RecordedFunction(const Callback& callback, std::vector<Value> 
         for (const Value& argument : leading) shared->leading_count += argument.reals().size();
         shared->input_count = shared->leading_count + parameters_in(passed).size();
         shared->output_count = output_count;
-        shared->formula =
-            as_formula(callback, std::move(leading), {passed.begin(), passed.end()}, output_count);
+        // Given the size of its result as a last argument, a callback can always be recorded.
+        std::vector<Value> rest(passed.begin(), passed.end());
+        rest.push_back(Value::integer(static_cast<double>(output_count)));
+        shared->formula = as_formula(callback, std::move(leading), std::move(rest), output_count);
         return shared;
       }()),
       workspace_(compile(*shared_, first_variable, state_count)),

@@ -51,9 +51,7 @@ SwitchFinder::SwitchFinder(const Formula& formula, std::size_t input_count, std:
 
 void SwitchFinder::begin(double least_scale) {
   sequel_.reset();
-  if (std::exchange(least_scale_, least_scale) == least_scale) return;
-  known_.clear();
-  known_size_ = 0;
+  least_scale_ = least_scale;
 }
 
 void SwitchFinder::trace(Range range) {
@@ -310,7 +308,7 @@ void SwitchFinder::remember(Range range, Known known) {
     known_size_ = 0;
   }
   known_size_ += size;
-  known_.emplace(range, std::move(known));
+  known_.emplace(std::pair(range, least_scale_), std::move(known));
 }
 
 std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
@@ -321,7 +319,7 @@ std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
   }
   const Range range{from, to};
   const bool is_sequel = std::exchange(sequel_, std::nullopt) == range;
-  const auto found = repeats == Repeats::Include ? known_.find(range) : known_.end();
+  const auto found = repeats == Repeats::Include ? known_.find({range, least_scale_}) : known_.end();
   if (found != known_.end() && !found->second.switches) {
     stretch_ = found->second.stretch;
     return found->second.cut;

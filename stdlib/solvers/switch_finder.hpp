@@ -39,6 +39,7 @@ class SwitchFinder {
 
   /// False if there is never anything to find.
   bool has_work() const { return outline_ || !switches_->levels.empty(); }
+  bool traces() const { return outline_ != nullptr; }
   bool may_watch_state() const {
     return outline_ || std::ranges::any_of(switches_->levels, &Level::reads_state);
   }
@@ -124,8 +125,8 @@ class SwitchFinder {
   std::vector<double> sides_;
   /// No level has changed at `near_`, and one has at `far_`. The search narrows them from `first_`.
   Probe first_, near_, far_, trial_;
-  /// Each is a function of its key and of `least_scale_`, so it saves time and changes no result.
-  std::map<Range, Known> known_;
+  /// Each is a function of its range and least scale, so it saves time and changes no result.
+  std::map<std::pair<Range, double>, Known> known_;
   /// In nodes.
   std::size_t known_size_ = 0;
   std::vector<double> steepness_inputs_;

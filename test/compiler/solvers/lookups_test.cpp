@@ -17,7 +17,7 @@ const std::string kTables = R"(
   }
   int match(real t, vector x) {
     int i = 1;
-    while (i < rows(x) - 1 && t >= x[i + 1]) { i += 1; if (t == x[i] + 0.25) return 1; }
+    while (i < rows(x) - 1 && t >= x[i + 1]) { i += 1; if (t + 1e6 == x[i] + 1000000.25) return 1; }
     return i;
   }
   int leave(real t, vector x) {
@@ -96,8 +96,8 @@ TEST(Lookups, ThatYieldCurvesOrSearchOnOneAreNotHeld) {
 }
 
 TEST(Lookups, DoNotStretchAnInstant) {
-  // The instants are the middles of stretches.
-  expect_total("int i = scan(t, grid(48)); return [a * zigzag()[i] + (t == 0.25) + (t == 12.25)]';", "12 * a",
+  // The instants are the middles of stretches, and the large term makes them hard to miss by rounding.
+  expect_total("int i = scan(t, grid(48)); return [a * zigzag()[i] + (t + 1e6 == 1000012.25)]';", "12 * a",
                kPoints);
   expect_total("return [a * zigzag()[match(t, grid(48))]]';", "12 * a", kPoints);
 }
@@ -110,6 +110,17 @@ TEST(Lookups, MayDependOnTheState) {
                {{0.2, 0, 0}, {0.4, 0, 0}});
   expect_total("return [a * (1 + (scan(y[1], grid(48)) > 20))]';", "10 + 2 * (24 * a - 10)",
                {{0.7, 0, 0}, {1.3, 0, 0}});
+}
+
+TEST(Lookups, MayStartAndEndAnywhere) {
+  const std::string functions = with_body("return [c * (1 + zigzag()[scan(t, grid(48))])]';");
+  for (const std::string name : {"ode_rk45", "ode_bdf"}) {
+    expect_closed_form(functions, name + "(f, [0]', a, {b}, a, b, c)[1, 1]",
+                       "c * (1.5 * floor(b) + fmod(b, 1) - a)",
+                       {{0.1, 20.3, 2}, {0.4, 20.2, 1}, {0.2, 7.4999, 3}, {0.1, 20.3, 2}}, 1e-7);
+    expect_closed_form(functions, name + "(f, [0]', 0, {20.5}, a, b, c)[1, 1]", "30.5 * c", {{0, 0, 2}},
+                       1e-7);
+  }
 }
 
 TEST(Lookups, LeaveNoCheckOut) {
