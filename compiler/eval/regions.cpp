@@ -20,6 +20,8 @@ using namespace checked;
 
 namespace {
 
+using Yield = StackedBlock::Yield;
+
 /// What a region counts for, in nodes. A loop with more than a few becomes one region itself.
 constexpr std::size_t kRegionWeight = 20'000;
 
@@ -67,6 +69,8 @@ struct Region {
   std::vector<Variable> variables = {};
   /// Set if the region can return a value.
   std::optional<DataType> result = {};
+  /// For each output.
+  std::vector<Yield> yields = {};
   mutable std::once_flag compiled = {};
   mutable std::shared_ptr<const direct::Routine> code = {};
 
@@ -86,6 +90,19 @@ struct Region {
   }
 };
 
+std::vector<Yield> list_yields(const Region& region) {
+  std::vector<Yield> yields;
+  const auto add = [&](const DataType& sizes) {
+    yields.insert(yields.end(), count_reals(sizes), sizes.kind == Kind::Int ? Yield::Int : Yield::Real);
+  };
+  for (const auto [slot, is_written] : region.variables) {
+    if (is_written) add(sizes_of(region.frame[slot]));
+  }
+  if (region.result) add(*region.result);
+  yields.insert(yields.end(), {Yield::Real, Yield::Exit, Yield::Exit, Yield::Exit});
+  return yields;
+}
+
 class RegionBlock : public StackedBlock {
  public:
   explicit RegionBlock(std::shared_ptr<Region> region) : region_(std::move(region)) {}
@@ -97,13 +114,14 @@ class RegionBlock : public StackedBlock {
   void release_from_exactness() const { region_->settings.has_exact_users = false; }
   bool has_effects() const override { return region_->usage.effects.draws || region_->usage.effects.prints; }
   bool differentiable() const override { return region_->settings.differentiates; }
+  Yield yield(std::size_t output) const override { return region_->yields[output]; }
 
  private:
   void run(Reals inputs, std::vector<Real>& outputs) override {
     const Region& region = *region_;
     if (!frame_) {
       frame_.emplace(region.frame);
-      runner_.emplace(region.routine());
+      runner_.emplace(is_tracing() ? nullptr : region.routine());
     }
     for (const auto [slot, is_written] : region.variables) {
       if (is_written && region.frame[slot].reals().empty()) frame_->value(slot) = region.frame[slot];
@@ -120,6 +138,10 @@ class RegionBlock : public StackedBlock {
                                           frame_->variable(slot).name));
       }
       (*frame_)[slot].flatten_into(outputs);
+    }
+    if (region.result && outcome.result && !has_sizes(*outcome.result, *region.result)) {
+      throw EvaluationError(fmt::format("{}: the function returns {} values, but there are {} unknowns",
+                                        name(), outcome.result->reals().size(), count_reals(*region.result)));
     }
     if (region.result) (outcome.result ? *outcome.result : unassigned(*region.result)).flatten_into(outputs);
     outputs.insert(outputs.end(),
@@ -214,13 +236,13 @@ Statements smallest_region(Interpreter& interpreter, Statements rest) {
   return takes_rest ? rest : rest.first(1);
 }
 
-Exits record_region(Interpreter& interpreter, Statements statements) {
+Exits record_region(Interpreter& interpreter, Statements statements, const DataType* result) {
   const checked::Program& program = interpreter.program();
   const Settings& settings = interpreter.settings();
   Frame& frame = interpreter.frame();
   const Statement& first = statements.front();
   Usage usage = usage_of(program, statements);
-  if (!can_be_region(interpreter, usage)) throw NeedsValue{};
+  if (result == nullptr && !can_be_region(interpreter, usage)) throw NeedsValue{};
   if (const auto* declaration = std::get_if<Declaration>(&first.node);
       declaration && statements.size() == 1) {
     if (const std::optional<DataType> sizes = known_sizes(interpreter, *declaration)) {
@@ -231,7 +253,7 @@ Exits record_region(Interpreter& interpreter, Statements statements) {
   const std::shared_ptr<Region> region(new Region{program, statements, settings.lasting(), std::move(usage),
                                                   Frame(program, frame.function())});
   if (region->usage.returns && frame.function()->result)
-    region->result = inherent_sizes(*frame.function()->result);
+    region->result = result != nullptr ? *result : inherent_sizes(*frame.function()->result);
 
   std::vector<Real> inputs = capture(frame, *region);
   current_site = first.id;
@@ -242,9 +264,7 @@ Exits record_region(Interpreter& interpreter, Statements statements) {
     if (trial && direct::gains_by_unrolling(*trial)) settings.plan->unroll(statements);
   }
 
-  std::size_t output_count = 4 + (region->result ? count_reals(*region->result) : 0);
-  for (const auto [slot, is_written] : region->variables)
-    output_count += is_written ? count_reals(sizes_of(frame[slot])) : 0;
+  region->yields = list_yields(*region);
   current_recorder->spend(kRegionWeight);
   if (settings.regions) settings.regions->push_back(first.id);
   // Without inputs it would run at once, even in an arm that no point takes.
@@ -252,7 +272,7 @@ Exits record_region(Interpreter& interpreter, Statements statements) {
     inputs.push_back(guard);
   try {
     return take_outputs(interpreter, *region,
-                        call(std::make_unique<RegionBlock>(region), inputs, output_count));
+                        call(std::make_unique<RegionBlock>(region), inputs, region->yields.size()));
   } catch (const EvaluationError&) {
     interpreter.progress().failure_is_located = true;
     throw;

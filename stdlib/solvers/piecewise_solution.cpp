@@ -24,6 +24,8 @@ constexpr double kFirstShare = 1e-7;
 constexpr int kMostStops = 1'000'000;
 constexpr int kMostIdleSteps = 1000;
 
+double power_of_two_below(double x) { return std::exp2(std::logb(x)); }
+
 class PiecewiseSolution {
  public:
   PiecewiseSolution(const InitialValueProblem& problem, Integrator& integrator, SwitchFinder& finder)
@@ -37,7 +39,10 @@ class PiecewiseSolution {
 
   void run() {
     const double end = problem_.times.back();
-    finder_.set_least_scale(1e-6 * (problem_.times.front() - t_));
+    // Round numbers let the finder reuse its searches where the start or the times are parameters.
+    finder_.begin(1e-6 * power_of_two_below(problem_.times.front() - t_));
+    const double grain = power_of_two_below(end - t_) / 4;
+    horizon_ = finder_.traces() ? std::fmax(end, grain * std::ceil(end / grain)) : end;
     side_ = finder_.beside(t_, end);
     if (finder_.has_work()) system_.confine(side_, end);
     if (problem_.start_column != 0) {
@@ -51,7 +56,7 @@ class PiecewiseSolution {
             t_, "its function switches without end; do both sides of a comparison push the state across it?");
       const std::optional<Cut> cut = look_ahead(end);
       if (!advance_to(cut ? cut->place : end) || !cut || is_done()) continue;
-      if (cut->is_switch) cross(*cut, {cut->before, state_now()}, {cut->after, state_now()});
+      if (cut->is_switch) cross_in_time(*cut);
       side_ = cut->after;
     }
   }
@@ -67,8 +72,9 @@ class PiecewiseSolution {
   };
 
   bool is_done() const { return next_output_ == problem_.times.size(); }
-  Columns state_now() const {
-    return {{problem_.state.begin(), problem_.state.end()}, {problem_.rates.begin(), problem_.rates.end()}};
+  void copy_state(Columns& z) const {
+    z.state.assign(problem_.state.begin(), problem_.state.end());
+    z.rates.assign(problem_.rates.begin(), problem_.rates.end());
   }
 
   void show_finder(const Columns& z) {
@@ -78,11 +84,18 @@ class PiecewiseSolution {
 
   std::optional<Cut> look_ahead(double end) {
     if (!finder_.has_work()) return std::nullopt;
-    last_ = state_now();
+    copy_state(last_);
     show_finder(last_);
     const double limit = finder_.beside(end, std::min(side_, end));
-    std::optional<Cut> cut = finder_.next(std::min(side_, limit), limit);
-    system_.confine(std::min(side_, limit), cut ? cut->before : limit);
+    const double from = std::min(side_, limit);
+    std::optional<Cut> cut = finder_.next(from, horizon_ > end ? horizon_ : limit);
+    const Steadiness steadiness = finder_.character().steadiness;
+    if (!cut) {
+      system_.confine(from, limit, steadiness);
+      return std::nullopt;
+    }
+    system_.confine(from, std::min(cut->before, limit), steadiness);
+    if (cut->after > limit) return std::nullopt;
     return cut;
   }
 
@@ -108,14 +121,18 @@ class PiecewiseSolution {
     if (system_.is_implicit()) make_sensitivities_consistent(system_, t_, problem_.state, problem_.rates);
   }
 
+  /// A pulse that rises from a switch, as (t - lag) exp(-k (t - lag)) does, can be of any length. Steps that
+  /// grow from a safe one, or else from a very short one, meet it on its own scale.
+  double first_step(double stop) {
+    const double steepness = finder_.steepness();
+    if (steepness * (stop - t_) <= 1) return 0;
+    return std::max({1 / steepness, kFirstShare * (stop - t_), kShortestStretch * std::abs(t_)});
+  }
+
   void start(double stop) {
     prepare_state();
-    // A pulse that rises from a switch, as (t - lag) exp(-k (t - lag)) does, can be of any length. Steps that
-    // grow from very short meet it on its own scale.
-    const double first_step =
-        finder_.has_curve() ? std::max(kFirstShare * (stop - t_), kShortestStretch * std::abs(t_)) : 0;
     if (has_started_) {
-      integrator_.restart(t_, first_step);
+      integrator_.restart(t_, first_step(stop));
     } else {
       integrator_.start(problem_, t_);
     }
@@ -170,6 +187,8 @@ class PiecewiseSolution {
       std::swap(last_, seen_);
       return true;
     }
+    // So near a switch, the rounding of a line that is held could change the side.
+    system_.confine(system_.window().first, system_.window().last);
     Point near{system_.confined(cut->before), {}}, far{system_.confined(cut->after), {}};
     read(cut->before, near.z);
     read(cut->after, far.z);
@@ -217,6 +236,14 @@ class PiecewiseSolution {
   double level_change(const Cut::Cause& cause, Doubles state, std::size_t column) const {
     const std::optional<std::size_t> input = system_.parameter_of(column);
     return along_state(cause, &state[column * n_]) + (input ? cause.gradient[*input] : 0);
+  }
+
+  void cross_in_time(const Cut& cut) {
+    is_running_ = false;
+    if (cut.causes.empty() && !system_.is_implicit()) return;
+    Columns z;
+    copy_state(z);
+    cross(cut, {cut.before, z}, {cut.after, z});
   }
 
   /// Goes on from `far`, with the jumps of the sensitivities.
@@ -269,6 +296,8 @@ class PiecewiseSolution {
   double t_;
   /// t_, or just after it if a switch is there.
   double side_ = 0;
+  /// Where the search for switches ends: at the last time, or a little later.
+  double horizon_ = 0;
   std::size_t next_output_ = 0;
   std::int64_t steps_left_;
   /// The integrator holds the state. Otherwise the problem does.

@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 
 #include "graph/checks.hpp"
-#include "graph/graph.hpp"
-#include "graph/stacked_block.hpp"
+#include "graph/recorder.hpp"
+#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -101,34 +101,30 @@ bool all_finite(Doubles values) {
 
 RecordedFunction::RecordedFunction(const Callback& callback, std::vector<Value> leading,
                                    std::span<const Value> passed, std::size_t output_count,
-                                   std::size_t first_variable)
+                                   std::size_t first_variable, std::size_t state_count)
     : shared_([&] {
         auto shared = std::make_shared<Shared>();
         for (const Value& argument : leading) shared->leading_count += argument.reals().size();
         shared->input_count = shared->leading_count + parameters_in(passed).size();
         shared->output_count = output_count;
-        shared->formula =
-            as_formula(callback, std::move(leading), {passed.begin(), passed.end()}, output_count);
+        // Given the size of its result as a last argument, a callback can always be recorded.
+        std::vector<Value> rest(passed.begin(), passed.end());
+        rest.push_back(Value::integer(static_cast<double>(output_count)));
+        shared->formula = as_formula(callback, std::move(leading), std::move(rest), output_count);
         return shared;
       }()),
-      workspace_(compile(*shared_, first_variable)),
-      inputs_(shared_->input_count),
+      workspace_(compile(*shared_, first_variable, state_count)),
+      inputs_(shared_->input_count + (steady_part_ ? steady_part_->output_count() : 0)),
       outputs_(output_count + shared_->entries.size()),
       output_adjoints_(output_count),
       input_adjoints_(shared_->input_count) {}
 
-Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
-  const auto run = [&](Reals inputs) {
-    const RecordingMark mark = mark_recording();
-    try {
-      return shared.formula(inputs);
-    } catch (const NeedsValue&) {
-      roll_back(mark);
-      return call(make_stacked_block("a solver's function", shared.formula), inputs, shared.output_count);
-    }
-  };
+Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable, std::size_t state_count) {
+  // The finder does not see a switch that only a derivative has.
+  std::vector<bool> surveyed;
   Recording recording = record(shared.input_count, [&](Reals inputs) {
-    std::vector<Real> outputs = run(inputs);
+    std::vector<Real> outputs = shared.formula(inputs);
+    surveyed = ancestors(current_recorder->graph, roots_of(current_recorder->graph, outputs));
     const std::optional<Partials> partials = differentiate_all(outputs, inputs, first_variable);
     shared.needs_sweeps = !partials;
     for (const auto& [entry, partial] : partials.value_or(Partials{})) {
@@ -138,8 +134,11 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
     return outputs;
   });
   shared.prints = prints(recording);
+  if (state_count > 0 && !shared.needs_sweeps)
+    steady_part_ = SteadyPart::take_from(recording, state_count, surveyed);
   Tape tape(std::move(recording), shared.needs_sweeps ? TapeMode::Pullback : TapeMode::Values);
   shared.cost = tape.cost() * static_cast<double>(shared.needs_sweeps ? shared.output_count : 1);
+  if (steady_part_) shared.cost += steady_part_->cost();
   if (!shared.needs_sweeps) return tape;
 
   for (auto input = static_cast<std::uint32_t>(first_variable); input < shared.input_count; ++input) {
@@ -152,10 +151,11 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable) {
 void RecordedFunction::begin(Doubles block_inputs, Effects effects) {
   std::ranges::copy(block_inputs.last(parameter_count()), inputs().last(parameter_count()).begin());
   effects_ = {.printed = effects.printed};
+  release();
 }
 
 void RecordedFunction::fail() const {
-  repeat_checks(shared_->formula, inputs_);
+  repeat_checks(shared_->formula, Doubles(inputs_).first(shared_->input_count));
   throw Rejection("the function or its derivative cannot be evaluated at a point that the solver tried");
 }
 

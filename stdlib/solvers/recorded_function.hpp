@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "registry/registry.hpp"
+#include "solvers/steady_part.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc::solvers {
@@ -45,11 +47,12 @@ class RecordedFunction {
   };
 
   /// Only the kinds and shapes of `leading` matter. The Jacobian covers the inputs from `first_variable` on.
+  /// With states, the inputs begin with a time and those, and the function may have a steady part.
   RecordedFunction(const Callback& callback, std::vector<Value> leading, std::span<const Value> passed,
-                   std::size_t output_count, std::size_t first_variable);
+                   std::size_t output_count, std::size_t first_variable, std::size_t state_count = 0);
 
-  std::size_t parameter_count() const { return inputs_.size() - shared_->leading_count; }
-  MutableDoubles inputs() { return inputs_; }
+  std::size_t parameter_count() const { return shared_->input_count - shared_->leading_count; }
+  MutableDoubles inputs() { return {inputs_.data(), shared_->input_count}; }
   /// Rough nanoseconds for evaluate() with the Jacobian.
   double cost() const { return shared_->cost; }
   bool has_effects() const { return shared_->prints; }
@@ -58,15 +61,23 @@ class RecordedFunction {
 
   const Formula& formula() const { return shared_->formula; }
 
+  /// See SteadyPart::hold(). It lasts until the next begin().
+  void hold(double first, double last, Steadiness steadiness) {
+    if (steady_part_) steady_part_->hold(first, last, steadiness);
+  }
+
   auto with_input_moved(std::size_t input, double change, const auto& work) {
+    release();
     const double original = std::exchange(inputs_[input], inputs_[input] + change);
     auto result = work();
     inputs_[input] = original;
+    release();
     return result;
   }
 
   /// False if a check fails.
   [[nodiscard]] bool try_evaluate(bool with_jacobian) {
+    if (steady_part_ && !steady_part_->update(inputs_)) return false;
     if (!workspace_.forward(inputs_, outputs_, effects_)) return false;
     if (with_jacobian && shared_->needs_sweeps) sweep_backwards();
     return true;
@@ -95,13 +106,17 @@ class RecordedFunction {
     double cost = 0;
   };
 
-  static Tape compile(Shared& shared, std::size_t first_variable);
+  Tape compile(Shared& shared, std::size_t first_variable, std::size_t state_count);
+  void release() { hold(0, 0, Steadiness::None); }
   [[noreturn]] void fail() const;
   void sweep_backwards();
 
   std::shared_ptr<Shared> shared_;
+  /// compile() sets it.
+  std::optional<SteadyPart> steady_part_;
   Workspace workspace_;
   Effects effects_;
+  /// The steady part's outputs follow the function's own inputs.
   std::vector<double> inputs_;
   std::vector<double> outputs_;
   std::vector<double> output_adjoints_;

@@ -45,7 +45,10 @@ class SensitivitySystem {
   }
 
   /// The function gets the nearest time in this range, so a step that ends at a switch sees one side of it.
-  void confine(double first, double last) { window_ = {first, last}; }
+  void confine(double first, double last, Steadiness steadiness = Steadiness::None) {
+    window_ = {first, last};
+    function_.hold(first, last, steadiness);
+  }
   Window window() const { return window_; }
   double confined(double t) const { return std::min(std::max(t, window_.first), window_.last); }
 

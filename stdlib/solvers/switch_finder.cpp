@@ -9,6 +9,8 @@
 #include <numeric>
 
 #include "graph/plain_evaluator.hpp"
+#include "solvers/steepness.hpp"
+#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -20,7 +22,11 @@ constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 constexpr double kMargin = 64 * kEpsilon;
 /// Stands for an infinite end.
 constexpr double kFarthest = 1e150;
-constexpr std::size_t kMostKnown = 1 << 16;
+/// In nodes, of which an entry's own memory counts as kKnownOverhead.
+constexpr std::size_t kMostKnown = 1 << 21;
+constexpr std::size_t kKnownOverhead = 64;
+constexpr std::size_t kFewLevels = 8;
+constexpr std::size_t kLeastNodesForTape = 64;
 
 /// Halves the digits that two far-apart numbers have in common, or else their distance.
 double split_point(double a, double b, double least_scale) {
@@ -32,21 +38,44 @@ double split_point(double a, double b, double least_scale) {
 
 }  // namespace
 
-SwitchFinder::SwitchFinder(Formula formula, std::size_t input_count, std::size_t state_count)
+SwitchFinder::SwitchFinder(const Formula& formula, std::size_t input_count, std::size_t state_count)
     : state_count_(state_count), inputs_(input_count) {
-  try {
-    Recording recording = record(input_count, formula);
-    const auto hides_switches = [](const BlockCall& call) { return call.block->hides_control_flow(); };
-    if (std::ranges::none_of(recording.graph->block_calls(), hides_switches))
-      switches_ = std::make_shared<const Switches>(find_switches(std::move(recording), state_count));
-  } catch (const NeedsValue&) {
-    // It will be traced.
-  }
-  if (!switches_) formula_ = std::make_shared<const Formula>(std::move(formula));
+  outline_ = std::make_shared<const Outline>(record(input_count, formula), state_count);
+  if (outline_->has_paths()) return;
+  switches_ = std::make_shared<const Switches>(find_switches(outline_->follow(inputs_), state_count));
+  outline_.reset();
+  const Recording* const steepness = switches_->character.steepness.get();
+  if (steepness != nullptr && steepness->graph->size() > kLeastNodesForTape)
+    steepness_tape_.emplace(Tape(needed_part(*steepness), TapeMode::Values));
 }
 
-void SwitchFinder::trace() {
-  switches_ = std::make_shared<const Switches>(find_switches(stanc::trace(inputs_, *formula_), state_count_));
+void SwitchFinder::begin(double least_scale) {
+  sequel_.reset();
+  least_scale_ = least_scale;
+}
+
+void SwitchFinder::trace(Range range) {
+  inputs_[0] = range.first;
+  switches_ = std::make_shared<const Switches>(find_switches(outline_->follow(inputs_), state_count_));
+  if (switches_->levels.size() > kFewLevels) drop_idle_levels(range);
+}
+
+/// A search of a table leaves a level for each row that it has passed. One that is a straight line, and is on
+/// the same side at both ends of the range, cannot change within it.
+void SwitchFinder::drop_idle_levels(Range range) {
+  const Move move = [&](double x) { inputs_[0] = x; };
+  evaluate(near_, range.first, move);
+  evaluate(far_, std::clamp(range.second, -kFarthest, kFarthest), move);
+  std::vector<std::size_t> kept;
+  for (std::size_t k = 0; k < switches_->levels.size(); ++k) {
+    const Level& level = switches_->levels[k];
+    const double near = near_.levels[k], far = far_.levels[k];
+    const bool is_straight = level.kind == Kind::Sign && !level.is_curved && !level.is_pieced;
+    const bool stays = (near > 0 && far > 0) || (near <= 0 && far <= 0);
+    // Other levels may read parameters even where the path does not, and so stay for some only.
+    if (!level.steers || !is_straight || !stays) kept.push_back(k);
+  }
+  switches_ = std::make_shared<const Switches>(switches_->only(kept));
 }
 
 double SwitchFinder::beside(double x, double goal) const {
@@ -54,7 +83,7 @@ double SwitchFinder::beside(double x, double goal) const {
   return goal > x ? std::min(x + margin, goal) : std::max(x - margin, goal);
 }
 
-void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) const {
+void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) {
   move(x);
   probe.x = x;
   const Graph* const graph = switches_->recording.graph.get();
@@ -64,7 +93,8 @@ void SwitchFinder::evaluate(Probe& probe, double x, const Move& move) const {
     PlainEvaluator evaluator(*graph, inputs_);
     std::ranges::transform(outputs, probe.levels.begin(), [&](Real level) { return evaluator.value(level); });
   } catch (const EvaluationError&) {
-    // A block failed. The solver will meet that too, if it comes here.
+    // A block failed. The solver will meet that too, if it comes here. A switch may go unseen.
+    stretch_.character.steadiness = Steadiness::None;
   }
 }
 
@@ -242,15 +272,10 @@ std::optional<Cut> SwitchFinder::search(double from, double to, const Move& move
   return std::nullopt;
 }
 
-std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
-  watches_state_ = false;
-  if (!has_work()) return std::nullopt;
-  const auto found = repeats == Repeats::Include ? known_.find({from, to}) : known_.end();
-  if (found != known_.end()) return found->second;
-
+std::optional<Cut> SwitchFinder::search_ahead(Range range, Repeats repeats) {
+  const auto [from, to] = range;
   const Move move = [&](double x) { inputs_[0] = x; };
-  move(from);
-  if (formula_) trace();
+  stretch_ = {switches_->character, from, to - from};
   const std::vector<Level>& levels = switches_->levels;
   followed_.clear();
   for (std::size_t k = 0; k < levels.size(); ++k) {
@@ -261,16 +286,82 @@ std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
   evaluate(near_, from, move);
   note_sides(near_);
   const bool is_beyond_reach = std::isinf(to) && from * std::copysign(1.0, to) >= kFarthest;
-  std::optional<Cut> cut;
-  if (!followed_.empty() && !is_beyond_reach)
-    cut = search(from, std::isinf(to) ? std::copysign(kFarthest, to) : to, move);
+  if (followed_.empty() || is_beyond_reach) return std::nullopt;
+  std::optional<Cut> cut = search(from, std::isinf(to) ? std::copysign(kFarthest, to) : to, move);
+  if (cut) stretch_.length = cut->place - from;
 
-  if (repeats == Repeats::Include &&
-      std::find(switches_->reads.begin() + 1, switches_->reads.end(), true) == switches_->reads.end()) {
-    if (known_.size() == kMostKnown) known_.clear();
-    known_.emplace(std::pair(from, to), cut);
+  const auto leaves_path = [&](std::size_t k) { return levels[k].steers && has_changed(k, far_); };
+  if (cut && repeats == Repeats::Include && switches_->is_steered_steadily &&
+      !(cut->is_switch && std::ranges::any_of(followed_, leaves_path))) {
+    sequel_ = {cut->after, to};
   }
   return cut;
+}
+
+void SwitchFinder::remember(Range range, Known known) {
+  std::size_t size = kKnownOverhead;
+  if (outline_ && known.switches) size += known.switches->recording.graph->weight();
+  if (outline_ && known.stretch.character.steepness)
+    size += known.stretch.character.steepness->graph->weight();
+  if (known_size_ + size > kMostKnown) {
+    known_.clear();
+    known_size_ = 0;
+  }
+  known_size_ += size;
+  known_.emplace(std::pair(range, least_scale_), std::move(known));
+}
+
+std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
+  watches_state_ = false;
+  if (!has_work()) {
+    stretch_ = {switches_->character, from, to - from};
+    return std::nullopt;
+  }
+  const Range range{from, to};
+  const bool is_sequel = std::exchange(sequel_, std::nullopt) == range;
+  const auto found = repeats == Repeats::Include ? known_.find({range, least_scale_}) : known_.end();
+  if (found != known_.end() && !found->second.switches) {
+    stretch_ = found->second.stretch;
+    return found->second.cut;
+  }
+  if (found != known_.end() && !is_sequel) {
+    switches_ = found->second.switches;
+    return search_ahead(range, repeats);
+  }
+
+  const bool traces = outline_ && !is_sequel;
+  if (traces) trace(range);
+  std::optional<Cut> cut = search_ahead(range, repeats);
+  if (repeats == Repeats::Skip) return cut;
+  if (std::find(switches_->reads.begin() + 1, switches_->reads.end(), true) == switches_->reads.end()) {
+    if (stretch_.character.steepness && !reads_parameters(*stretch_.character.steepness)) {
+      steepness();
+      stretch_.character.steepness.reset();
+    }
+    remember(range, {stretch_, cut, nullptr});
+  } else if (traces && switches_->is_steered_by_data) {
+    remember(range, {{}, {}, switches_});
+  }
+  return cut;
+}
+
+double SwitchFinder::steepness() {
+  const Recording* const formula = stretch_.character.steepness.get();
+  if (stretch_.steepness || formula == nullptr) return stretch_.steepness.value_or(0);
+  steepness_inputs_.assign(inputs_.begin(), inputs_.end());
+  steepness_inputs_[0] = stretch_.start;
+  steepness_inputs_.push_back(stretch_.length);
+  double found = NAN;
+  try {
+    if (!steepness_tape_) {
+      found = PlainEvaluator(*formula->graph, steepness_inputs_).value(formula->outputs[0]);
+    } else if (!steepness_tape_->forward(steepness_inputs_, {&found, 1})) {
+      found = NAN;
+    }
+  } catch (const EvaluationError&) {
+    // The solver will meet that too.
+  }
+  return stretch_.steepness.emplace(std::isnan(found) ? INFINITY : found);
 }
 
 std::optional<Cut> SwitchFinder::next_on_path(double from, double to, const Move& move) {

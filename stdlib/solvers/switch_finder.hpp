@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "solvers/switches.hpp"
+#include "tape/tape.hpp"
 
 namespace stanc::solvers {
 
@@ -34,27 +35,32 @@ struct Cut {
 class SwitchFinder {
  public:
   /// The formula's inputs are the variable, `state_count` states, and parameters.
-  SwitchFinder(Formula formula, std::size_t input_count, std::size_t state_count);
+  SwitchFinder(const Formula& formula, std::size_t input_count, std::size_t state_count);
 
   /// False if there is never anything to find.
-  bool has_work() const { return formula_ || !switches_->levels.empty(); }
+  bool has_work() const { return outline_ || !switches_->levels.empty(); }
+  bool traces() const { return outline_ != nullptr; }
   bool may_watch_state() const {
-    return formula_ || std::ranges::any_of(switches_->levels, &Level::reads_state);
+    return outline_ || std::ranges::any_of(switches_->levels, &Level::reads_state);
   }
-  bool is_opaque() const { return switches_ && switches_->is_opaque; }
-  bool has_curve() const { return switches_ && switches_->has_curve; }
-  bool reads(std::size_t input) const { return formula_ || switches_->reads[input]; }
+  bool reads(std::size_t input) const { return outline_ || switches_->reads[input]; }
   /// The caller sets the states and parameters.
   MutableDoubles inputs() { return inputs_; }
 
-  /// Values of the variable are told apart to rounding, but not on a smaller scale than this.
-  void set_least_scale(double scale) { least_scale_ = scale; }
+  /// Must precede the searches with new parameters. Values of the variable are told apart to rounding, but
+  /// not on a smaller scale than this.
+  void begin(double least_scale = kLeastScale);
   /// A little way from `x` towards `goal`: past a switch that is at `x` but for rounding.
   double beside(double x, double goal) const;
 
   enum class Repeats : bool { Skip, Include };
   /// The first cut that does not depend on the state. `to` may be infinite, and may be below `from`.
   std::optional<Cut> next(double from, double to, Repeats repeats = Repeats::Include);
+
+  /// Of the function, from where next() last began to its cut.
+  const Character& character() const { return stretch_.character; }
+  /// Over the same stretch; see steepness.hpp. It is 0 without curves, and infinite if there is no bound.
+  double steepness();
 
   /// Whether there are switches on the state, from where next() last began.
   bool watches_state() const { return watches_state_; }
@@ -66,10 +72,30 @@ class SwitchFinder {
     double x = 0;
     std::vector<double> levels;
   };
+  struct Stretch {
+    Character character;
+    double start = 0, length = 0;
+    /// Once it is worked out.
+    std::optional<double> steepness = {};
+  };
+  /// What a search yields that no parameter or state can change.
+  struct Known {
+    Stretch stretch;
+    std::optional<Cut> cut;
+    /// Set if the cut does depend on parameters, and must be searched for among these.
+    std::shared_ptr<const Switches> switches;
+  };
   using Move = std::function<void(double)>;
+  /// The start and the end of a search.
+  using Range = std::pair<double, double>;
 
-  void trace();
-  void evaluate(Probe& probe, double x, const Move& move) const;
+  static constexpr double kLeastScale = 1e-100;
+
+  void trace(Range range);
+  void drop_idle_levels(Range range);
+  std::optional<Cut> search_ahead(Range range, Repeats repeats);
+  void remember(Range range, Known known);
+  void evaluate(Probe& probe, double x, const Move& move);
   void note_sides(const Probe& probe);
   bool has_changed(std::size_t k, const Probe& probe) const;
   bool any_changed(const Probe& probe) const;
@@ -82,12 +108,15 @@ class SwitchFinder {
   Cut locate(double to, const Move& move, bool is_on_path);
   std::vector<Cut::Cause> find_causes() const;
 
-  /// Set if the function has control flow that must be traced anew after each switch.
-  std::shared_ptr<const Formula> formula_;
+  /// Set if the function has regions, which must be traced anew after a switch that steers them.
+  std::shared_ptr<const Outline> outline_;
   std::shared_ptr<const Switches> switches_;
   std::size_t state_count_;
   std::vector<double> inputs_;
-  double least_scale_ = 1e-100;
+  double least_scale_ = kLeastScale;
+  Stretch stretch_;
+  /// The search that would go on along the present trace.
+  std::optional<Range> sequel_;
   bool watches_state_ = false;
 
   /// The levels that the present search follows.
@@ -96,8 +125,13 @@ class SwitchFinder {
   std::vector<double> sides_;
   /// No level has changed at `near_`, and one has at `far_`. The search narrows them from `first_`.
   Probe first_, near_, far_, trial_;
-  /// The results of searches that read no parameter or state.
-  std::map<std::pair<double, double>, std::optional<Cut>> known_;
+  /// Each is a function of its range and least scale, so it saves time and changes no result.
+  std::map<std::pair<Range, double>, Known> known_;
+  /// In nodes.
+  std::size_t known_size_ = 0;
+  std::vector<double> steepness_inputs_;
+  /// For a large formula that serves every stretch.
+  std::optional<Workspace> steepness_tape_;
 };
 
 /// Adds Σ (f before - f after) × delay over the causes of a cut to `total`, where a delay is the derivative

@@ -9,9 +9,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
-#include "graph/recording.hpp"
+#include "solvers/outline.hpp"
 
 namespace stanc::solvers {
 
@@ -29,13 +30,30 @@ struct Level {
   bool reads_state;
   /// Not linear in the variable between other switches, so it may cross and cross back.
   bool is_curved;
+  /// It depends on other switches.
+  bool is_pieced;
   /// It depends on something periodic, and may cross without end.
   bool repeats;
+  /// The function may take another path beyond it.
+  bool steers;
   /// The switching operation, if other levels depend on it; or else a constant.
   Real operation;
 
   bool is_switch() const { return kind <= Kind::Whole; }
   bool counts() const { return kind == Kind::Whole || kind == Kind::Phase; }
+};
+
+/// What the function's regions that read no state are certain to yield from one cut to the next. Unless it is
+/// None, the function's straight nodes (see motion.hpp) are indeed so.
+enum class Steadiness : std::uint8_t { None, Lines, Constants };
+
+/// Of a function between two cuts.
+struct Character {
+  Steadiness steadiness = Steadiness::None;
+  /// The variable passes through a block, in which peaks cannot be seen.
+  bool is_opaque = false;
+  /// See steepness.hpp. Null without states, or if no part of the function is a curve in the variable alone.
+  std::shared_ptr<const Recording> steepness;
 };
 
 struct Switches {
@@ -44,13 +62,17 @@ struct Switches {
   std::vector<Level> levels;
   /// Whether the levels, or which levels there are, depend on each input.
   std::vector<bool> reads;
-  /// The variable passes through a block, in which peaks cannot be seen.
-  bool is_opaque;
-  /// Some part of the function is a curve in the variable alone.
-  bool has_curve;
+  /// Which levels there are depends on the variable alone.
+  bool is_steered_by_data;
+  /// It changes only where one that steers does.
+  bool is_steered_steadily;
+  Character character;
+
+  /// With just these levels.
+  Switches only(const std::vector<std::size_t>& kept) const;
 };
 
-/// `function` may be a trace, whose decisions then count as results. Nodes are added to its graph.
-Switches find_switches(Recording function, std::size_t state_count);
+/// The path's decisions count as results.
+Switches find_switches(Path path, std::size_t state_count);
 
 }  // namespace stanc::solvers

@@ -130,7 +130,7 @@ Step calling(Task task, const checked::BuiltinCall& call, std::vector<const Vari
   const Variable* const first = arguments.empty() ? nullptr : arguments.front();
   // Native code could change any other in place.
   const bool is_steady = first != nullptr && !first->is_assigned && !first->is_preallocated &&
-                         !first->is_active && !first->is_temporary && !first->is_borrowed;
+                         !first->is_active && !first->is_temporary ;
   const Preparation preparation = is_steady ? preparation_of(call.name) : nullptr;
   return [task = std::move(task), &call, arguments = std::move(arguments), state,
           preparation](Machine& machine) {

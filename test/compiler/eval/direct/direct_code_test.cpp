@@ -142,6 +142,30 @@ TEST(DirectCode, AViewOrAnArgumentIsNotChangedByLaterWrites) {
       functions);
 }
 
+TEST(DirectCode, APreparedBuiltinSeesEachNewContainer) {
+  expect_engines_agree(
+      "parameters { real a; } generated quantities { real s = 0; for (i in 1:3) {"
+      "vector[300] p = softmax(floor(sin(a * i * linspaced_vector(300, 1, 99)) * 9)); vector[300] q = p; vector[40] few = p[1:40];"
+      "for (n in 1:40) { q[n] = n == 30 ? not_a_number() : s; few[n] += 1; vector[300] r = q;"
+      "s = sin(s + categorical_rng(p) + categorical_logit_rng(p) + rank(p, n) + rank(q, n) + rank(few, n));"
+      "for (k in 1:30) s += rank(r, k); } } }");
+}
+
+TEST(DirectCode, DividesIntsOfAnySize) {
+  expect_engines_agree(
+      "generated quantities { array[5, 7] int q; array[5] int x = {2147483647, 2147483646, -2147483647, -13, 0};"
+      "for (i in 1:5) q[i] = {x[i] %/% 1, x[i] %/% 2, x[i] %/% 3, x[i] % 7, x[i] %/% 2147483647, x[i] %/% 1073741825, x[i] %/% -5};"
+      "int wrong = 0; for (n in 2147480000:2147483646) { int seven = 7; seven += 0; wrong += n %/% 7 != n %/% seven; } }", 1, false);
+}
+
+TEST(DirectCode, WideStatementsKeepExactDigitsIfTheyAreCompared) {
+  for (const char* use : {"for (n in 1:N) { real e = exp(w[n]); if (e != u[n]) target += 1; }",
+                          "for (n in 1:N) target += floor(u[n] / exp(w[n]));",
+                          "target += rank(append_row(u, exp(w[N])), N + 1) - rank(append_row(u, u[N]), N + 1);"}) {
+    expect_engines_agree(with_rows(300, fmt::format("vector[N] w = a * d; vector[N] u = exp(w); {}", use)), 8);
+  }
+}
+
 TEST(DirectCode, ZeroTimesInfinityIsZeroInADerivative) {
   Engine engine(with_rows(3,
                           "real e = exp(1000 + a); target += 1 / (1 + e) + 1 / (1 + exp(999 * b[1])) + (a > "
