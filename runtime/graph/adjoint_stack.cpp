@@ -28,9 +28,10 @@ class WeightedRun : public AdjointStack::Step {
 
   void reverse(NodeId first, const double* values, double* adjoints) override {
     const double adjoint = adjoints[first];
-#pragma omp simd
-    for (std::size_t k = 0; k < length_; ++k)
-      adjoints[operands_ + k] += derivative_product(adjoint, values[slopes_ + k]);
+    for (std::size_t k = 0; k < length_; k += simd::kWidth) {
+      const simd::Pack slope = simd::load(values + slopes_ + k);
+      simd::store(adjoints + operands_ + k, simd::load(adjoints + operands_ + k) + (slope == 0 ? slope : adjoint * slope));
+    }
   }
 
  private:
@@ -120,12 +121,18 @@ void AdjointStack::reserve(std::size_t variables, std::size_t partials) {
       top_.next + std::min(value_capacity_ - top_.size - variables, partial_capacity_ - used) - kSpare;
 }
 
-NodeId AdjointStack::add_variables(Doubles values, std::unique_ptr<Step> step) {
-  reserve(values.size(), 0);
+NodeId AdjointStack::add_unset_variables(std::size_t count) {
+  reserve(count, 0);
   const auto first = static_cast<NodeId>(top_.size);
-  std::ranges::copy(values, top_.values + first);
-  top_.size += values.size();
-  stretches_.push_back({first, static_cast<NodeId>(top_.size), std::move(step)});
+  top_.size += count;
+  stretches_.push_back({first, static_cast<NodeId>(top_.size), nullptr});
+  return first;
+}
+
+NodeId AdjointStack::add_variables(Doubles values, std::unique_ptr<Step> step) {
+  const NodeId first = add_unset_variables(values.size());
+  std::copy_n(values.data(), values.size(), top_.values + first);
+  stretches_.back().step = std::move(step);
   return first;
 }
 
@@ -162,35 +169,29 @@ Real AdjointStack::dot(Reals a, Reals b) {
 }
 
 Real AdjointStack::log_sum_exp(Reals terms) {
-  scratch_.resize(2 * terms.size());
-  const MutableDoubles gaps = MutableDoubles(scratch_).first(terms.size());
-  const MutableDoubles weights = MutableDoubles(scratch_).last(terms.size());
-  copy_values(terms, top_.values, gaps.data());
-  const double shift = std::clamp(bulk::largest(gaps), -DBL_MAX, DBL_MAX);
-#pragma omp simd
-  for (std::size_t k = 0; k < gaps.size(); ++k) gaps[k] -= shift;
-  const double* const arguments = gaps.data();
-  lanes::exp(&arguments, weights.data(), weights.size());
-  const double total = bulk::regrouped_sum(weights);
-  const double share = total == 0 ? 0 : 1 / total;
+  // The weights are kept as variables that nothing reads, and one more stands for the terms that they weigh.
+  const NodeId kept = add_unset_variables(terms.size());
+  double* const weights = top_.values + kept;
   std::size_t successive = 0;
   for_each_run(
       terms,
-      [&](std::size_t position, NodeId, std::size_t length) {
-        successive = position == 0 ? length : successive;
+      [&](std::size_t position, NodeId first, std::size_t length) {
+        if (position == 0) successive = length;
+        std::copy_n(top_.values + first, length, weights + position);
       },
-      [](std::size_t) {});
-  Real head = 0.0;
-  if (successive > 0) {
-    // The weights are kept as variables that nothing reads, and the one after them stands for their terms.
-    const NodeId kept = add_variables(weights.first(successive));
-    const double nothing = 0;
-    head = Real::of_node(
-        add_variables({&nothing, 1}, std::make_unique<WeightedRun>(terms.front().node(), kept, successive)));
-  }
+      [&](std::size_t k) { weights[k] = value(terms[k]); });
+  const Doubles all(weights, terms.size());
+  const double shift = std::clamp(bulk::largest(all), -DBL_MAX, DBL_MAX);
+#pragma omp simd
+  for (std::size_t k = 0; k < all.size(); ++k) weights[k] -= shift;
+  lanes::exp(&weights, weights, all.size());
+  const double total = bulk::regrouped_sum(all);
+  const double share = total == 0 ? 0 : 1 / total;
+  const double nothing = 0;
+  const NodeId head = add_variables({&nothing, 1}, std::make_unique<WeightedRun>(id_of(terms.front()), kept, successive));
   return push(shift + std::log(total), 1 + terms.size() - successive, [&](const auto& add) {
-    add(head, share);
-    for (std::size_t k = successive; k < terms.size(); ++k) add(terms[k], weights[k] * share);
+    add(Real::of_node(head), share);
+    for (std::size_t k = successive; k < terms.size(); ++k) add(terms[k], top_.values[kept + k] * share);
   });
 }
 

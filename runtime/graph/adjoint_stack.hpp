@@ -100,6 +100,7 @@ class AdjointStack {
   Real push_folded(double value, std::vector<double> slopes);
 
  private:
+  NodeId add_unset_variables(std::size_t count);
   void sweep_down_to(const Mark& mark, double* adjoints);
 
   struct Stretch {
@@ -112,7 +113,6 @@ class AdjointStack {
   /// Of variables without partials, in order.
   std::vector<Stretch> stretches_;
   std::vector<double> adjoints_;
-  std::vector<double> scratch_;
 };
 
 /// Counts only while nothing is being recorded. See ImmediateScope.

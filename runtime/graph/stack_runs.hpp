@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <cstdint>
+#include <cstring>
 
 #include "graph/adjoint_stack.hpp"
+#include "graph/simd.hpp"
 
 namespace stanc {
 
@@ -17,13 +18,13 @@ inline double derivative_product(double a, double b) { return a == 0 || b == 0 ?
 /// Calls run(position, first variable, length) for blocks of successive variables, and single(position) for
 /// the other Reals.
 void for_each_run(Reals reals, const auto& run, const auto& single) {
-  constexpr std::size_t kBlock = 8;
+  constexpr std::size_t kBlock = 2 * simd::kWidth;
   const auto continues = [&](std::size_t start, std::size_t block) {
-    std::uint64_t difference = 0;
-#pragma GCC unroll 8
-    for (std::size_t k = 0; k < kBlock; ++k)
-      difference |= reals[block + k].bits() ^ (reals[start].bits() + block - start + k);
-    return difference == 0;
+    simd::Bits low, high;
+    std::memcpy(&low, &reals[block], sizeof low);
+    std::memcpy(&high, &reals[block + simd::kWidth], sizeof high);
+    const simd::Bits expected = simd::Bits{0, 1, 2, 3} + (reals[start].bits() + block - start);
+    return simd::all((low == expected) & (high == expected + simd::kWidth));
   };
   for (std::size_t start = 0; start < reals.size();) {
     std::size_t end = start;
@@ -48,7 +49,7 @@ inline void copy_values(Reals reals, const double* values, double* to) {
       [&](std::size_t k) { to[k] = reals[k].is_constant() ? reals[k].constant() : values[reals[k].node()]; });
 }
 
-/// adjoints[reals[k]] += factor × slopes[k]
+/// adjoints[reals[k]] += factor × slopes[k], for a factor other than zero
 inline void add_to_adjoints(Reals reals, double factor, const double* __restrict slopes,
                             double* __restrict adjoints) {
   const auto single = [&](std::size_t k) {
@@ -57,10 +58,9 @@ inline void add_to_adjoints(Reals reals, double factor, const double* __restrict
   for_each_run(
       reals,
       [&](std::size_t position, NodeId first, std::size_t length) {
-        for (std::size_t k = 0; k < length; k += 8) {
-#pragma GCC unroll 8
-          for (std::size_t j = k; j < k + 8; ++j)
-            adjoints[first + j] += derivative_product(factor, slopes[position + j]);
+        for (std::size_t k = 0; k < length; k += simd::kWidth) {
+          const simd::Pack slope = simd::load(slopes + position + k);
+          simd::store(adjoints + first + k, simd::load(adjoints + first + k) + (slope == 0 ? slope : factor * slope));
         }
       },
       single);

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "registry/registry.hpp"
+#include "registry/prepared.hpp"
 
 namespace stanc {
+
+class Registry;
 
 /// The functions that measure, build, cut, rearrange, sort and reduce arrays, vectors and matrices.
 void add_containers(Registry& registry);
 
-/// See registry/prepared.hpp.
-Implementation prepare_rank(const Value& elements);
+Prepared prepare_rank(const Value& elements);
 
 }  // namespace stanc

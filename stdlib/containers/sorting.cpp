@@ -124,7 +124,7 @@ Value quantile(const Call& call) {
 
 }  // namespace
 
-Implementation prepare_rank(const Value& elements) {
+Prepared prepare_rank(const Value& elements) {
   const Doubles values = as_doubles(elements.reals());
   const std::vector<Real> order = sorted(elements.reals(), Direction::Ascending, Yield::Positions);
   const auto position = [&](std::size_t k) { return static_cast<std::size_t>(order[k].constant()) - 1; };
@@ -133,9 +133,8 @@ Implementation prepare_rank(const Value& elements) {
   for (std::size_t k = 1; k < order.size() && !std::isnan(values[position(k)]); ++k)
     ranks[position(k)] =
         values[position(k)] == values[position(k - 1)] ? ranks[position(k - 1)] : static_cast<double>(k);
-  return [ranks = std::move(ranks)](const Call& given) {
-    return Value::integer(
-        ranks[checked_start(decide_int(given[1].scalar()), 1, static_cast<int>(ranks.size()), "element")]);
+  return [ranks = std::move(ranks)](Reals others) -> Real {
+    return ranks[checked_start(decide_int(others[0]), 1, static_cast<int>(ranks.size()), "element")];
   };
 }
 

@@ -122,17 +122,13 @@ Real ordered_logistic_lpmf(const Value& outcomes, const Value& locations, const 
   return ordered_lpmf(kLogistic, outcomes, locations, cutpoints);
 }
 
-Implementation prepare_categorical_rng(const Value& probabilities) {
-  return [next = repeated_category_draw(checked_probabilities(probabilities))](const Call&) {
-    return Value::integer(next());
-  };
+Prepared prepare_categorical_rng(const Value& probabilities) {
+  return repeated_category_draw(checked_probabilities(probabilities));
 }
 
-Implementation prepare_categorical_logit_rng(const Value& log_odds) {
+Prepared prepare_categorical_logit_rng(const Value& log_odds) {
   check_log_odds(log_odds.reals());
-  return [next = repeated_category_draw_by_logs(log_odds.reals())](const Call&) {
-    return Value::integer(next());
-  };
+  return repeated_category_draw_by_logs(log_odds.reals());
 }
 
 void add_categorical(Registry& registry) {

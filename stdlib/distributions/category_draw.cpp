@@ -22,18 +22,17 @@ std::size_t position_of_share(double share, Doubles weights, const auto& sum_of)
   double remaining = share * sum_of(part, weights);
   std::size_t category = 0;
   std::size_t end = weights.size();
-  while (end - category > 2 * bulk::kRun) {
-    const std::size_t half = (end - category) / (2 * bulk::kRun) * bulk::kRun;
+  while (end - category > 1) {
+    const std::size_t count = end - category;
+    const std::size_t half = count > 2 * bulk::kRun ? count / (2 * bulk::kRun) * bulk::kRun : count / 2;
     const double lower = sum_of(part *= 2, weights.subspan(category, half));
-    if (remaining > lower) {
-      ++part;
-      remaining -= lower;
-      category += half;
-    } else {
-      end = category + half;
-    }
+    // Without a branch, which would be mispredicted half of the time.
+    const std::size_t is_later = remaining > lower ? 1 : 0;
+    part += is_later;
+    remaining -= static_cast<double>(is_later) * lower;
+    category += is_later * half;
+    end = category + half + is_later * (count - 2 * half);
   }
-  while (category + 1 < end && remaining > weights[category]) remaining -= weights[category++];
   // Rounding may have carried it past the last category with a weight.
   while (category > 0 && weights[category] == 0) --category;
   return category;
@@ -56,8 +55,8 @@ Real uniform_draw() {
   return draw([](const double*, Rng& rng) { return rng.uniform(); }, Reals());
 }
 
-std::function<Real()> with_kept_sums(std::vector<double> weights) {
-  return [weights = std::move(weights), sums = std::vector<double>()]() mutable {
+Prepared with_kept_sums(std::vector<double> weights) {
+  return [weights = std::move(weights), sums = std::vector<double>()](Reals) mutable {
     const auto sum_of = [&](std::size_t part, Doubles span) {
       if (part >= sums.size()) sums.resize(2 * part, NAN);
       return std::isnan(sums[part]) ? sums[part] = bulk::regrouped_sum(span) : sums[part];
@@ -117,15 +116,15 @@ Real draw_category_by_logs(Reals log_weights) {
   return draw_category(Reals(weights).first(log_weights.size()));
 }
 
-std::function<Real()> repeated_category_draw(Reals weights) {
+Prepared repeated_category_draw(Reals weights) {
   if (weights.size() > kMostCompared)
     return with_kept_sums({as_doubles(weights).begin(), as_doubles(weights).end()});
-  return [few = std::vector(weights.begin(), weights.end())] { return draw_category(few); };
+  return [few = std::vector(weights.begin(), weights.end())](Reals) { return draw_category(few); };
 }
 
-std::function<Real()> repeated_category_draw_by_logs(Reals log_weights) {
+Prepared repeated_category_draw_by_logs(Reals log_weights) {
   if (log_weights.size() <= kMostCompared)
-    return [few = std::vector(log_weights.begin(), log_weights.end())] { return draw_category_by_logs(few); };
+    return [few = std::vector(log_weights.begin(), log_weights.end())](Reals) { return draw_category_by_logs(few); };
   std::vector<double> weights;
   weights_from_logs(as_doubles(log_weights), weights);
   return with_kept_sums(std::move(weights));

@@ -1,9 +1,7 @@
 // Drawing one of several categories, which count from 1.
 #pragma once
 
-#include <functional>
-
-#include "graph/real.hpp"
+#include "registry/prepared.hpp"
 
 namespace stanc {
 
@@ -15,7 +13,7 @@ Real draw_category(Reals weights);
 Real draw_category_by_logs(Reals log_weights);
 
 /// The same draws from constants that do not change, each in a time that grows with the log of their number.
-std::function<Real()> repeated_category_draw(Reals weights);
-std::function<Real()> repeated_category_draw_by_logs(Reals log_weights);
+Prepared repeated_category_draw(Reals weights);
+Prepared repeated_category_draw_by_logs(Reals log_weights);
 
 }  // namespace stanc

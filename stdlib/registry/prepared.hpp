@@ -4,13 +4,15 @@
 #include <functional>
 #include <string_view>
 
-#include "registry/registry.hpp"
+#include "graph/value.hpp"
 
 namespace stanc {
 
-/// Takes the first argument, of constants, and returns what the built-in is for it. That gives the same
-/// results and draws, and does not look at its first argument. It may throw what the built-in would.
-using Preparation = Implementation (*)(const Value& first);
+/// A built-in whose first argument is settled, as a function of the others. Those and its result are lone ints.
+using Prepared = std::function<Real(Reals others)>;
+/// Takes constants. What it returns gives the built-in's very results and draws. Either may throw what the
+/// built-in would.
+using Preparation = Prepared (*)(const Value& first);
 
 /// Null for most built-ins.
 Preparation preparation_of(std::string_view name);

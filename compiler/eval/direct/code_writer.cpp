@@ -184,6 +184,13 @@ void CodeWriter::note_degree(const Fragment* body, std::optional<std::int64_t> r
   has_other_work_ |= degree == Degree::Other && !(body != nullptr && rows && *rows < kFewestRows);
 }
 
+std::shared_ptr<TapedFragment> CodeWriter::add_tiles(Task body, const std::shared_ptr<Fragment>& fragment, std::optional<std::int64_t> rows) {
+  if (const std::optional<std::uint32_t> lanes = lanes_for(*fragment, rows)) return add_taped(fragment, *lanes);
+  body.passes = body.expression == nullptr ? passes_for(*fragment, rows) : 1;
+  const std::shared_ptr<Fragment> several = body.passes > 1 ? record_fragment(*routine_, body) : nullptr;
+  return several && !several->stores.empty() && strategy_for(*several) == Strategy::Tape ? add_taped(several, 1) : nullptr;
+}
+
 void CodeWriter::count(const Task& body, const std::shared_ptr<Fragment>& fragment, const Variable& last,
                        std::optional<std::int64_t> rows, const std::function<void(LoopLabels)>& pass) {
   note_degree(fragment.get(), rows);
@@ -194,15 +201,15 @@ void CodeWriter::count(const Task& body, const std::shared_ptr<Fragment>& fragme
   };
   const Label tiles = out_->new_label(), top = out_->new_label();
   const LoopLabels labels{out_->new_label(), out_->new_label()};
-  const std::optional<std::uint32_t> lanes = fragment ? lanes_for(*fragment, rows) : std::nullopt;
+  const std::shared_ptr<TapedFragment> taped = fragment ? add_tiles(body, fragment, rows) : nullptr;
   // The rows up to this one are done one by one: those that fill no tile, and those of a part that failed.
-  const Variable& stop = lanes ? add_int() : last;
+  const Variable& stop = taped ? add_int() : last;
   out_->place(tiles);
-  if (lanes) {
-    call([taped = add_taped(fragment, *lanes), lanes = *lanes, &counter, &last, &stop](Machine& machine) {
+  if (taped) {
+    call([taped, &counter, &last, &stop](Machine& machine) {
       std::int64_t& row = machine.integer(counter);
       std::int64_t& end = machine.integer(stop) = machine.integer_value(last);
-      if (end - row + 1 < lanes) return false;
+      if (end - row + 1 < taped->rows_to_a_tile()) return false;
       row = taped->run_rows(machine, row, end);
       end = std::min(end, row + taped->rows_to_a_part() - 1);
       return true;
@@ -216,7 +223,7 @@ void CodeWriter::count(const Task& body, const std::shared_ptr<Fragment>& fragme
   out_->place(labels.next);
   store_int(counter, out_->compute(WordOp::Add, std::get<Word>(load_int(counter)), std::int64_t{1}));
   jump_if_within(stop, true, top);
-  if (lanes) jump_if_within(last, true, tiles);
+  if (taped) jump_if_within(last, true, tiles);
   out_->place(labels.done);
 }
 

@@ -69,6 +69,8 @@ class CodeWriter {
   native::Word call_step(Step step);
   void write_scalar_code(Fragment& fragment, Step instead, const std::optional<Jump>& jump);
   std::shared_ptr<TapedFragment> add_taped(const std::shared_ptr<Fragment>& fragment, std::uint32_t lanes);
+  /// What does many passes of a loop at once, or null.
+  std::shared_ptr<TapedFragment> add_tiles(Task body, const std::shared_ptr<Fragment>& fragment, std::optional<std::int64_t> rows);
   void note_degree(const Fragment* body, std::optional<std::int64_t> rows);
 
   std::unique_ptr<native::Assembler> out_;

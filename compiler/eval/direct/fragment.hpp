@@ -65,6 +65,8 @@ struct Fragment {
   Real decision = 0.0;
   /// The load of Task::row, or 0 if there is none.
   Real row = 0.0;
+  /// Task::passes.
+  int passes = 1;
 
   const Transfer& load_of(NodeId input) const;
   /// The draws and other blocks.

@@ -115,6 +115,9 @@ class Memory : public Storage {
     }
   }
 
+  /// Added to the task's row.
+  int pass = 0;
+
  private:
   using Key = decltype(Location().key());
 
@@ -178,7 +181,8 @@ class Memory : public Storage {
     const std::size_t which = op == Op::Add && terms[0].is_constant() ? 0 : 1;
     const double shift = terms[which].constant();
     if (!(std::abs(shift) <= kLargestShift) || shift != std::floor(shift)) return {index, -1};
-    return {terms[1 - which], static_cast<std::int64_t>(op == Op::Add ? shift : -shift) - 1};
+    const Position rest = split(terms[1 - which]);
+    return {rest.node, rest.shift + static_cast<std::int64_t>(op == Op::Add ? shift : -shift)};
   }
 
   /// Whether a constant, or the bounds of a loop, show the position to be within `size`.
@@ -325,7 +329,9 @@ class Memory : public Storage {
     }
     if (variable.is_scalar()) {
       const Real scalar = load_scalar(variable);
-      if (variable.range) ranges_[scalar.node()] = *variable.range;
+      const bool is_row = &variable == task_.row;
+      if (variable.range) ranges_[scalar.node()] = {variable.range->first, variable.range->second - (is_row ? task_.passes - 1 : 0)};
+      if (is_row && pass > 0) return Value::integer(scalar + static_cast<double>(pass));
       return kind == Kind::Int ? Value::integer(scalar) : Value(scalar);
     }
     const Shape shape = complete(variable, choices);
@@ -441,6 +447,7 @@ bool can_be_repeated(const Fragment& fragment) {
 std::shared_ptr<Fragment> record_fragment(const Routine& routine, const Task& task,
                                           const std::function<void(const Preview&)>& prepare) {
   auto fragment = std::make_shared<Fragment>();
+  fragment->passes = task.passes;
   Recorder recorder(fragment->graph);
   recorder.allow(Fragment::kMaxNodes);
   try {
@@ -452,7 +459,8 @@ std::shared_ptr<Fragment> record_fragment(const Routine& routine, const Task& ta
     interpreter.progress().statement = task.statement;
     if (task.reads_target)
       target.add(memory.load_scalar(*routine.earlier_target) + memory.load_scalar(*routine.target));
-    const Value value = task.perform(interpreter);
+    Value value;
+    for (memory.pass = 0; memory.pass < task.passes; ++memory.pass) value = task.perform(interpreter);
     interpreter.finish();
     fragment->term = target.sum_from(task.reads_target ? 1 : 0);
     if (!can_be_repeated(*fragment)) return nullptr;

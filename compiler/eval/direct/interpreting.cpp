@@ -68,26 +68,42 @@ class Lending : public Storage {
   bool has_context_ = false;
 };
 
+/// Calls a built-in through its preparation, once the same first argument has come a few times.
+class PreparedCall {
+ public:
+  /// Nothing if it is not prepared, or fails.
+  std::optional<Real> run(Machine& machine, std::span<const Variable* const> arguments, Preparation preparation) {
+    constexpr int kCallsBeforePreparing = 8;
+    const Value& first = machine.container(*arguments.front());
+    if (first.reals().data() != seen_.reals().data() || first.reals().size() != seen_.reals().size()) {
+      seen_ = first;
+      repeats_ = 0;
+      prepared_ = nullptr;
+    }
+    if (!prepared_ && ++repeats_ < kCallsBeforePreparing) return std::nullopt;
+    others_.resize(arguments.size() - 1);
+    for (std::size_t k = 0; k < others_.size(); ++k) others_[k] = static_cast<double>(machine.integer_value(*arguments[k + 1]));
+    try {
+      if (!prepared_) prepared_ = preparation(first);
+      return prepared_(others_);
+    } catch (const EvaluationError&) {
+      return std::nullopt;
+    }
+  }
+
+ private:
+  /// It shares its Reals, so whatever gives the variable new values must give it new Reals.
+  Value seen_;
+  int repeats_ = 0;
+  Prepared prepared_;
+  std::vector<Real> others_;
+};
+
 struct CallMemory {
   explicit CallMemory(std::size_t count) : arguments(count) {}
 
-  /// Prepares once the same first argument has come a few times.
-  bool is_prepared(const Value& first, Preparation preparation) {
-    constexpr int kCallsBeforePreparing = 16;
-    if (first.reals().data() != seen.reals().data() || first.reals().size() != seen.reals().size()) {
-      seen = first;
-      repeats = 0;
-      prepared = nullptr;
-    }
-    if (!prepared && ++repeats >= kCallsBeforePreparing) prepared = preparation(first);
-    return static_cast<bool>(prepared);
-  }
-
   std::vector<Value> arguments;
-  /// It shares its Reals, so whatever gives the variable new values must give it new Reals.
-  Value seen;
-  int repeats = 0;
-  Implementation prepared;
+  PreparedCall prepared;
 };
 
 }  // namespace
@@ -135,6 +151,10 @@ Step calling(Task task, const checked::BuiltinCall& call, std::vector<const Vari
   return [task = std::move(task), &call, arguments = std::move(arguments), state,
           preparation](Machine& machine) {
     auto& memory = machine.state<CallMemory>(state, arguments.size());
+    if (const auto result = preparation != nullptr ? memory.prepared.run(machine, arguments, preparation) : std::nullopt) {
+      machine.integer(*task.destination) = static_cast<Cell>(result->constant());
+      return true;
+    }
     std::vector<Value>& values = memory.arguments;
     const auto exchange = [&] {
       for (std::size_t k = 0; k < arguments.size(); ++k) {
@@ -151,10 +171,7 @@ Step calling(Task task, const checked::BuiltinCall& call, std::vector<const Vari
     std::optional<Value> result;
     exchange();
     try {
-      const Implementation* implementation = call.overload->implementation;
-      if (preparation != nullptr && memory.is_prepared(values.front(), preparation))
-        implementation = &memory.prepared;
-      result = (*implementation)({values, task.expression->type});
+      result = (*call.overload->implementation)({values, task.expression->type});
     } catch (const EvaluationError&) {
       // The interpreter meets it again, and can say where.
       if (rng != nullptr) rng->state() = before;

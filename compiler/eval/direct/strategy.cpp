@@ -77,6 +77,13 @@ bool suits_one_tape(const Fragment& body) {
          census.operations >= std::max(kFewestOperations, census.transfers);
 }
 
+int passes_for(const Fragment& body, std::optional<std::int64_t> rows) {
+  constexpr std::size_t kMostPasses = 16;
+  constexpr std::int64_t kFewestRows = 256;
+  if (!suits_one_tape(body) || rows.value_or(kFewestRows) < kFewestRows) return 1;
+  return static_cast<int>(std::clamp<std::size_t>(Fragment::kMaxNodes * 2 / 3 / body.graph.weight(), 1, kMostPasses));
+}
+
 std::optional<std::uint32_t> lanes_for(const Fragment& body, std::optional<std::int64_t> rows) {
   constexpr std::size_t kFewestLanes = 8;
   constexpr std::size_t kFewestActiveLoads = 8;

@@ -14,6 +14,9 @@ Strategy strategy_for(const Fragment& fragment);
 /// Whether a loop's whole body gains from being one tape, as a step of a Kalman filter does.
 bool suits_one_tape(const Fragment& body);
 
+/// How many passes of such a loop to record as one tape, which then loads what they share only once.
+int passes_for(const Fragment& body, std::optional<std::int64_t> rows);
+
 /// How many passes of a loop to run side by side, if they are independent and that pays. `rows` is their
 /// number, if it is known.
 std::optional<std::uint32_t> lanes_for(const Fragment& body, std::optional<std::int64_t> rows);

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <map>
+#include <set>
 
 #include "eval/direct/node_code.hpp"
 #include "graph/recorder.hpp"
@@ -17,6 +19,8 @@ namespace {
 bool is_constant(const Location& location) {
   return location.container != nullptr && location.container->fixed;
 }
+
+std::size_t number_of(const Location& location) { return location.container != nullptr ? location.container->number : 0; }
 
 /// A Linear node as a chain of additions, so that its terms line up with other rows'.
 Real added_in_turn(const Graph& graph, NodeId id, Reals operands) {
@@ -36,12 +40,7 @@ TapedFragment::TapedFragment(std::shared_ptr<const Fragment> fragment, std::uint
   lay_out_inputs();
   const std::vector<bool> active = fragment_->active_nodes();
   const auto is_active = [&](Real x) { return !x.is_constant() && active[x.node()]; };
-  for (const Transfer& store : fragment_->stores) {
-    stores_.push_back({anchor_of(store.location), static_cast<std::int32_t>(store.location.offset),
-                       static_cast<std::uint32_t>(stores_.size() * lanes), lanes,
-                       store.is_word() ? Port::Kind::Word : Port::Kind::Real,
-                       store.is_active && is_active(store.value)});
-  }
+  lay_out_stores(active);
   has_active_output_ = is_active(fragment_->term) || std::ranges::any_of(stores_, &Port::is_active);
   is_term_ = may_regroup_term && stores_.empty() && has_active_output_;
 }
@@ -76,7 +75,7 @@ void TapedFragment::lay_out_inputs() {
     first_constant_port_ = inputs_.size();
     std::ranges::sort(groups[group], {}, [&](const Transfer* load) {
       const Location& location = load->location;
-      return std::tuple(location.container != nullptr ? location.container->number : 0,
+      return std::tuple(number_of(location),
                         location.anchor.bits(), location.offset);
     });
     for (const Transfer* load : groups[group]) {
@@ -92,13 +91,7 @@ void TapedFragment::lay_out_inputs() {
                       kind,
                       load->is_active,
                       by_row[id]};
-      Port* const last = inputs_.size() > first_constant_port_ ? &inputs_.back() : nullptr;
-      if (last != nullptr && kind == Port::Kind::Real && last->kind == kind && last->anchor == port.anchor &&
-          last->offset + static_cast<std::int32_t>(last->length) == port.offset) {
-        ++last->length;
-      } else {
-        inputs_.push_back(port);
-      }
+      inputs_.size() > first_constant_port_ && inputs_.back().is_followed_by(port) ? void(++inputs_.back().length) : inputs_.push_back(port);
       input_nodes_.push_back(id);
       position += port.lanes;
     }
@@ -107,11 +100,30 @@ void TapedFragment::lay_out_inputs() {
   std::ranges::copy_if(inputs_, std::back_inserter(row_inputs_), &Port::is_by_row);
 }
 
+void TapedFragment::lay_out_stores(const std::vector<bool>& active) {
+  // Stores with one anchor cannot meet, so their order is free. With several anchors, the later must win.
+  for (const Transfer& store : fragment_->stores) outputs_.push_back(&store);
+  std::map<const Variable*, std::set<std::uint64_t>> anchors;
+  for (const Transfer& store : fragment_->stores) anchors[store.location.container].insert(store.location.anchor.bits());
+  std::ranges::stable_sort(outputs_, {}, [&](const Transfer* store) {
+    const Location& location = store->location;
+    return std::pair(number_of(location), anchors[location.container].size() == 1 ? location.offset : 0);
+  });
+  std::uint32_t position = 0;
+  for (const Transfer* const store : outputs_) {
+    const bool is_active = store->is_active && !store->value.is_constant() && active[store->value.node()];
+    const Port port{anchor_of(store->location), static_cast<std::int32_t>(store->location.offset), position, lanes_,
+                    store->is_word() ? Port::Kind::Word : Port::Kind::Real, is_active};
+    lanes_ == 1 && !stores_.empty() && stores_.back().is_followed_by(port) ? void(++stores_.back().length) : stores_.push_back(port);
+    position += lanes_;
+  }
+}
+
 /// The stores, each for all lanes, and then the sum of the terms.
 std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
   const Graph& graph = fragment_->graph;
   const std::vector<bool> live = fragment_->live_nodes();
-  std::vector<Real> copies(graph.size()), outputs(stores_.size() * lanes_), terms, operands;
+  std::vector<Real> copies(graph.size()), outputs(outputs_.size() * lanes_), terms, operands;
   const auto copy_of = [&](Real x) { return x.is_constant() ? x : copies[x.node()]; };
   for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
     auto node = input_nodes_.begin();
@@ -137,8 +149,7 @@ std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
       ++current_site;
       check(abs(copy_of(x)) <= std::numeric_limits<int>::max(), Domain::NonZero, "an int");
     }
-    for (std::size_t k = 0; k < stores_.size(); ++k)
-      outputs[stores_[k].position + lane] = copy_of(fragment_->stores[k].value);
+    for (std::size_t k = 0; k < outputs_.size(); ++k) outputs[k * lanes_ + lane] = copy_of(outputs_[k]->value);
     terms.push_back(copy_of(fragment_->term));
   }
   ++current_site;

@@ -27,9 +27,10 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
 
   /// Does `lanes` rows from this one on. False, with nothing done, if a check fails.
   bool run(Machine& machine, std::int64_t row) const;
-  /// Does whole tiles of independent rows, on several threads if they only add to the target. It stops before
+  /// Does whole tiles of rows, on several threads if they only add to the target. It stops before
   /// any that fail a check, and returns the first row that is left.
   std::int64_t run_rows(Machine& machine, std::int64_t first, std::int64_t last) const;
+  std::int64_t rows_to_a_tile() const { return std::int64_t{lanes_} * fragment_->passes; }
   /// How many rows to do one by one before run_rows() is tried again.
   std::int64_t rows_to_a_part() const;
 
@@ -46,8 +47,13 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
     enum class Kind : std::uint8_t { Real, Word, Row } kind;
     bool is_active;
     bool is_by_row = false;
-    /// Loads of neighbouring Reals are one port, in which each has its lanes in turn.
+    /// Transfers of neighbouring Reals are one port, in which each has its lanes in turn.
     std::uint32_t length = 1;
+
+    bool is_followed_by(const Port& next) const {
+      return kind == Kind::Real && next.kind == kind && next.anchor == anchor && next.is_active == is_active &&
+             next.offset == offset + static_cast<std::int32_t>(length);
+    }
   };
   struct Worker;
   class Workers;
@@ -55,6 +61,7 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
 
   std::uint32_t anchor_of(const Location& location);
   void lay_out_inputs();
+  void lay_out_stores(const std::vector<bool>& active);
   std::vector<Real> instantiate(Reals inputs) const;
   const Tape& tape() const;
   Workers& workers_of(Machine& machine) const;
@@ -86,6 +93,8 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
   std::uint32_t shared_active_end_ = 0, active_end_ = 0, changeable_end_ = 0, input_count_ = 0;
   std::size_t first_constant_port_ = 0;
   std::vector<Port> stores_;
+  /// In the order of the outputs.
+  std::vector<const Transfer*> outputs_;
 
   native::Label locator_label_ = {};
   Locator locator_ = nullptr;

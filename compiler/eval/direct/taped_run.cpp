@@ -172,10 +172,13 @@ bool TapedFragment::run_for_outputs(Machine& machine, Workers& workers, std::int
   };
   for (const Port& port : stores_) {
     Real* const* const to = &worker.addresses[std::size_t{port.anchor} * lanes_];
-    for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
-      const Real value = output(port.position + lane, port.is_active);
-      to[lane][port.offset] =
-          port.kind == Port::Kind::Word ? std::bit_cast<Real>(static_cast<Cell>(value.constant())) : value;
+    if (port.kind == Port::Kind::Word) {
+      (*to)[port.offset] = std::bit_cast<Real>(static_cast<Cell>(worker.outputs[port.position]));
+    } else if (lanes_ == 1) {
+      Real* const run = *to + port.offset;
+      for (std::uint32_t k = 0; k < port.length; ++k) run[k] = output(port.position + k, port.is_active);
+    } else {
+      for (std::uint32_t lane = 0; lane < lanes_; ++lane) to[lane][port.offset] = output(port.position + lane, port.is_active);
     }
   }
   if (!fragment_->term.is(0))
@@ -213,8 +216,7 @@ std::optional<double> TapedFragment::sum_part(Worker& worker, Cell* cells, const
 }
 
 std::int64_t TapedFragment::rows_to_a_part() const {
-  return lanes_ *
-         (is_term_ ? 1 + static_cast<std::int64_t>(
+  return rows_to_a_tile() * (is_term_ ? 1 + static_cast<std::int64_t>(
                              std::max(kPartCost, kCostToASharedInput * shared_active_end_) / tape().cost())
                    : 1);
 }
@@ -273,7 +275,7 @@ std::int64_t TapedFragment::run_rows(Machine& machine, std::int64_t first, std::
   }
   Workers& workers = workers_of(machine);
   std::int64_t row = first;
-  while (row + lanes_ - 1 <= last && run_for_outputs(machine, workers, row)) row += lanes_;
+  while (row + rows_to_a_tile() - 1 <= last && run_for_outputs(machine, workers, row)) row += rows_to_a_tile();
   return row;
 }
 

@@ -49,6 +49,8 @@ struct Task {
   std::vector<Substitute> substitutes = {};
   /// The counter of the loop that this task is the body of, or null.
   const Variable* row = nullptr;
+  /// How many passes of that loop a fragment of it is to hold, one after another.
+  int passes = 1;
   bool reads_target = false;
   Delivery delivery = Delivery::None;
   const Variable* destination = nullptr;

@@ -47,6 +47,15 @@ TEST(Tiles, TakeOnlyRowsThatAreIndependent) {
   }
 }
 
+TEST(Tiles, OfSeveralPassesKeepTheirOrder) {
+  for (const char* body : {"v = sin(m * v + X[n]');", "v = sin(m * v); h[n] = h[n - 1] / 2 + v';", "v = sin(m * v); h[n - 1] = v'; h[n] = -v';",
+                           "v = sin(m * v); h[g[n]] = v'; h[n] = X[n];", "v = sin(m * h[g[n]]'); h[n] = v';",
+                           "v = sin(m * v); d[n] ~ normal(v[1], n == 290 ? a : 1); if (v[2] > 0) continue; v[3] = n % 2;"}) {
+    expect_engines_agree(with_rows(301, fmt::format("vector[9] v = b; matrix[9, 9] m = sin(b * b') / 9; matrix[N, 9] h = X;"
+                                                    "for (n in 2:N) {{ {} }} target += sum(v) + d' * h * b;", body)), 3);
+  }
+}
+
 TEST(Tiles, ServeVectorisedStatements) {
   expect_all_agree({
       "y ~ bernoulli_logit(a + X * b + b[g]);",
