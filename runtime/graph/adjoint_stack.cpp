@@ -136,6 +136,10 @@ NodeId AdjointStack::add_variables(Doubles values, std::unique_ptr<Step> step) {
   return first;
 }
 
+Real AdjointStack::push_copy(Real x) {
+  return push(value(x), 1, [&](const auto& add) { add(Real::of_node(id_of(x)), 1); });
+}
+
 Real AdjointStack::apply(const Primitive& function, Reals arguments) {
   if (function.partial == nullptr) throw EvaluationError(fmt::format("{} has no derivative", function.name));
   std::array<Real, kMaxPrimitiveArity> storage;

@@ -77,6 +77,8 @@ class AdjointStack {
     return Real::of_node(static_cast<NodeId>(top_.size++));
   }
 
+  /// A new variable that equals `x`, even if that is a constant.
+  Real push_copy(Real x);
   Real apply(const Primitive& function, Reals arguments);
   Real sum(Reals terms);
   Real dot(Reals a, Reals b);

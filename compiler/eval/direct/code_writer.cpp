@@ -17,6 +17,13 @@ bool reads_target(const checked::Program& program) {
                              [&](Statements block) { return usage_of(program, block).effects.reads_target; });
 }
 
+/// Then the interpreter, if it must do a pass, might push other variables after the sum's.
+bool holds_more_than_assignment(const checked::Statement& body) {
+  const auto* scope = std::get_if<checked::Scope>(&body.node);
+  if (scope == nullptr) return !std::holds_alternative<checked::Assignment>(body.node);
+  return scope->statements.size() != 1 || holds_more_than_assignment(scope->statements.front());
+}
+
 /// An empty variable takes a value of any size.
 void learn_sizes(Variable& variable, const Value& value, bool may_change) {
   for (std::size_t k = 0; k < variable.fields.size(); ++k)
@@ -75,6 +82,7 @@ Variable& CodeWriter::add_fixed(const Type& type, Value value) {
   Variable& variable =
       routine_->variables.emplace_back(Variable{type, sizes_in(value), false, std::move(value)});
   variable.number = routine_->variables.size();
+  if (type == Type{Kind::Int}) variable.range = {variable.fixed->scalar().constant(), variable.fixed->scalar().constant()};
   for (const Value& field : variable.fixed->fields())
     variable.fields.push_back(&add_fixed(type_of(field), field));
   return variable;
@@ -221,10 +229,27 @@ void CodeWriter::count(const Task& body, const std::shared_ptr<Fragment>& fragme
   pass(labels);
   --open_loops_;
   out_->place(labels.next);
-  store_int(counter, out_->compute(WordOp::Add, std::get<Word>(load_int(counter)), std::int64_t{1}));
-  jump_if_within(stop, true, top);
+  const Word following = out_->compute(WordOp::Add, std::get<Word>(load_int(counter)), std::int64_t{1});
+  store_int(counter, following);
+  out_->jump_if(Relation::LessEqual, following, load_int(stop), true, top);
   if (taped) jump_if_within(last, true, tiles);
   out_->place(labels.done);
+}
+
+bool CodeWriter::count_sum(const Task& body, const Fragment& fragment, const Variable& last, std::optional<std::int64_t> rows,
+                           const Step& instead) {
+  if (!is_running_sum(fragment) || (body.expression == nullptr && holds_more_than_assignment(*body.statement))) return false;
+  const auto total = static_cast<std::size_t>(fragment.stores.front().location.offset);
+  call([total](Machine& machine) {
+    machine.cells()[total] = std::bit_cast<Cell>(current_stack->push_copy(std::bit_cast<Real>(machine.cells()[total])));
+    return true;
+  });
+  count(body, nullptr, last, rows, [&](LoopLabels) {
+    const std::shared_ptr<Fragment> own = record_fragment(*routine_, body);
+    own->extends_latest = true;
+    write(own, body, instead);
+  });
+  return true;
 }
 
 std::shared_ptr<const Routine> CodeWriter::finish() {

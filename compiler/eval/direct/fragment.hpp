@@ -65,6 +65,8 @@ struct Fragment {
   Real decision = 0.0;
   /// The load of Task::row, or 0 if there is none.
   Real row = 0.0;
+  /// Its one store adds to the stack's latest variable, which nothing else holds, and so needs no new one.
+  bool extends_latest = false;
   /// Task::passes.
   int passes = 1;
 
@@ -94,6 +96,7 @@ struct Preview {
   bool is_active;
   /// It is a constant, and the task does nothing else.
   bool is_fixed;
+  IntRange range;
 };
 
 /// Null if the task cannot be recorded. `prepare` may set the task's delivery and destination.

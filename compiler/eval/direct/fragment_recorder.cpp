@@ -88,6 +88,22 @@ class Memory : public Storage {
                  variable.type.kind == Kind::Real && !variable.is_assigned && !variable.is_temporary});
   }
 
+  /// Of a whole number. That of an int result holds only once it has been checked, if it must be.
+  IntRange range_of(Real x) const {
+    if (x.is_constant()) return {x.constant(), x.constant()};
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    const auto [known, is_new] = ranges_.try_emplace(x.node(), IntRange{-kInfinity, kInfinity});
+    const Op op = fragment_.graph[x.node()].op;
+    if (!is_new || (op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Select)) return known->second;
+    const Reals operands = fragment_.graph.operands(x.node()).last(2);
+    const auto [a, b] = range_of(operands[0]);
+    const auto [c, d] = range_of(operands[1]);
+    if (!std::isfinite(a + b + c + d)) return known->second;
+    if (op == Op::Mul) return known->second = {std::min({a * c, a * d, b * c, b * d}), std::max({a * c, a * d, b * c, b * d})};
+    if (op == Op::Select) return known->second = {std::min(a, c), std::max(b, d)};
+    return known->second = op == Op::Add ? IntRange{a + c, b + d} : IntRange{a - d, b - c};
+  }
+
   void deliver(const Value& value) {
     const Variable* const destination = task_.destination;
     switch (task_.delivery) {
@@ -110,8 +126,9 @@ class Memory : public Storage {
         break;
     }
     for (NodeId id = 0; id < fragment_.graph.size(); ++id) {
-      if (fragment_.ints.contains(id) && !bounded_.contains(id))
-        fragment_.unchecked_ints.push_back(Real::of_node(id));
+      if (!fragment_.ints.contains(id) || bounded_.contains(id)) continue;
+      const IntRange range = range_of(Real::of_node(id));
+      if (range.least < IntRange().least || range.greatest > IntRange().greatest) fragment_.unchecked_ints.push_back(Real::of_node(id));
     }
   }
 
@@ -185,16 +202,11 @@ class Memory : public Storage {
     return {rest.node, rest.shift + static_cast<std::int64_t>(op == Op::Add ? shift : -shift)};
   }
 
-  /// Whether a constant, or the bounds of a loop, show the position to be within `size`.
+  /// Whether constants and the bounds of loops show the position to be within `size`.
   bool is_within(Position position, Real size) const {
-    std::pair<std::int64_t, std::int64_t> range{0, 0};
-    if (!position.node.is_constant()) {
-      const auto counter = ranges_.find(position.node.node());
-      if (counter == ranges_.end()) return false;
-      range = counter->second;
-    }
-    return range.first + position.shift >= 0 &&
-           static_cast<double>(range.second + position.shift) < size.constant();
+    const IntRange range = range_of(position.node);
+    const auto shift = static_cast<double>(position.shift);
+    return range.least + shift >= 0 && range.greatest + shift < range_of(size).least;
   }
 
   Position checked_position(const Variable& variable, std::size_t axis, Real index) {
@@ -330,7 +342,8 @@ class Memory : public Storage {
     if (variable.is_scalar()) {
       const Real scalar = load_scalar(variable);
       const bool is_row = &variable == task_.row;
-      if (variable.range) ranges_[scalar.node()] = {variable.range->first, variable.range->second - (is_row ? task_.passes - 1 : 0)};
+      if (variable.type.kind == Kind::Int && fragment_.graph.holds(scalar, Op::Input))
+        ranges_.try_emplace(scalar.node(), IntRange{variable.range.least, variable.range.greatest - (is_row ? task_.passes - 1 : 0)});
       if (is_row && pass > 0) return Value::integer(scalar + static_cast<double>(pass));
       return kind == Kind::Int ? Value::integer(scalar) : Value(scalar);
     }
@@ -420,18 +433,17 @@ class Memory : public Storage {
   std::map<const Variable*, std::set<std::uint64_t>> stored_anchors_;
   std::set<std::tuple<std::uint64_t, std::int64_t, std::uint64_t>> known_bounds_;
   std::set<NodeId> bounded_;
-  /// Of the loads of loops' counters.
-  std::map<NodeId, std::pair<std::int64_t, std::int64_t>> ranges_;
+  mutable std::map<NodeId, IntRange> ranges_;
 };
 
-Preview preview(const Fragment& fragment, const Value& value) {
+Preview preview(const Fragment& fragment, const Memory& memory, const Value& value) {
   std::vector<Real> reals;
   if (!value.is_constant()) value.flatten_into(reals);
   const std::vector<bool> active = fragment.active_nodes(), live = fragment.live_nodes();
   const bool does_more = !fragment.bounds.empty() || !fragment.stores.empty() || !fragment.term.is(0) ||
                          !fragment.ints.empty() || std::ranges::find(live, true) != live.end();
   return {value, std::ranges::any_of(reals, [&](Real x) { return !x.is_constant() && active[x.node()]; }),
-          reals.empty() && !does_more};
+          reals.empty() && !does_more, value.is_scalar() && value.kind() == Kind::Int ? memory.range_of(value.scalar()) : IntRange()};
 }
 
 /// A print would be repeated after a failure, and direct code does not nest.
@@ -464,7 +476,7 @@ std::shared_ptr<Fragment> record_fragment(const Routine& routine, const Task& ta
     interpreter.finish();
     fragment->term = target.sum_from(task.reads_target ? 1 : 0);
     if (!can_be_repeated(*fragment)) return nullptr;
-    if (prepare) prepare(preview(*fragment, value));
+    if (prepare) prepare(preview(*fragment, memory, value));
     memory.deliver(value);
     return fragment;
   } catch (const NeedsValue&) {

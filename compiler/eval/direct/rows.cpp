@@ -41,6 +41,7 @@ class RowLoop {
       return true;
     });
     writer_.store_int(*row.row, 1);
+    if (writer_.count_sum(row, *fragment, last, rows_, interpreting_row())) return true;
     writer_.count(row, fragment, last, rows_, [&](LoopLabels) {
       // Scalar code adds nodes to its fragment, so it gets one of its own.
       writer_.write(record_fragment(writer_.routine(), row), row, interpreting_row());

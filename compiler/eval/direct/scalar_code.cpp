@@ -14,6 +14,7 @@ namespace {
 
 using Top = AdjointStack::Top;
 using Partial = AdjointStack::Partial;
+constexpr std::int32_t kPartialBytes = sizeof(Partial);
 
 void add_term_to(const Variable& target, Fragment& fragment) {
   if (fragment.term.is(0)) return;
@@ -67,6 +68,7 @@ class ScalarCode {
   ScalarCode(Assembler& out, const Registers& registers, Routine& routine, Fragment& fragment)
       : out_(out),
         registers_(registers),
+        extends_latest_(fragment.extends_latest),
         pushed_(find_pushed(fragment)),
         slopes_(find_slopes(fragment, pushed_)),
         fragment_(spelt_out(fragment, derivative_nodes())),
@@ -95,6 +97,10 @@ class ScalarCode {
     taken.if_failed =
         test_slopes(detours.if_failed) || has_checks(0, first_draw) || !fragment_.bounds.empty();
 
+    if (extends_latest_) {
+      extend_latest();
+      return taken;
+    }
     std::vector<std::pair<Memory, Stored>> stores;
     for (const Transfer& store : fragment_.stores)
       stores.emplace_back(code_.memory(store.location), prepare(store));
@@ -194,6 +200,26 @@ class ScalarCode {
     return place;
   }
 
+  void store_partial(Memory at, const Slope& slope, bool is_first) {
+    Word operand = code_.stack_variable(slope.input.node());
+    // Only the low 32 bits are stored.
+    if (is_first) operand = out_.compute(WordOp::Or, operand, std::int64_t{static_cast<std::int32_t>(AdjointStack::kFirst)});
+    out_.store(at, code_.number(slope.value));
+    out_.store_half({at.base, at.offset + std::int32_t{offsetof(Partial, operand)}}, operand);
+  }
+
+  void extend_latest() {
+    const Real total = fragment_.graph.operands(pushed_.front().node()).front();
+    const Word next = out_.load_word({registers_.top, offsetof(Top, next)});
+    std::int32_t offset = 0;
+    for (const Slope& slope : slopes_.front()) {
+      if (slope.input.bits() != total.bits()) store_partial({next, std::exchange(offset, offset + kPartialBytes)}, slope, false);
+    }
+    out_.store({registers_.top, offsetof(Top, next)}, out_.compute(WordOp::Add, next, std::int64_t{offset}));
+    const Float sum = code_.number(pushed_.front());
+    out_.store({out_.load_word({registers_.top, offsetof(Top, values)}), 0, code_.stack_variable(total.node())}, sum);
+  }
+
   /// Returns the bits of each new variable's Real.
   std::vector<Word> push() {
     std::vector<Word> boxes(pushed_.size());
@@ -205,16 +231,7 @@ class ScalarCode {
     std::int32_t offset = 0;
     for (std::size_t k = 0; k < pushed_.size(); ++k) {
       if (slopes_[k].empty()) continue;
-      for (const Slope& slope : slopes_[k]) {
-        Word operand = code_.stack_variable(slope.input.node());
-        // Only the low 32 bits are stored.
-        if (&slope == slopes_[k].data())
-          operand = out_.compute(WordOp::Or, operand,
-                                 std::int64_t{static_cast<std::int32_t>(AdjointStack::kFirst)});
-        out_.store({next, offset}, code_.number(slope.value));
-        out_.store_half({next, offset + std::int32_t{offsetof(Partial, operand)}}, operand);
-        offset += sizeof(Partial);
-      }
+      for (const Slope& slope : slopes_[k]) store_partial({next, std::exchange(offset, offset + kPartialBytes)}, slope, &slope == slopes_[k].data());
       out_.store({values, 0, size}, code_.number(pushed_[k]));
       boxes[k] = out_.compute(WordOp::Or, size, static_cast<std::int64_t>(Real::of_node(0).bits()));
       size = out_.compute(WordOp::Add, size, std::int64_t{1});
@@ -226,6 +243,7 @@ class ScalarCode {
 
   Assembler& out_;
   const Registers& registers_;
+  bool extends_latest_;
   std::vector<Real> pushed_;
   std::vector<std::vector<Slope>> slopes_;
   Fragment fragment_;

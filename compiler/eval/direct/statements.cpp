@@ -98,7 +98,8 @@ Variable& declare(Scope& scope, Slot slot, const checked::Declaration* declarati
 const Variable& bound_of(Scope& scope, const checked::Expression& expression) {
   const Variable& value = value_of(scope, expression);
   if (value.fixed || value.is_temporary) return value;
-  const Variable& copy = scope.writer.add_int();
+  Variable& copy = scope.writer.add_int();
+  copy.range = value.range;
   scope.writer.copy(copy, value);
   return copy;
 }
@@ -130,15 +131,14 @@ void count(Scope& scope, const checked::For& loop, const Variable& first, const 
   Variable& counter = *(scope.variables[loop.variable] = &writer.add_int());
   writer.copy(counter, first);
   std::optional<std::int64_t> rows;
-  if (first.fixed && last.fixed) {
-    counter.range = {*fixed_int(first), *fixed_int(last)};
-    rows = counter.range->second - counter.range->first + 1;
-    if (*rows <= 0) return;
-  }
+  counter.range = {first.range.least, last.range.greatest};
+  if (first.fixed && last.fixed) rows = *fixed_int(last) - *fixed_int(first) + 1;
+  if (counter.range.least > counter.range.greatest) return;
   scope.begin(*loop.body);
   Task body = scope.task();
   body.row = &counter;
   const std::shared_ptr<Fragment> fragment = record_fragment(writer.routine(), body);
+  if (fragment && writer.count_sum(body, *fragment, last, rows, interpreting(body))) return;
   const auto write_loop = [&](const std::function<void()>& begin_pass) {
     writer.count(body, fragment, last, rows, [&](LoopLabels labels) {
       begin_pass();

@@ -14,6 +14,9 @@ Strategy strategy_for(const Fragment& fragment);
 /// Whether a loop's whole body gains from being one tape, as a step of a Kalman filter does.
 bool suits_one_tape(const Fragment& body);
 
+/// Whether it is scalar code for total = total + x, with an active total that x does not depend on.
+bool is_running_sum(const Fragment& fragment);
+
 /// How many passes of such a loop to record as one tape, which then loads what they share only once.
 int passes_for(const Fragment& body, std::optional<std::int64_t> rows);
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -16,6 +17,12 @@ namespace stanc::eval::direct {
 /// then for each of its sizes. A tuple has only its fields.
 using Cell = std::int64_t;
 
+/// The least and the greatest value that an int can have.
+struct IntRange {
+  double least = std::numeric_limits<int>::min();
+  double greatest = std::numeric_limits<int>::max();
+};
+
 struct Variable {
   static constexpr int kUnknown = -1;
 
@@ -28,8 +35,8 @@ struct Variable {
   std::optional<Value> fixed = {};
   /// Of a tuple. Those of an array of tuples are arrays.
   std::vector<Variable*> fields = {};
-  /// Of a loop's counter, if its bounds are known.
-  std::optional<std::pair<std::int64_t, std::int64_t>> range = {};
+  /// Of a lone int that is never assigned to.
+  IntRange range = {};
   /// A sum that only ever goes to the target. It reads as zero, and what is assigned to it is added there.
   bool is_part_of_target = false;
   /// An assignment writes to it.

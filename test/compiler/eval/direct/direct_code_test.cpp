@@ -95,6 +95,22 @@ TEST(Tiles, GiveTheSameDigitsOnAnyThreads) {
   });
 }
 
+TEST(RunningSums, LeaveCopiesOfTheTotalAlone) {
+  for (const char* body : {"s += b[g[n]] * d[n];", "s += d[n];", "s += s * b[g[n]] / 99;", "s = b[g[n]] + s;", "{ t = s; s += b[g[n]]; }",
+                           "s += t * b[g[n]];", "s += 1 / (1 + exp(900 * d[n] * a));", "s += s > 1 ? b[1] : b[2];"}) {
+    expect_engines_agree(with_rows(150, fmt::format("real s = a * b[1]; real t = s; int k = N - (a > 0);"
+                                                    "for (i in 1:2) {{ for (n in 1:k) {} target += sin(s) * t; t = s; }}", body)));
+  }
+}
+
+TEST(DirectCode, KeepsTheBoundsThatRangesDoNotProve) {
+  for (const char* loops : {"for (i in 0:3) for (j in 1:(9 - i)) target += b[j + i + (a > 0)];", "for (i in 0:3) for (j in (1 - i):3) target += b[j];",
+                            "for (i in 1:3) { int j = i; j *= 4; target += b[j]; }", "for (i in 1:3) { int j = a > 0 ? i : -i; target += b[j * j + 1 - j]; }",
+                            "for (i in 1:3) for (j in 1:(i * 4)) target += b[j];"}) {
+    expect_engines_agree(with_rows(3, loops), 6, false);
+  }
+}
+
 TEST(Folding, KeepsEveryDerivative) {
   for (const char* after : {"", "if (n == 2500) break;", "if (n % 2) continue; kept = sin(kept + s);"}) {
     expect_engines_agree(
