@@ -6,7 +6,8 @@ set_source_files_properties(distributions/category_draw.cpp math/element_loops.c
                             PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 # g++ would store an Rng's state as one vector, which the next draw then waits to take apart.
 set_source_files_properties(distributions/bounded.cpp distributions/discrete.cpp distributions/positive.cpp
-                            distributions/random.cpp distributions/unbounded.cpp
+                            distributions/random.cpp distributions/unbounded.cpp distributions/ziggurat.cpp
+                            multivariate/arguments.cpp
                             PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 find_path(SUNDIALS_INCLUDE_DIR cvode/cvode.h REQUIRED)

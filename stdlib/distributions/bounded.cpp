@@ -44,7 +44,7 @@ constexpr Distribution kTable[] = {
          },
      .log_tail = [](Tail tail, Real y, Real lower,
                     Real upper) { return tail_from_odds(tail, log((y - lower) / (upper - y))); },
-     .sample = [](Rng& rng, double lower, double upper) { return std::lerp(lower, upper, rng.uniform()); }},
+     .sample = [](Rng& rng, double lower, double upper) { return random::uniform(rng, lower, upper); }},
 
     {.name = "beta",
      .variate = kProportion,

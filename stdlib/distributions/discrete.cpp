@@ -71,13 +71,13 @@ constexpr Distribution kTable[] = {
      .log_tail = [](Tail tail, Real /*n*/,
                     Real theta) { return tail == Tail::Lower ? log1m(theta) : log(theta); },
      .cdf = [](Real /*n*/, Real theta) { return 1.0 - theta; },
-     .sample = [](Rng& rng, double theta) { return rng.uniform() < theta ? 1.0 : 0.0; }},
+     .sample = [](Rng& rng, double theta) { return random::bernoulli(rng, theta); }},
 
     {.name = "bernoulli_logit",
      .variate = kBinary,
      .parameter_slots = {kLogOdds},
      .log_density = [](Real n, Real alpha) { return -log1p_exp((1.0 - 2.0 * n) * alpha); },
-     .sample = [](Rng& rng, double alpha) { return random::logistic(rng) < alpha ? 1.0 : 0.0; }},
+     .sample = [](Rng& rng, double alpha) { return random::bernoulli_logit(rng, alpha); }},
 
     {.name = "binomial",
      .variate = whole_variate(Domain::NonNegative, kUpToTrials),

@@ -1,16 +1,14 @@
 #include "distributions/random.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <numbers>
 
 #include <boost/random/binomial_distribution.hpp>
-#include <boost/random/exponential_distribution.hpp>
-#include <boost/random/normal_distribution.hpp>
 #include <boost/random/poisson_distribution.hpp>
-#include <boost/random/uniform_int_distribution.hpp>
 
 #include "math/special.hpp"
 
@@ -22,6 +20,60 @@ bool fits_int(double x) {
 }
 bool is_count(double x) { return x >= 0 && fits_int(x) && x == std::floor(x); }
 
+/// Below this mean, inversion is faster than setting up a rejection sampler.
+constexpr double kLargestInvertedMean = 20;
+/// At such means, the counts from here on have a probability below 1e-22 together.
+constexpr int kInvertedCounts = 80;
+
+constexpr auto kReciprocals = [] {
+  std::array<double, kInvertedCounts> reciprocals{};
+  for (int k = 0; k < kInvertedCounts; ++k) reciprocals[k] = 1.0 / (k + 1);
+  return reciprocals;
+}();
+
+/// Inverts the distribution whose mass at k + 1 is that at k times growth(k) / (k + 1). Counts are passed
+/// several at a time, since a branch on each would be mispredicted once in every draw.
+double invert_from_zero(Rng& rng, double mean, const auto& mass_at_zero, const auto& growth) {
+  constexpr int kStride = 8;
+  while (true) {
+    const double u = rng.uniform();
+    // The mass at zero is at least 1 - mean, so rare events seldom need it.
+    if (mean < 0.25 && u < 1 - mean) return 0;
+    double mass = mass_at_zero();
+    double total = 0;
+    int count = 0;
+    for (int first = 0; first < kInvertedCounts; first += kStride) {
+#pragma GCC unroll 8
+      for (int k = 0; k < kStride; ++k) {
+        total += mass;
+        count += static_cast<int>(total < u);
+        mass *= growth(static_cast<double>(first) + k) * kReciprocals[first + k];
+      }
+      if (total >= u) return count;
+    }
+    // Rounding has left the total of all masses short of u.
+  }
+}
+
+/// (1 - p)^n. Repeated squaring is faster, but multiplies the rounding error of 1 - p by n.
+double chance_of_none(int n, double p) {
+  constexpr int kBits = 6;
+  if (n >= 1 << kBits) return std::exp(n * log1m(p).constant());
+  double power = 1;
+  double square = 1 - p;
+#pragma GCC unroll 6
+  for (int bit = 0; bit < kBits; ++bit, square *= square) power *= std::array{1.0, square}[n >> bit & 1];
+  return power;
+}
+
+// Out of line, so that inversion does not pay for their stack frames.
+[[gnu::noinline]] double binomial_by_rejection(Rng& rng, int trials, double probability) {
+  return static_cast<double>(boost::random::binomial_distribution<std::int64_t>(trials, probability)(rng));
+}
+[[gnu::noinline]] double poisson_by_rejection(Rng& rng, double rate) {
+  return static_cast<double>(boost::random::poisson_distribution<std::int64_t>(rate)(rng));
+}
+
 }  // namespace
 
 /// Gamma(a) is Gamma(a + 1) U^(1/a), whose log does not underflow for a small shape.
@@ -31,10 +83,6 @@ double log_of_gamma(Rng& rng, double shape) {
   const double log_larger = std::log(gamma(rng, shape + 1));
   return log_larger - exponential(rng) / shape;
 }
-
-double normal(Rng& rng) { return boost::random::normal_distribution<double>()(rng); }
-
-double exponential(Rng& rng) { return boost::random::exponential_distribution<double>()(rng); }
 
 double logistic(Rng& rng) {
   const double u = rng.uniform();
@@ -84,23 +132,38 @@ double von_mises(Rng& rng, double concentration) {
   }
 }
 
+// Lemire (2019), "Fast random integer generation in an interval".
 double uniform_int(Rng& rng, double lowest, double highest) {
   if (!(fits_int(lowest) && fits_int(highest) && lowest <= highest)) return kNaN;
-  return boost::random::uniform_int_distribution<int>(static_cast<int>(lowest),
-                                                      static_cast<int>(highest))(rng);
+  constexpr std::uint64_t kWords = std::uint64_t{1} << 32;
+  const std::int64_t first = static_cast<int>(lowest);
+  const auto choices = static_cast<std::uint64_t>(static_cast<int>(highest) - first + 1);
+  while (true) {
+    const std::uint64_t product = (rng() >> 32) * choices;
+    const std::uint64_t fraction = product % kWords;
+    if (fraction >= choices || fraction >= kWords % choices)
+      return static_cast<double>(first + static_cast<std::int64_t>(product / kWords));
+  }
 }
 
 double binomial(Rng& rng, double trials, double probability) {
   if (!(is_count(trials) && probability >= 0 && probability <= 1)) return kNaN;
-  const boost::random::binomial_distribution<std::int64_t> distribution(static_cast<int>(trials),
-                                                                        probability);
-  return static_cast<double>(distribution(rng));
+  const double rarer = std::min(probability, 1 - probability);
+  if (trials * rarer >= kLargestInvertedMean)
+    return binomial_by_rejection(rng, static_cast<int>(trials), probability);
+  const double odds = rarer / (1 - rarer);
+  const double count = invert_from_zero(
+      rng, trials * rarer, [&] { return chance_of_none(static_cast<int>(trials), rarer); },
+      [&](double k) { return (trials - k) * odds; });
+  return probability > 0.5 ? trials - count : count;
 }
 
 double poisson(Rng& rng, double rate) {
   if (!(rate >= 0)) return kNaN;
-  if (rate >= 0x1p30) return kInfinity;
-  return rate == 0 ? 0 : static_cast<double>(boost::random::poisson_distribution<std::int64_t>(rate)(rng));
+  if (rate < kLargestInvertedMean)
+    return invert_from_zero(
+        rng, rate, [&] { return std::exp(-rate); }, [&](double) { return rate; });
+  return rate < 0x1p30 ? poisson_by_rejection(rng, rate) : kInfinity;
 }
 
 // Inversion outwards from the mode, which takes a few standard deviations' worth of steps.
