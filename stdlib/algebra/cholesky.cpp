@@ -38,10 +38,12 @@ class Cholesky final : public CopyableBlock<Cholesky> {
   }
 
   void reverse(Doubles, Doubles, Doubles adjoints, MutableDoubles result) override {
-    adjoint_.resize(size_, size_);
-    adjoint_.load_triangle(adjoints.data());
-    adjoint_.pull_back_factorisation(factor_);
-    adjoint_.store_triangle(result.data());
+    // A block on an adjoint stack runs only once, and would fault in fresh pages for a matrix of its own.
+    thread_local TiledMatrix adjoint;
+    adjoint.resize(size_, size_);
+    adjoint.load_triangle(adjoints.data());
+    adjoint.pull_back_factorisation(factor_);
+    adjoint.store_triangle(result.data());
   }
 
   std::vector<Real> pullback(Reals, Reals outputs, Reals adjoints) const override {
@@ -55,7 +57,6 @@ class Cholesky final : public CopyableBlock<Cholesky> {
  private:
   int size_;
   TiledMatrix factor_;
-  TiledMatrix adjoint_;
 };
 
 RealMatrix solve_triangular(const RealMatrix& lower, const RealMatrix& b, bool transpose);
@@ -99,7 +100,7 @@ class TriangularSolve final : public CopyableBlock<TriangularSolve> {
   std::vector<Real> pullback(Reals inputs, Reals outputs, Reals adjoints) const override {
     const RealMatrix x(size_, cols_, outputs);
     const RealMatrix b = solve_triangular(unpack_lower(size_, inputs), {size_, cols_, adjoints}, !transpose_);
-    return concatenated(pack_lower(-1.0 * (transpose_ ? x * transposed(b) : b * transposed(x))), b.reals());
+    return pack_lower(-1.0 * (transpose_ ? x * transposed(b) : b * transposed(x)), b.reals());
   }
 
  private:
@@ -147,10 +148,11 @@ RealMatrix solve_triangular(const RealMatrix& lower, const RealMatrix& b, bool t
   if (b.cols() == 0 || size <= (b.cols() == 1 ? kLargestVectorFormula : kLargestFormula)) {
     return substitution_formula(lower, b, transpose);
   }
-  const std::vector<Real> packed = pack_lower(lower);
+  const std::vector<Real> inputs = pack_lower(lower, b.reals());
+  const bool factor_varies = !all_constant(Reals(inputs).first(triangle_size(size)));
   return {size, b.cols(),
-          call(std::make_unique<TriangularSolve>(size, b.cols(), transpose, !all_constant(packed)),
-               concatenated(packed, b.reals()), b.reals().size())};
+          call(std::make_unique<TriangularSolve>(size, b.cols(), transpose, factor_varies), inputs,
+               b.reals().size())};
 }
 
 void require_pivot(Real pivot, std::string_view name) {

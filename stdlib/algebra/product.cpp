@@ -210,8 +210,7 @@ RealMatrix operator*(const RealMatrix& a, const RealMatrix& b) {
   }
   if (b.cols() == 1 && a.rows() == a.cols() && is_lower_triangular(a)) {
     return {a.rows(), 1,
-            call(std::make_unique<TriangularProduct>(a.rows()), concatenated(pack_lower(a), b.reals()),
-                 a.rows())};
+            call(std::make_unique<TriangularProduct>(a.rows()), pack_lower(a, b.reals()), a.rows())};
   }
   return block_product(a, b);
 }

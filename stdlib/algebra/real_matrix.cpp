@@ -1,5 +1,9 @@
 #include "algebra/real_matrix.hpp"
 
+#include <algorithm>
+
+#include "algebra/lower_triangle.hpp"
+
 namespace stanc {
 namespace {
 
@@ -15,6 +19,9 @@ Shape shape_as(Kind kind, int rows, int cols) {
   if (rank_of(kind) == 2) return {rows, cols};
   return rank_of(kind) == 1 ? Shape{rows * cols} : Shape{};
 }
+
+/// Element (i, j) of a packed triangle lies i places after this.
+std::size_t packed_column(int size, int j) { return triangle_size(size) - triangle_size(size - j) - j; }
 
 }  // namespace
 
@@ -89,21 +96,26 @@ bool is_lower_triangular(const RealMatrix& a) {
   return true;
 }
 
-std::vector<Real> pack_lower(const RealMatrix& a) {
-  std::vector<Real> packed;
-  packed.reserve(triangle_size(a.rows()));
-  for (int j = 0; j < a.rows(); ++j) {
-    for (int i = j; i < a.rows(); ++i) packed.push_back(a(i, j));
-  }
+std::vector<Real> pack_lower(const RealMatrix& a, Reals after) {
+  const int size = a.rows();
+  const std::size_t step = a.cols();
+  const Reals elements = a.reals();
+  std::vector<Real> packed(triangle_size(size) + after.size());
+  for_each_lower_run(size, [&](int j, int begin, int end) {
+    Real* const column = &packed[packed_column(size, j)];
+    for (int i = begin; i < end; ++i) column[i] = elements[i * step + j];
+  });
+  std::ranges::copy_backward(after, packed.end());
   return packed;
 }
 
 RealMatrix unpack_lower(int size, Reals packed) {
   RealMatrix result(size, size);
-  auto next = packed.begin();
-  for (int j = 0; j < size; ++j) {
-    for (int i = j; i < size; ++i) result.set(i, j, *next++);
-  }
+  const std::span<Real> elements = result.mutable_reals();
+  for_each_lower_run(size, [&](int j, int begin, int end) {
+    const Real* const column = &packed[packed_column(size, j)];
+    for (int i = begin; i < end; ++i) elements[static_cast<std::size_t>(i) * size + j] = column[i];
+  });
   return result;
 }
 

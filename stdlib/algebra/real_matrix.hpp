@@ -94,8 +94,8 @@ RealMatrix operator*(Real factor, const RealMatrix& a);
 bool lies_by_columns(const RealMatrix& a);
 bool is_lower_triangular(const RealMatrix& a);
 constexpr std::size_t triangle_size(int size) { return static_cast<std::size_t>(size) * (size + 1) / 2; }
-/// The lower triangle of a square matrix, column by column.
-std::vector<Real> pack_lower(const RealMatrix& a);
+/// The lower triangle of a square matrix, column by column, and then the elements of `after`.
+std::vector<Real> pack_lower(const RealMatrix& a, Reals after = {});
 /// The inverse, with zeros above the diagonal.
 RealMatrix unpack_lower(int size, Reals packed);
 std::vector<Real> concatenated(Reals first, Reals second);

@@ -1,9 +1,11 @@
 #include "algebra/requirements.hpp"
 
 #include <cmath>
+#include <cstdint>
 
 #include <fmt/core.h>
 
+#include "algebra/lower_triangle.hpp"
 #include "graph/bulk.hpp"
 #include "graph/checks.hpp"
 
@@ -11,6 +13,19 @@ namespace stanc {
 namespace {
 
 bool require_close(Real a, Real b) { return require(abs(a - b) <= kConstraintTolerance); }
+
+/// Whether each element is the very constant or node that its mirror image is.
+bool is_own_transpose(const RealMatrix& a) {
+  const Reals elements = a.reals();
+  const std::size_t size = a.rows();
+  std::uint64_t differences = 0;
+  for_each_lower_run(a.rows(), [&](int j, int begin, int end) {
+    if (differences != 0) return;
+    for (int i = begin; i < end; ++i)
+      differences |= elements[i * size + j].bits() ^ elements[j * size + i].bits();
+  });
+  return differences == 0;
+}
 
 [[noreturn]] void reject_element(const RealMatrix& a, int i, int j, std::string_view name,
                                  std::string_view demand) {
@@ -43,6 +58,7 @@ void require_near(Real actual, double ideal, std::string_view quantity, std::str
 
 void require_symmetric(const RealMatrix& a, std::string_view name) {
   require_square(a, name);
+  if (is_own_transpose(a)) return;
   for (int j = 0; j < a.rows(); ++j) {
     for (int i = j + 1; i < a.rows(); ++i) {
       if (a(i, j).bits() == a(j, i).bits() || require_close(a(i, j), a(j, i))) continue;

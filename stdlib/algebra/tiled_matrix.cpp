@@ -3,11 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
+#include "algebra/dense_kernels.hpp"
+#include "algebra/wide_pack.hpp"
+
 namespace stanc {
 namespace {
 
 using Lanes = TiledMatrix::Lanes;
 constexpr int kTile = TiledMatrix::kTile;
+/// Up to this size a square stays in the caches, and packing does not pay.
+constexpr int kLargestWholeSquare = simd::kHasWidePacks ? 128 : 384;
+/// Substitution passes over all earlier rows for each panel, so they must fit this many elements.
+constexpr int kMostSubstitutedElements = kLargestWholeSquare * kLargestWholeSquare;
+constexpr int kFewestHalvedRows = 32;
+
+bool is_worth_halving(int rows, int cols) {
+  return rows >= kFewestHalvedRows && cols >= kFewestHalvedRows && rows > kMostSubstitutedElements / cols;
+}
 
 /// `count` source rows, each with a weight for each of four target rows.
 struct Combination {
@@ -18,39 +30,52 @@ struct Combination {
   std::ptrdiff_t target_step;
 };
 
-template <int Width>
+/// Covers `Width` vectors of each row, from the tile `column` on.
+template <class Vector, int Width>
 void subtract_tiles(Lanes* target, int width, int column, const Combination& terms) {
-  Lanes sums[kTile][Width];
+  constexpr int kStep = simd::kLanesOf<Vector> / kTile;
+  const auto place = [&](int k) { return target + k / Width * width + column + k % Width * kStep; };
+  Vector sums[kTile * Width];
 #pragma GCC unroll 12
-  for (int k = 0; k < kTile * Width; ++k)
-    sums[k / Width][k % Width] = target[k / Width * width + column + k % Width];
+  for (int k = 0; k < kTile * Width; ++k) sums[k] = simd::load_as<Vector>(place(k));
   const Lanes* source = terms.source + column;
   const double* weights = terms.weights;
   for (int term = 0; term < terms.count; ++term, source += width, weights += terms.source_step) {
 #pragma GCC unroll 12
-    for (int k = 0; k < kTile * Width; ++k) {
-      sums[k / Width][k % Width] -= weights[k / Width * terms.target_step] * source[k % Width];
-    }
+    for (int k = 0; k < kTile * Width; ++k)
+      sums[k] -= weights[k / Width * terms.target_step] * simd::load_as<Vector>(source + k % Width * kStep);
   }
 #pragma GCC unroll 12
-  for (int k = 0; k < kTile * Width; ++k)
-    target[k / Width * width + column + k % Width] = sums[k / Width][k % Width];
+  for (int k = 0; k < kTile * Width; ++k) simd::store_as(place(k), sums[k]);
 }
 
-void subtract(Lanes* target, int width, int first, int last, Combination terms) {
+template <bool kIsWide>
+void subtract_across(Lanes* target, int width, int first, int last, Combination terms) {
   // Beyond the caches, only a few long rows at a time can be prefetched.
-  const int most_rows = width > 64 ? 16 : terms.count;
+  const int most_rows = last - first > 64 ? 16 : terms.count;
   for (int left = terms.count; left > 0; left -= terms.count) {
     terms.count = std::min(left, most_rows);
     int column = first;
+    if constexpr (kIsWide) {
+      for (; last - column >= 6 && last - column != 8; column += 6)
+        subtract_tiles<simd::WidePack, 3>(target, width, column, terms);
+      for (; last - column >= 4; column += 4) subtract_tiles<simd::WidePack, 2>(target, width, column, terms);
+    }
     // Three tiles at a time fill the sixteen registers of AVX2.
     for (; last - column >= 3 && last - column != 4; column += 3)
-      subtract_tiles<3>(target, width, column, terms);
-    for (; last - column >= 2; column += 2) subtract_tiles<2>(target, width, column, terms);
-    if (column < last) subtract_tiles<1>(target, width, column, terms);
+      subtract_tiles<Lanes, 3>(target, width, column, terms);
+    for (; last - column >= 2; column += 2) subtract_tiles<Lanes, 2>(target, width, column, terms);
+    if (column < last) subtract_tiles<Lanes, 1>(target, width, column, terms);
     terms.source += static_cast<std::ptrdiff_t>(terms.count) * width;
     terms.weights += terms.count * terms.source_step;
   }
+}
+
+void subtract(Lanes* target, int width, int first, int last, const Combination& terms) {
+  if (terms.count <= 0) return;
+  if (simd::kHasWidePacks && last - first >= 4)
+    return subtract_across<true>(target, width, first, last, terms);
+  subtract_across<false>(target, width, first, last, terms);
 }
 
 /// Substitution within four rows that lie `step` apart. Row i takes weights[k * source_step + i *
@@ -110,15 +135,38 @@ void TiledMatrix::store_triangle(double* packed) const {
   for (int i = 0; i < rows_; ++i) packed = std::copy_n(row(i) + i, cols_ - i, packed);
 }
 
-void TiledMatrix::subtract_rows_above(const TiledMatrix& factor, int top, int first, int last) {
-  subtract(lanes(top), width_, first, last, {lanes(0), top, factor.row(0) + top, factor.width_ * kTile, 1});
+std::pair<TiledMatrix::Range, TiledMatrix::Range> TiledMatrix::Range::halves() const {
+  // A packed product works on eight rows at a time.
+  const int middle = begin + (size() + 8) / 16 * 8;
+  return {{begin, middle}, {middle, end}};
 }
 
-void TiledMatrix::subtract_rows_below(const TiledMatrix& factor, int top, int first, int last) {
+StridedMatrix TiledMatrix::part(Range rows, Range cols) const {
+  return {row(rows.begin) + cols.begin, all_cols().size(), 1};
+}
+
+StridedMatrix TiledMatrix::transposed_part(Range rows, Range cols) const {
+  return {row(rows.begin) + cols.begin, 1, all_cols().size()};
+}
+
+void TiledMatrix::subtract_product(Range rows, Range cols, StridedMatrix left, StridedMatrix right, int inner,
+                                   Wanted wanted) {
+  add_packed_product(row(rows.begin) + cols.begin, all_cols().size(), -1, left, right, rows.size(), inner,
+                     cols.size(), wanted);
+}
+
+void TiledMatrix::subtract_rows_above(const TiledMatrix& factor, Range square, int top, int first, int last) {
+  subtract(
+      lanes(top), width_, first, last,
+      {lanes(square.begin), top - square.begin, factor.row(square.begin) + top, factor.width_ * kTile, 1});
+}
+
+void TiledMatrix::subtract_rows_below(const TiledMatrix& factor, Range square, int top, int first, int last) {
   const int next = top + kTile;
-  if (next >= rows_) return;
+  const int count = unpadded(square).end - next;
+  if (count <= 0) return;
   subtract(lanes(top), width_, first, last,
-           {lanes(next), rows_ - next, factor.row(top) + next, 1, factor.width_ * kTile});
+           {lanes(next), count, factor.row(top) + next, 1, factor.width_ * kTile});
 }
 
 void TiledMatrix::solve_panel_forward(const TiledMatrix& factor, int top, int first, int last) {
@@ -130,10 +178,22 @@ void TiledMatrix::solve_panel_backward(const TiledMatrix& factor, int top, int f
   substitute(lanes(bottom), -width_, first, last, factor.row(bottom) + bottom, -1, -factor.width_ * kTile);
 }
 
-void TiledMatrix::factorise() {
-  for (int top = 0; top < rows_; top += kTile) {
+void TiledMatrix::factorise() { factorise(all_cols()); }
+
+void TiledMatrix::factorise(Range square) {
+  if (square.size() <= kLargestWholeSquare) return factorise_by_panels(square);
+  const auto [head, tail] = square.halves();
+  factorise(head);
+  solve_forward(*this, head, tail);
+  subtract_product(tail, tail, transposed_part(head, tail), part(head, tail), head.size(), Wanted::Upper);
+  factorise(tail);
+}
+
+void TiledMatrix::factorise_by_panels(Range square) {
+  const int last = square.end / kTile;
+  for (int top = square.begin; top < square.end; top += kTile) {
     const int tile = top / kTile;
-    subtract_rows_above(*this, top, tile, width_);
+    subtract_rows_above(*this, square, top, tile, last);
     Lanes corner[kTile];
 #pragma GCC unroll 4
     for (int i = 0; i < kTile; ++i) corner[i] = lanes(top + i)[tile];
@@ -145,36 +205,78 @@ void TiledMatrix::factorise() {
       for (int k = i + 1; k < kTile; ++k) corner[k] -= corner[i][k] * ratios;
       lanes(top + i)[tile] = ratios * std::sqrt(corner[i][i]);
     }
-    if (tile + 1 < width_) solve_panel_forward(*this, top, tile + 1, width_);
+    if (tile + 1 < last) solve_panel_forward(*this, top, tile + 1, last);
   }
 }
 
 void TiledMatrix::solve_forward(const TiledMatrix& factor) {
-  for (int top = 0; top < rows_; top += kTile) {
-    subtract_rows_above(factor, top, 0, width_);
-    solve_panel_forward(factor, top, 0, width_);
+  solve_forward(factor, factor.all_cols(), all_cols());
+}
+
+void TiledMatrix::solve_forward(const TiledMatrix& factor, Range square, Range cols) {
+  if (is_worth_halving(square.size(), cols.size())) {
+    const auto [head, tail] = square.halves();
+    solve_forward(factor, head, cols);
+    subtract_product(tail, cols, factor.transposed_part(head, tail), part(head, cols), head.size(),
+                     Wanted::Whole);
+    return solve_forward(factor, tail, cols);
+  }
+  for (int top = square.begin; top < square.end; top += kTile) {
+    subtract_rows_above(factor, square, top, cols.begin / kTile, cols.end / kTile);
+    solve_panel_forward(factor, top, cols.begin / kTile, cols.end / kTile);
   }
 }
 
 void TiledMatrix::solve_backward(const TiledMatrix& factor) {
-  for (int top = padded_rows() - kTile; top >= 0; top -= kTile) {
-    subtract_rows_below(factor, top, 0, width_);
-    solve_panel_backward(factor, top, 0, width_);
+  solve_backward(factor, factor.all_cols(), all_cols());
+}
+
+void TiledMatrix::solve_backward(const TiledMatrix& factor, Range square, Range cols) {
+  if (is_worth_halving(square.size(), cols.size())) {
+    const auto [head, tail] = square.halves();
+    solve_backward(factor, tail, cols);
+    subtract_product(head, cols, factor.part(head, tail), part(tail, cols), unpadded(tail).size(),
+                     Wanted::Whole);
+    return solve_backward(factor, head, cols);
+  }
+  for (int top = square.end - kTile; top >= square.begin; top -= kTile) {
+    subtract_rows_below(factor, square, top, cols.begin / kTile, cols.end / kTile);
+    solve_panel_backward(factor, top, cols.begin / kTile, cols.end / kTile);
   }
 }
 
 // If A = L L' and G / 2 is the symmetric adjoint of A, the upper triangle of L' G is the adjoint of L'. That
 // is a back substitution for G in which symmetry supplies the other triangle, and costs 2 n^3 / 3 operations.
 void TiledMatrix::pull_back_factorisation(const TiledMatrix& factor) {
-  for (int top = padded_rows() - kTile; top >= 0; top -= kTile) {
+  pull_back(factor, all_cols());
+  for (int i = 0; i < rows_; ++i) row(i)[i] *= 0.5;
+}
+
+void TiledMatrix::pull_back(const TiledMatrix& factor, Range square) {
+  if (square.size() <= kLargestWholeSquare) return pull_back_by_panels(factor, square);
+  const auto [head, tail] = square.halves();
+  const int inner = unpadded(tail).size();
+  pull_back(factor, tail);
+  subtract_product(head, tail, factor.part(head, tail), part(tail, tail), inner, Wanted::Whole);
+  solve_backward(factor, head, tail);
+  transpose(row(head.begin) + tail.begin, all_cols().size(), head.size(), inner, row(tail.begin) + head.begin,
+            all_cols().size());
+  subtract_product(head, head, factor.part(head, tail), part(tail, head), inner, Wanted::Upper);
+  pull_back(factor, head);
+}
+
+void TiledMatrix::pull_back_by_panels(const TiledMatrix& factor, Range square) {
+  const int last = square.end / kTile;
+  const int bottom = unpadded(square).end;
+  for (int top = square.end - kTile; top >= square.begin; top -= kTile) {
     const int tile = top / kTile;
     const int next = top + kTile;
-    subtract_rows_below(factor, top, tile + 1, width_);
-    solve_panel_backward(factor, top, tile + 1, width_);
-    for (int k = next; k < rows_; ++k) {
+    subtract_rows_below(factor, square, top, tile + 1, last);
+    solve_panel_backward(factor, top, tile + 1, last);
+    for (int k = next; k < bottom; ++k) {
       lanes(k)[tile] = Lanes{row(top)[k], row(top + 1)[k], row(top + 2)[k], row(top + 3)[k]};
     }
-    subtract_rows_below(factor, top, tile, tile + 1);
+    subtract_rows_below(factor, square, top, tile, tile + 1);
     double corner[kTile][kTile];
 #pragma GCC unroll 4
     for (int i = kTile - 1; i >= 0; --i) {
@@ -191,7 +293,6 @@ void TiledMatrix::pull_back_factorisation(const TiledMatrix& factor) {
     for (int i = 0; i < kTile; ++i)
       lanes(top + i)[tile] = Lanes{corner[i][0], corner[i][1], corner[i][2], corner[i][3]};
   }
-  for (int i = 0; i < rows_; ++i) row(i)[i] *= 0.5;
 }
 
 }  // namespace stanc

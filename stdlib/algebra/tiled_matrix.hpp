@@ -1,10 +1,14 @@
 // Cholesky factorisation, its adjoint and triangular solves on 4 x 4 tiles held in registers. At the sizes of
-// most models a general library spends more time packing panels than multiplying them.
+// most models a general library spends more time packing panels than multiplying them. Large matrices are
+// halved again and again, which leaves nearly all of their work to packed products.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
+#include "algebra/packed_product.hpp"
 #include "graph/simd.hpp"
 
 namespace stanc {
@@ -45,9 +49,30 @@ class TiledMatrix {
   /// Undoes what an earlier NaN did to the padding.
   void reset_padding(double diagonal);
 
+  /// Rows or columns, from one multiple of kTile up to another.
+  struct Range {
+    int begin, end;
+    int size() const { return end - begin; }
+    std::pair<Range, Range> halves() const;
+  };
+  Range all_cols() const { return {0, width_ * kTile}; }
+  Range unpadded(Range rows) const { return {rows.begin, std::min(rows.end, rows_)}; }
+  StridedMatrix part(Range rows, Range cols) const;
+  StridedMatrix transposed_part(Range rows, Range cols) const;
+  void subtract_product(Range rows, Range cols, StridedMatrix left, StridedMatrix right, int inner,
+                        Wanted wanted);
+
+  // Each treats a square on the factor's diagonal as the whole factor.
+  void factorise(Range square);
+  void solve_forward(const TiledMatrix& factor, Range square, Range cols);
+  void solve_backward(const TiledMatrix& factor, Range square, Range cols);
+  void pull_back(const TiledMatrix& factor, Range square);
+  void factorise_by_panels(Range square);
+  void pull_back_by_panels(const TiledMatrix& factor, Range square);
+
   // Each works on the four rows from `top`, in the tile columns from `first` up to `last`.
-  void subtract_rows_above(const TiledMatrix& factor, int top, int first, int last);
-  void subtract_rows_below(const TiledMatrix& factor, int top, int first, int last);
+  void subtract_rows_above(const TiledMatrix& factor, Range square, int top, int first, int last);
+  void subtract_rows_below(const TiledMatrix& factor, Range square, int top, int first, int last);
   void solve_panel_forward(const TiledMatrix& factor, int top, int first, int last);
   void solve_panel_backward(const TiledMatrix& factor, int top, int first, int last);
 

@@ -1,4 +1,6 @@
 #include "algebra/dense_kernels.hpp"
+#include "algebra/packed_product.hpp"
+#include "algebra/tiled_matrix.hpp"
 #include "math/special.hpp"
 #include "stdlib/matrices.hpp"
 #include "tape/tape.hpp"
@@ -81,8 +83,8 @@ TEST(Products, TakeOperandsThatLieByRowsOrByColumns) {
 }
 
 TEST(Products, CoverEveryRemainderOfATileAndOfAPanel) {
-  std::vector<std::array<int, 3>> sizes = {{131, 5, 9}, {3, 200, 14}, {2, 3100, 5}};
-  for (int cols = 1; cols <= 29; ++cols) sizes.push_back({2 + cols % 7, 5, cols});
+  std::vector<std::array<int, 3>> sizes = {{131, 5, 9}, {3, 200, 14}, {2, 3100, 5}, {2, 1600, 19}};
+  for (int cols = 1; cols <= 57; ++cols) sizes.push_back({2 + cols % 7, 5, cols});
   for (const auto& [rows, inner, cols] : sizes) {
     const RealMatrix a = random_matrix(rows, inner, 1);
     const RealMatrix b = random_matrix(inner, cols, 2);
@@ -96,6 +98,48 @@ TEST(Products, CoverEveryRemainderOfATileAndOfAPanel) {
       expect_close(RealMatrix(rows, cols, std::vector<Real>(result.begin(), result.end())),
                    start - 2.0 * product_by_definition(a, b));
     }
+  }
+}
+
+TEST(Products, WhenPackedCoverEveryRemainderOfATileAndOfASlab) {
+  std::vector<std::array<int, 3>> sizes = {{1030, 2, 5}, {9, 515, 26}, {205, 3, 205}, {1040, 1, 1040}};
+  for (int cols = 1; cols <= 49; ++cols) sizes.push_back({1 + cols % 17, 5, cols});
+  for (const auto& [rows, inner, cols] : sizes) {
+    const RealMatrix a = random_matrix(rows, inner, 1), a_turned = transposed(a);
+    const RealMatrix b = random_matrix(inner, cols, 2), b_turned = transposed(b);
+    const auto data = [](const RealMatrix& x) { return as_doubles(x.reals()).data(); };
+    const StridedMatrix lefts[] = {{data(a), inner, 1}, {data(a_turned), 1, rows}};
+    const StridedMatrix rights[] = {{data(b), cols, 1}, {data(b_turned), 1, inner}};
+    for (const Wanted wanted : {Wanted::Whole, Wanted::Upper}) {
+      const int side = wanted == Wanted::Upper ? 1 : 0;
+      // One more row and column show whatever is written outside the result.
+      const std::ptrdiff_t step = cols + 1;
+      Numbers result((rows + 1) * step, 0.5);
+      add_packed_product(result.data(), step, -2, lefts[side], rights[(side + cols) % 2], rows, inner, cols,
+                         wanted);
+      double worst = 0;
+      for (int i = 0; i <= rows; ++i) {
+        for (int j = wanted == Wanted::Upper ? i : 0; j <= cols; ++j) {
+          double error = result[i * step + j] - 0.5;
+          for (int k = 0; k < inner && i < rows && j < cols; ++k)
+            error += 2 * lefts[0].data[i * inner + k] * rights[0].data[k * cols + j];
+          if (!(std::abs(error) <= worst)) worst = std::isnan(error) ? kInfinity : std::abs(error);
+        }
+      }
+      ASSERT_LT(worst, 1e-12) << rows << " x " << inner << " x " << cols;
+    }
+  }
+}
+
+TEST(Products, OfLargeMatricesAreAssociative) {
+  const RealMatrix a = random_matrix(211, 203), b = random_matrix(203, 217), x = random_matrix(217, 1);
+  for (const Transpose which : {Transpose::Neither, Transpose::Left, Transpose::Right}) {
+    const RealMatrix left = which == Transpose::Left ? transposed(a) : a;
+    const RealMatrix right = which == Transpose::Right ? transposed(b) : b;
+    Numbers result(std::size_t{211} * 217);
+    add_product(result.data(), 1, as_doubles(left.reals()).data(), as_doubles(right.reals()).data(), 211, 203,
+                217, which);
+    expect_close(RealMatrix(211, 217, std::vector<Real>(result.begin(), result.end())) * x, a * (b * x));
   }
 }
 
@@ -178,6 +222,48 @@ TEST(Cholesky, HandlesRowsTooLongForTheCache) {
   constexpr int kSize = 263;
   const RealMatrix a = positive_definite(random_matrix(kSize, 9));
   expect_close(a * matrix_function("inverse_spd", a), identity(kSize));
+}
+
+TEST(Cholesky, FactorsSolvesAndDifferentiatesByHalves) {
+  // One matrix serves every size, as a thread's does, and starts full of NaN.
+  TiledMatrix adjoint;
+  adjoint.resize(450, 450);
+  adjoint.load(Numbers(std::size_t{450} * 450, kNaN).data());
+  for (const int size : {61, 129, 202, 447, 288}) {
+    SCOPED_TRACE(size);
+    const RealMatrix a = positive_definite(random_matrix(size, 9));
+    const RealMatrix factor = cholesky_factor(a, "a");
+    expect_close(factor * transposed(factor), a);
+    for (const int cols : {3, 150}) {
+      const RealMatrix b = random_matrix(size, cols, 1);
+      expect_close(factor * solve_lower(factor, b), b);
+      expect_close(transposed(factor) * solve_lower_transposed(factor, b), b);
+    }
+
+    // The sum of W * (L L') has the adjoint (W + W') L in L, and so W + W' in A, with half that on the
+    // diagonal.
+    RealMatrix weights = mirrored(random_matrix(size, size, 2));
+    TiledMatrix tiles;
+    tiles.resize(size, size);
+    tiles.load_triangle(as_doubles(pack_lower(factor)).data());
+    adjoint.resize(size, size);
+    adjoint.load_triangle(as_doubles(pack_lower(weights * factor)).data());
+    adjoint.pull_back_factorisation(tiles);
+    Numbers result(triangle_size(size));
+    adjoint.store_triangle(result.data());
+    for (int i = 0; i < size; ++i) weights.set(i, i, 0.5 * weights(i, i));
+    expect_close(std::vector<Real>(result.begin(), result.end()), pack_lower(weights));
+  }
+}
+
+TEST(Cholesky, RejectsALargeMatrixForOneElement) {
+  const RealMatrix a = positive_definite(random_matrix(150, 9));
+  for (const auto& [i, j] : {std::pair{0, 0}, {70, 70}, {149, 149}, {64, 63}, {149, 0}, {130, 148}}) {
+    RealMatrix spoilt = a;
+    spoilt.set(i, j, -20.0);
+    expect_complaint(i == j ? "not positive definite" : "not symmetric",
+                     [&] { cholesky_factor(spoilt, "a"); });
+  }
 }
 
 TEST(Cholesky, RejectsABadPivotAnywhere) {
