@@ -40,23 +40,40 @@ class FoldedStep : public AdjointStack::Step {
 
 class BlockStep : public AdjointStack::Step {
  public:
-  BlockStep(std::unique_ptr<Block> block, Reals inputs, std::size_t output_count)
-      : block_(std::move(block)), inputs_(inputs.begin(), inputs.end()), output_count_(output_count) {}
+  /// `spare` is memory that the steps of a stack take turns to use.
+  BlockStep(std::unique_ptr<Block> block, Reals inputs, std::vector<double> input_values,
+            std::size_t output_count, std::vector<double>& spare)
+      : block_(std::move(block)),
+        input_values_(std::move(input_values)),
+        output_count_(output_count),
+        spare_(spare) {
+    while (!inputs.empty() && inputs.back().is_constant()) inputs = inputs.first(inputs.size() - 1);
+    while (leading_constants_ < inputs.size() && inputs[leading_constants_].is_constant())
+      ++leading_constants_;
+    operands_.resize(inputs.size() - leading_constants_);
+    std::ranges::transform(inputs.subspan(leading_constants_), operands_.begin(),
+                           [](Real x) { return AdjointStack::id_of(x); });
+  }
 
   void reverse(NodeId first, const double* values, double* adjoints) override {
-    std::vector<double> inputs(inputs_.size()), input_adjoints(inputs_.size());
-    std::ranges::transform(inputs_, inputs.begin(),
-                           [&](Real x) { return x.is_constant() ? x.constant() : values[x.node()]; });
-    block_->reverse(inputs, {values + first, output_count_}, {adjoints + first, output_count_},
+    std::vector<double> input_adjoints = std::move(spare_);
+    input_adjoints.clear();
+    input_adjoints.resize(input_values_.size());
+    block_->reverse(input_values_, {values + first, output_count_}, {adjoints + first, output_count_},
                     input_adjoints);
-    for (std::size_t k = 0; k < inputs_.size(); ++k)
-      adjoints[AdjointStack::id_of(inputs_[k])] += input_adjoints[k];
+    for (std::size_t k = 0; k < operands_.size(); ++k)
+      adjoints[operands_[k]] += input_adjoints[leading_constants_ + k];
+    spare_ = std::move(input_adjoints);
   }
 
  private:
   std::unique_ptr<Block> block_;
-  std::vector<Real> inputs_;
+  std::vector<double> input_values_;
+  std::size_t leading_constants_ = 0;
+  /// Of the inputs from the first variable to the last.
+  std::vector<NodeId> operands_;
   std::size_t output_count_;
+  std::vector<double>& spare_;
 };
 
 /// realloc moves a large array's pages without copying them, and what is never written takes no memory.
@@ -173,7 +190,8 @@ std::vector<Real> AdjointStack::call(std::unique_ptr<Block> block, Reals inputs,
   const MutableDoubles results(reinterpret_cast<double*>(outputs.data()), output_count);
   block->forward(values, results, effects);
   if (!block->differentiable()) return outputs;
-  NodeId id = add_variables(results, std::make_unique<BlockStep>(std::move(block), inputs, output_count));
+  NodeId id = add_variables(results, std::make_unique<BlockStep>(std::move(block), inputs, std::move(values),
+                                                                 output_count, scratch_));
   for (Real& output : outputs) output = Real::of_node(id++);
   return outputs;
 }

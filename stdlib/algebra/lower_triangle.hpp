@@ -6,15 +6,13 @@
 namespace stanc {
 
 /// Calls visit(j, begin, end) for runs of rows that together cover each column j from its diagonal down. The
-/// runs come in squares, whose cache lines and pages serve all their columns.
+/// runs sweep along a band of a few rows at a time, whose cache lines serve several columns.
 template <class Visit>
 void for_each_lower_run(int size, const Visit& visit) {
-  constexpr int kSide = 64;
-  for (int left = 0; left < size; left += kSide) {
-    for (int top = left; top < size; top += kSide) {
-      for (int j = left; j < std::min(left + kSide, size); ++j)
-        visit(j, std::max(top, j), std::min(top + kSide, size));
-    }
+  constexpr int kBand = 16;
+  for (int top = 0; top < size; top += kBand) {
+    const int bottom = std::min(top + kBand, size);
+    for (int j = 0; j < bottom; ++j) visit(j, std::max(top, j), bottom);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/lower_triangle.hpp"
+#include "graph/simd.hpp"
 
 namespace stanc {
 namespace {
@@ -88,10 +89,14 @@ bool lies_by_columns(const RealMatrix& a) {
 }
 
 bool is_lower_triangular(const RealMatrix& a) {
-  for (int i = 0; i < a.rows(); ++i) {
-    for (int j = i + 1; j < a.cols(); ++j) {
-      if (!a(i, j).is(0)) return false;
+  const int cols = a.cols();
+  for (int i = 0; i < std::min(a.rows(), cols); ++i) {
+    const double* const row = as_doubles(a.row(i)).data();
+    int j = i + 1;
+    for (; j + int{simd::kWidth} <= cols; j += simd::kWidth) {
+      if (!simd::all(simd::load(row + j) == 0)) return false;
     }
+    if (!std::all_of(row + j, row + cols, [](double x) { return x == 0; })) return false;
   }
   return true;
 }

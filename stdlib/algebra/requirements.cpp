@@ -69,6 +69,7 @@ void require_symmetric(const RealMatrix& a, std::string_view name) {
 }
 
 void require_lower_triangular(const RealMatrix& a, std::string_view name) {
+  if (is_lower_triangular(a)) return;
   for (int i = 0; i < a.rows(); ++i) {
     for (int j = i + 1; j < a.cols(); ++j) {
       if (!a(i, j).is(0) && !require(equal(a(i, j), 0.0)))

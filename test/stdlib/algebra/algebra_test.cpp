@@ -1,6 +1,7 @@
 #include "algebra/dense_kernels.hpp"
 #include "algebra/packed_product.hpp"
 #include "algebra/tiled_matrix.hpp"
+#include "graph/adjoint_stack.hpp"
 #include "math/special.hpp"
 #include "stdlib/matrices.hpp"
 #include "tape/tape.hpp"
@@ -234,7 +235,7 @@ TEST(Cholesky, FactorsSolvesAndDifferentiatesByHalves) {
     const RealMatrix a = positive_definite(random_matrix(size, 9));
     const RealMatrix factor = cholesky_factor(a, "a");
     expect_close(factor * transposed(factor), a);
-    for (const int cols : {3, 150}) {
+    for (const int cols : {3, 150, 350}) {
       const RealMatrix b = random_matrix(size, cols, 1);
       expect_close(factor * solve_lower(factor, b), b);
       expect_close(transposed(factor) * solve_lower_transposed(factor, b), b);
@@ -253,6 +254,31 @@ TEST(Cholesky, FactorsSolvesAndDifferentiatesByHalves) {
     adjoint.store_triangle(result.data());
     for (int i = 0; i < size; ++i) weights.set(i, i, 0.5 * weights(i, i));
     expect_close(std::vector<Real>(result.begin(), result.end()), pack_lower(weights));
+  }
+}
+
+TEST(Cholesky, SolvesOnAnAdjointStackWithConstantsAnywhere) {
+  constexpr int kSize = 20;
+  const RealMatrix factor = cholesky_factor(positive_definite(random_matrix(kSize, 9)), "a");
+  const RealMatrix b = random_matrix(kSize, 1), weights = random_matrix(kSize, 1, 1);
+  const RealMatrix expected = solve_lower_transposed(factor, weights);
+  const int varying[] = {2, 3, 11};
+  AdjointStack stack;
+  std::vector<Real> variables, outputs;
+  {
+    const ImmediateScope scope({}, &stack);
+    RealMatrix x = b;
+    for (const int i : varying) {
+      variables.push_back(Real::of_node(stack.add_variables(as_doubles(b.row(i)))));
+      x.set(i, 0, variables.back());
+    }
+    outputs = concatenated(solve_lower(factor, x).reals(), {});
+  }
+  // A second sweep finds the first one's scratch space.
+  for (int sweep = 0; sweep < 2; ++sweep) {
+    const Doubles adjoints = stack.sweep(outputs, as_doubles(weights.reals()));
+    for (int k = 0; k < 3; ++k)
+      EXPECT_NEAR(adjoints[variables[k].node()], expected[varying[k]].constant(), 1e-12);
   }
 }
 
