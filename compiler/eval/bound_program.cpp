@@ -103,7 +103,6 @@ BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, cons
     : program_(std::move(program)),
       compiles_(options.tape.native_code),
       unrolling_(options.unrolling),
-      has_ranks_(options.tape.ranks != nullptr),
       constants_(*program_, nullptr) {
   Rng rng(options.seed, kTransformedDataStream);
   std::string printed;
@@ -243,8 +242,7 @@ Recording BoundProgram::record(Computation computation, const Settings& given) c
   const std::size_t usual = Plan::kUsualAllowance / (is_density(computation) ? 1 : 5);
   // The sampler's own memory grows with the parameters, and non-centring needs their priors unrolled.
   constexpr std::size_t kNodesToAParameter = 12;
-  Plan plan(has_ranks_ && is_density(computation) ? Plan::kLargestAllowance
-                                                  : usual + kNodesToAParameter * dimension_);
+  Plan plan(usual + kNodesToAParameter * dimension_);
   std::vector<Real> sums;
   Settings settings = given;
   settings.jacobian = computation == Computation::LogDensity;
@@ -298,8 +296,10 @@ Recording BoundProgram::record_as_direct_code(Computation computation, const Set
       settings.regions->push_back(program_->block(origin).front().id);
     if (origin == last) break;
   }
+  Settings lasting = settings.lasting();
+  lasting.ranks = settings.ranks;
   return stanc::record(dimension_, [&](Reals point) {
-    return call(make_whole_program(*this, computation, settings.lasting()), point,
+    return call(make_whole_program(*this, computation, lasting), point,
                 is_density(computation) ? 1 : column_count(computation));
   });
 }

@@ -72,7 +72,6 @@ class BoundProgram {
   std::shared_ptr<const checked::Program> program_;
   bool compiles_;
   Unrolling unrolling_;
-  bool has_ranks_;
   /// Holds the data and transformed data that later blocks read.
   Frame constants_;
   std::vector<Output> outputs_;

@@ -161,9 +161,10 @@ class TapeModel : public CompiledModel {
   }
 
   std::unique_ptr<LogDensity> log_density(bool jacobian) const override {
-    const Tape& tape = density(jacobian).tape;
-    auto own = std::make_unique<TapeLogDensity>(bound_, tape, jacobian);
-    if (!tape.is_shared_by_ranks() || tape_options_.ranks->rank() > 0) return own;
+    const Density& compiled = density(jacobian);
+    auto own = std::make_unique<TapeLogDensity>(bound_, compiled.tape, jacobian);
+    const bool is_shared = compiled.tape.is_shared_by_ranks() || compiled.has_shared_code;
+    if (!is_shared || tape_options_.ranks->rank() > 0) return own;
     return lead(*tape_options_.ranks, std::move(own), jacobian);
   }
 
@@ -222,6 +223,8 @@ class TapeModel : public CompiledModel {
   struct Density {
     Hierarchy hierarchy;
     bool has_fixed_cost;
+    /// Whether a team of ranks may share its direct code.
+    bool has_shared_code;
     Tape tape;
   };
 
@@ -233,12 +236,18 @@ class TapeModel : public CompiledModel {
 
   const Density& density(bool jacobian) const {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
-      Recording recording =
-          bound_.record(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {});
+      Ranks* const team =
+          tape_options_.ranks != nullptr && tape_options_.ranks->size() > 1 ? tape_options_.ranks : nullptr;
+      Recording recording = bound_.record(
+          jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {.ranks = team});
+      const bool has_shared_code =
+          team != nullptr && std::ranges::any_of(recording.graph->block_calls(), [](const BlockCall& call) {
+            return call.block->hides_control_flow() && call.block->has_effects();
+          });
       // Solvers and direct code run the program's own code, and so are among those that cannot be merged.
       const bool has_fixed_cost = std::ranges::all_of(
           recording.graph->block_calls(), [](const BlockCall& call) { return call.block->mergeable(); });
-      return Density{Hierarchy(recording), has_fixed_cost,
+      return Density{Hierarchy(recording), has_fixed_cost, has_shared_code,
                      Tape(std::move(recording), TapeMode::LogDensity, tape_options_)};
     });
   }

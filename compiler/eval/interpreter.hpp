@@ -24,6 +24,10 @@
 #include "io/data_set.hpp"
 #include "types/checked_program.hpp"
 
+namespace stanc {
+class Ranks;
+}
+
 namespace stanc::eval {
 
 using Statements = std::span<const checked::Statement>;
@@ -74,6 +78,8 @@ struct Settings {
   std::function<void()> after_print = {};
   /// Whether anything after direct code may compare what it stores.
   bool has_exact_users = true;
+  /// If set, these all run the same direct code at the same time, and share its long sums.
+  Ranks* ranks = nullptr;
   /// Receives the statement at which each region begins. May be null.
   std::vector<Site>* regions = nullptr;
   /// Unless null, long sums of products may be recorded as dot products. Receives their totals.

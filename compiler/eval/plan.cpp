@@ -111,8 +111,8 @@ void Plan::end(const Progress& progress, const Statement& statement) {
   }
 }
 
-std::optional<Statements> Plan::find_stretch(Interpreter& interpreter, Statements scope, const Statement& statement,
-                                             std::size_t largest_count) const {
+std::optional<Statements> Plan::find_stretch(Interpreter& interpreter, Statements scope,
+                                             const Statement& statement, std::size_t largest_count) const {
   Stretch stretch(interpreter, scope, &statement - scope.data(), largest_count);
   for (std::size_t length = 0; length != stretch.statements().size();) {
     length = stretch.statements().size();

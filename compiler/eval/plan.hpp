@@ -41,7 +41,8 @@ class Plan {
   [[noreturn]] void unroll(Statements statements);
 
  private:
-  std::optional<Statements> find_stretch(Interpreter& interpreter, Statements scope, const checked::Statement& statement,
+  std::optional<Statements> find_stretch(Interpreter& interpreter, Statements scope,
+                                         const checked::Statement& statement,
                                          std::size_t largest_count) const;
   bool is_free_to_allow(const Progress& progress) const { return progress.open_loops == 0 && !is_nested_; }
 

@@ -112,7 +112,10 @@ class RegionBlock : public StackedBlock {
     return region_->program.sources->describe(region_->statements.front().span);
   }
   void release_from_exactness() const { region_->settings.has_exact_users = false; }
-  bool has_effects() const override { return region_->usage.effects.draws || region_->usage.effects.prints; }
+  bool has_effects() const override {
+    return region_->settings.ranks != nullptr || region_->usage.effects.draws ||
+           region_->usage.effects.prints;
+  }
   bool differentiable() const override { return region_->settings.differentiates; }
   Yield yield(std::size_t output) const override { return region_->yields[output]; }
 
@@ -259,6 +262,8 @@ Exits record_region(Interpreter& interpreter, Statements statements, const DataT
   current_site = first.id;
   if (region->usage.effects.reads_target) inputs.push_back(interpreter.progress().target.read());
   region->settings.differentiates &= !inputs.empty() && region->gives_reals();
+  if (region->settings.differentiates && settings.plan->region_length(first) > 0)
+    region->settings.ranks = settings.ranks;
   if (settings.plan->may_unroll(first)) {
     const auto trial = direct::compile(program, region->frame, {statements}, region->settings);
     if (trial && direct::gains_by_unrolling(*trial)) settings.plan->unroll(statements);

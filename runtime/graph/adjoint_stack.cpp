@@ -30,7 +30,8 @@ class WeightedRun : public AdjointStack::Step {
     const double adjoint = adjoints[first];
     for (std::size_t k = 0; k < length_; k += simd::kWidth) {
       const simd::Pack slope = simd::load(values + slopes_ + k);
-      simd::store(adjoints + operands_ + k, simd::load(adjoints + operands_ + k) + (slope == 0 ? slope : adjoint * slope));
+      simd::store(adjoints + operands_ + k,
+                  simd::load(adjoints + operands_ + k) + (slope == 0 ? slope : adjoint * slope));
     }
   }
 
@@ -209,7 +210,8 @@ Real AdjointStack::log_sum_exp(Reals terms) {
   const double total = bulk::regrouped_sum(all);
   const double share = total == 0 ? 0 : 1 / total;
   const double nothing = 0;
-  const NodeId head = add_variables({&nothing, 1}, std::make_unique<WeightedRun>(id_of(terms.front()), kept, successive));
+  const NodeId head =
+      add_variables({&nothing, 1}, std::make_unique<WeightedRun>(id_of(terms.front()), kept, successive));
   return push(shift + std::log(total), 1 + terms.size() - successive, [&](const auto& add) {
     add(Real::of_node(head), share);
     for (std::size_t k = successive; k < terms.size(); ++k) add(terms[k], top_.values[kept + k] * share);

@@ -115,6 +115,7 @@ class AdjointStack {
   /// Of variables without partials, in order.
   std::vector<Stretch> stretches_;
   std::vector<double> adjoints_;
+  std::vector<double> scratch_;
 };
 
 /// Counts only while nothing is being recorded. See ImmediateScope.

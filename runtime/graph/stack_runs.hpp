@@ -60,7 +60,8 @@ inline void add_to_adjoints(Reals reals, double factor, const double* __restrict
       [&](std::size_t position, NodeId first, std::size_t length) {
         for (std::size_t k = 0; k < length; k += simd::kWidth) {
           const simd::Pack slope = simd::load(slopes + position + k);
-          simd::store(adjoints + first + k, simd::load(adjoints + first + k) + (slope == 0 ? slope : factor * slope));
+          simd::store(adjoints + first + k,
+                      simd::load(adjoints + first + k) + (slope == 0 ? slope : factor * slope));
         }
       },
       single);

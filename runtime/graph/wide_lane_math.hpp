@@ -7,7 +7,7 @@
 namespace stanc::lanes::wide {
 
 /// Fewer wait longer for these functions than for those of four lanes.
-inline constexpr std::size_t kFewestLanes = 16;
+inline constexpr std::size_t kFewestLanes = 9;
 
 /// The error of each is about one unit of the last place at most.
 void exp(const double* x, double* results, std::size_t count);

@@ -124,7 +124,9 @@ Prepared repeated_category_draw(Reals weights) {
 
 Prepared repeated_category_draw_by_logs(Reals log_weights) {
   if (log_weights.size() <= kMostCompared)
-    return [few = std::vector(log_weights.begin(), log_weights.end())](Reals) { return draw_category_by_logs(few); };
+    return [few = std::vector(log_weights.begin(), log_weights.end())](Reals) {
+      return draw_category_by_logs(few);
+    };
   std::vector<double> weights;
   weights_from_logs(as_doubles(log_weights), weights);
   return with_kept_sums(std::move(weights));

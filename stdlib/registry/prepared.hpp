@@ -8,7 +8,8 @@
 
 namespace stanc {
 
-/// A built-in whose first argument is settled, as a function of the others. Those and its result are lone ints.
+/// A built-in whose first argument is settled, as a function of the others. Those and its result are lone
+/// ints.
 using Prepared = std::function<Real(Reals others)>;
 /// Takes constants. What it returns gives the built-in's very results and draws. Either may throw what the
 /// built-in would.

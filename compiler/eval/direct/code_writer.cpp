@@ -82,7 +82,8 @@ Variable& CodeWriter::add_fixed(const Type& type, Value value) {
   Variable& variable =
       routine_->variables.emplace_back(Variable{type, sizes_in(value), false, std::move(value)});
   variable.number = routine_->variables.size();
-  if (type == Type{Kind::Int}) variable.range = {variable.fixed->scalar().constant(), variable.fixed->scalar().constant()};
+  if (type == Type{Kind::Int})
+    variable.range = {variable.fixed->scalar().constant(), variable.fixed->scalar().constant()};
   for (const Value& field : variable.fixed->fields())
     variable.fields.push_back(&add_fixed(type_of(field), field));
   return variable;
@@ -192,11 +193,15 @@ void CodeWriter::note_degree(const Fragment* body, std::optional<std::int64_t> r
   has_other_work_ |= degree == Degree::Other && !(body != nullptr && rows && *rows < kFewestRows);
 }
 
-std::shared_ptr<TapedFragment> CodeWriter::add_tiles(Task body, const std::shared_ptr<Fragment>& fragment, std::optional<std::int64_t> rows) {
-  if (const std::optional<std::uint32_t> lanes = lanes_for(*fragment, rows)) return add_taped(fragment, *lanes);
+std::shared_ptr<TapedFragment> CodeWriter::add_tiles(Task body, const std::shared_ptr<Fragment>& fragment,
+                                                     std::optional<std::int64_t> rows) {
+  if (const std::optional<std::uint32_t> lanes = lanes_for(*fragment, rows))
+    return add_taped(fragment, *lanes);
   body.passes = body.expression == nullptr ? passes_for(*fragment, rows) : 1;
   const std::shared_ptr<Fragment> several = body.passes > 1 ? record_fragment(*routine_, body) : nullptr;
-  return several && !several->stores.empty() && strategy_for(*several) == Strategy::Tape ? add_taped(several, 1) : nullptr;
+  return several && !several->stores.empty() && strategy_for(*several) == Strategy::Tape
+             ? add_taped(several, 1)
+             : nullptr;
 }
 
 void CodeWriter::count(const Task& body, const std::shared_ptr<Fragment>& fragment, const Variable& last,
@@ -236,12 +241,15 @@ void CodeWriter::count(const Task& body, const std::shared_ptr<Fragment>& fragme
   out_->place(labels.done);
 }
 
-bool CodeWriter::count_sum(const Task& body, const Fragment& fragment, const Variable& last, std::optional<std::int64_t> rows,
-                           const Step& instead) {
-  if (!is_running_sum(fragment) || (body.expression == nullptr && holds_more_than_assignment(*body.statement))) return false;
+bool CodeWriter::count_sum(const Task& body, const Fragment& fragment, const Variable& last,
+                           std::optional<std::int64_t> rows, const Step& instead) {
+  if (!is_running_sum(fragment) ||
+      (body.expression == nullptr && holds_more_than_assignment(*body.statement)))
+    return false;
   const auto total = static_cast<std::size_t>(fragment.stores.front().location.offset);
   call([total](Machine& machine) {
-    machine.cells()[total] = std::bit_cast<Cell>(current_stack->push_copy(std::bit_cast<Real>(machine.cells()[total])));
+    machine.cells()[total] =
+        std::bit_cast<Cell>(current_stack->push_copy(std::bit_cast<Real>(machine.cells()[total])));
     return true;
   });
   count(body, nullptr, last, rows, [&](LoopLabels) {

@@ -53,9 +53,10 @@ class CodeWriter {
   /// and `fragment` its recording, or null.
   void count(const Task& body, const std::shared_ptr<Fragment>& fragment, const Variable& last,
              std::optional<std::int64_t> rows, const std::function<void(LoopLabels)>& pass);
-  /// The same for a body that only adds to one active real, whose partials then all belong to one variable of the
-  /// stack. False, with no code written, for any other.
-  bool count_sum(const Task& body, const Fragment& fragment, const Variable& last, std::optional<std::int64_t> rows, const Step& instead);
+  /// The same for a body that only adds to one active real, whose partials then all belong to one variable of
+  /// the stack. False, with no code written, for any other.
+  bool count_sum(const Task& body, const Fragment& fragment, const Variable& last,
+                 std::optional<std::int64_t> rows, const Step& instead);
   /// Of a task that is to be interpreted, and so may do anything with what it reads.
   void note_interpreted(const Task& task);
   /// Of a loop that count() does not write.
@@ -73,7 +74,8 @@ class CodeWriter {
   void write_scalar_code(Fragment& fragment, Step instead, const std::optional<Jump>& jump);
   std::shared_ptr<TapedFragment> add_taped(const std::shared_ptr<Fragment>& fragment, std::uint32_t lanes);
   /// What does many passes of a loop at once, or null.
-  std::shared_ptr<TapedFragment> add_tiles(Task body, const std::shared_ptr<Fragment>& fragment, std::optional<std::int64_t> rows);
+  std::shared_ptr<TapedFragment> add_tiles(Task body, const std::shared_ptr<Fragment>& fragment,
+                                           std::optional<std::int64_t> rows);
   void note_degree(const Fragment* body, std::optional<std::int64_t> rows);
 
   std::unique_ptr<native::Assembler> out_;

@@ -152,8 +152,9 @@ Variable* try_value(Scope& scope, Task task, const Declared& declared) {
         variable = &writer.add_like(declared.type, like, declared.is_replaced,
                                     preview.is_active || declared.is_assigned);
         variable->mark(&Variable::is_assigned, declared.is_assigned);
-    if (!declared.is_assigned)
-      variable->range = {std::max(preview.range.least, IntRange().least), std::min(preview.range.greatest, IntRange().greatest)};
+        if (!declared.is_assigned)
+          variable->range = {std::max(preview.range.least, IntRange().least),
+                             std::min(preview.range.greatest, IntRange().greatest)};
         task.delivery = Delivery::Assign;
         task.destination = variable;
       });

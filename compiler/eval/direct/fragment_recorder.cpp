@@ -94,12 +94,14 @@ class Memory : public Storage {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     const auto [known, is_new] = ranges_.try_emplace(x.node(), IntRange{-kInfinity, kInfinity});
     const Op op = fragment_.graph[x.node()].op;
-    if (!is_new || (op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Select)) return known->second;
+    if (!is_new || (op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Select))
+      return known->second;
     const Reals operands = fragment_.graph.operands(x.node()).last(2);
     const auto [a, b] = range_of(operands[0]);
     const auto [c, d] = range_of(operands[1]);
     if (!std::isfinite(a + b + c + d)) return known->second;
-    if (op == Op::Mul) return known->second = {std::min({a * c, a * d, b * c, b * d}), std::max({a * c, a * d, b * c, b * d})};
+    if (op == Op::Mul)
+      return known->second = {std::min({a * c, a * d, b * c, b * d}), std::max({a * c, a * d, b * c, b * d})};
     if (op == Op::Select) return known->second = {std::min(a, c), std::max(b, d)};
     return known->second = op == Op::Add ? IntRange{a + c, b + d} : IntRange{a - d, b - c};
   }
@@ -128,7 +130,8 @@ class Memory : public Storage {
     for (NodeId id = 0; id < fragment_.graph.size(); ++id) {
       if (!fragment_.ints.contains(id) || bounded_.contains(id)) continue;
       const IntRange range = range_of(Real::of_node(id));
-      if (range.least < IntRange().least || range.greatest > IntRange().greatest) fragment_.unchecked_ints.push_back(Real::of_node(id));
+      if (range.least < IntRange().least || range.greatest > IntRange().greatest)
+        fragment_.unchecked_ints.push_back(Real::of_node(id));
     }
   }
 
@@ -343,7 +346,9 @@ class Memory : public Storage {
       const Real scalar = load_scalar(variable);
       const bool is_row = &variable == task_.row;
       if (variable.type.kind == Kind::Int && fragment_.graph.holds(scalar, Op::Input))
-        ranges_.try_emplace(scalar.node(), IntRange{variable.range.least, variable.range.greatest - (is_row ? task_.passes - 1 : 0)});
+        ranges_.try_emplace(
+            scalar.node(),
+            IntRange{variable.range.least, variable.range.greatest - (is_row ? task_.passes - 1 : 0)});
       if (is_row && pass > 0) return Value::integer(scalar + static_cast<double>(pass));
       return kind == Kind::Int ? Value::integer(scalar) : Value(scalar);
     }
@@ -443,7 +448,8 @@ Preview preview(const Fragment& fragment, const Memory& memory, const Value& val
   const bool does_more = !fragment.bounds.empty() || !fragment.stores.empty() || !fragment.term.is(0) ||
                          !fragment.ints.empty() || std::ranges::find(live, true) != live.end();
   return {value, std::ranges::any_of(reals, [&](Real x) { return !x.is_constant() && active[x.node()]; }),
-          reals.empty() && !does_more, value.is_scalar() && value.kind() == Kind::Int ? memory.range_of(value.scalar()) : IntRange()};
+          reals.empty() && !does_more,
+          value.is_scalar() && value.kind() == Kind::Int ? memory.range_of(value.scalar()) : IntRange()};
 }
 
 /// A print would be repeated after a failure, and direct code does not nest.

@@ -72,7 +72,8 @@ class Lending : public Storage {
 class PreparedCall {
  public:
   /// Nothing if it is not prepared, or fails.
-  std::optional<Real> run(Machine& machine, std::span<const Variable* const> arguments, Preparation preparation) {
+  std::optional<Real> run(Machine& machine, std::span<const Variable* const> arguments,
+                          Preparation preparation) {
     constexpr int kCallsBeforePreparing = 8;
     const Value& first = machine.container(*arguments.front());
     if (first.reals().data() != seen_.reals().data() || first.reals().size() != seen_.reals().size()) {
@@ -82,7 +83,8 @@ class PreparedCall {
     }
     if (!prepared_ && ++repeats_ < kCallsBeforePreparing) return std::nullopt;
     others_.resize(arguments.size() - 1);
-    for (std::size_t k = 0; k < others_.size(); ++k) others_[k] = static_cast<double>(machine.integer_value(*arguments[k + 1]));
+    for (std::size_t k = 0; k < others_.size(); ++k)
+      others_[k] = static_cast<double>(machine.integer_value(*arguments[k + 1]));
     try {
       if (!prepared_) prepared_ = preparation(first);
       return prepared_(others_);
@@ -111,7 +113,7 @@ struct CallMemory {
 void interpret(Machine& machine, const Task& task) {
   const Routine& routine = machine.routine();
   Lending lending(machine, task);
-  Settings settings = routine.settings;
+  Settings settings = routine.settings.lasting();
   settings.storage = task.substitutes.empty() && task.context.empty() ? nullptr : &lending;
   Interpreter interpreter(routine.program, lending.frame, std::move(settings));
   Progress& progress = interpreter.progress();
@@ -146,12 +148,13 @@ Step calling(Task task, const checked::BuiltinCall& call, std::vector<const Vari
   const Variable* const first = arguments.empty() ? nullptr : arguments.front();
   // Native code could change any other in place.
   const bool is_steady = first != nullptr && !first->is_assigned && !first->is_preallocated &&
-                         !first->is_active && !first->is_temporary ;
+                         !first->is_active && !first->is_temporary;
   const Preparation preparation = is_steady ? preparation_of(call.name) : nullptr;
   return [task = std::move(task), &call, arguments = std::move(arguments), state,
           preparation](Machine& machine) {
     auto& memory = machine.state<CallMemory>(state, arguments.size());
-    if (const auto result = preparation != nullptr ? memory.prepared.run(machine, arguments, preparation) : std::nullopt) {
+    if (const auto result =
+            preparation != nullptr ? memory.prepared.run(machine, arguments, preparation) : std::nullopt) {
       machine.integer(*task.destination) = static_cast<Cell>(result->constant());
       return true;
     }

@@ -203,7 +203,9 @@ class ScalarCode {
   void store_partial(Memory at, const Slope& slope, bool is_first) {
     Word operand = code_.stack_variable(slope.input.node());
     // Only the low 32 bits are stored.
-    if (is_first) operand = out_.compute(WordOp::Or, operand, std::int64_t{static_cast<std::int32_t>(AdjointStack::kFirst)});
+    if (is_first)
+      operand =
+          out_.compute(WordOp::Or, operand, std::int64_t{static_cast<std::int32_t>(AdjointStack::kFirst)});
     out_.store(at, code_.number(slope.value));
     out_.store_half({at.base, at.offset + std::int32_t{offsetof(Partial, operand)}}, operand);
   }
@@ -213,11 +215,14 @@ class ScalarCode {
     const Word next = out_.load_word({registers_.top, offsetof(Top, next)});
     std::int32_t offset = 0;
     for (const Slope& slope : slopes_.front()) {
-      if (slope.input.bits() != total.bits()) store_partial({next, std::exchange(offset, offset + kPartialBytes)}, slope, false);
+      if (slope.input.bits() != total.bits())
+        store_partial({next, std::exchange(offset, offset + kPartialBytes)}, slope, false);
     }
     out_.store({registers_.top, offsetof(Top, next)}, out_.compute(WordOp::Add, next, std::int64_t{offset}));
     const Float sum = code_.number(pushed_.front());
-    out_.store({out_.load_word({registers_.top, offsetof(Top, values)}), 0, code_.stack_variable(total.node())}, sum);
+    out_.store(
+        {out_.load_word({registers_.top, offsetof(Top, values)}), 0, code_.stack_variable(total.node())},
+        sum);
   }
 
   /// Returns the bits of each new variable's Real.
@@ -231,7 +236,9 @@ class ScalarCode {
     std::int32_t offset = 0;
     for (std::size_t k = 0; k < pushed_.size(); ++k) {
       if (slopes_[k].empty()) continue;
-      for (const Slope& slope : slopes_[k]) store_partial({next, std::exchange(offset, offset + kPartialBytes)}, slope, &slope == slopes_[k].data());
+      for (const Slope& slope : slopes_[k])
+        store_partial({next, std::exchange(offset, offset + kPartialBytes)}, slope,
+                      &slope == slopes_[k].data());
       out_.store({values, 0, size}, code_.number(pushed_[k]));
       boxes[k] = out_.compute(WordOp::Or, size, static_cast<std::int64_t>(Real::of_node(0).bits()));
       size = out_.compute(WordOp::Add, size, std::int64_t{1});

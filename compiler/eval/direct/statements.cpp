@@ -207,7 +207,17 @@ void compile_simple(Scope& scope) {
 }
 
 void compile_node(Scope& scope, const checked::Assignment& assignment) {
-  assignment.place.slot == scope.total ? add_to_target(scope, assignment.value) : compile_simple(scope);
+  const Variable& variable = *scope.variables[assignment.place.slot];
+  if (variable.is_part_of_target) return add_to_target(scope, assignment.value);
+  if (!assignment.place.path.empty() || variable.is_scalar() || variable.is_tuple())
+    return compile_simple(scope);
+  if (try_task(scope, scope.task())) return;
+  const Variable& value = *(scope.substitutes[&assignment.value] = &value_of(scope, assignment.value));
+  scope.writer.call([task = scope.task(), &variable, &value, uses_up = value.is_temporary](Machine& machine) {
+    const bool sizes_agree = machine.container(variable).shape() == machine.container(value).shape();
+    sizes_agree ? machine.copy(variable, value, uses_up) : interpret(machine, task);
+    return true;
+  });
 }
 
 void compile_node(Scope& scope, const checked::TargetIncrement& increment) {

@@ -78,12 +78,15 @@ bool suits_one_tape(const Fragment& body) {
 }
 
 bool is_running_sum(const Fragment& fragment) {
-  if (fragment.stores.size() != 1 || !fragment.term.is(0) || strategy_for(fragment) != Strategy::ScalarCode) return false;
+  if (fragment.stores.size() != 1 || !fragment.term.is(0) || strategy_for(fragment) != Strategy::ScalarCode)
+    return false;
   const Transfer& store = fragment.stores.front();
   const Graph& graph = fragment.graph;
-  if (!store.is_active || store.location.container != nullptr || !graph.holds(store.value, Op::Add)) return false;
+  if (!store.is_active || store.location.container != nullptr || !graph.holds(store.value, Op::Add))
+    return false;
   const Reals terms = graph.operands(store.value.node());
-  return graph.holds(terms[0], Op::Input) && fragment.load_of(terms[0].node()).location.key() == store.location.key() &&
+  return graph.holds(terms[0], Op::Input) &&
+         fragment.load_of(terms[0].node()).location.key() == store.location.key() &&
          !fragment.ancestors({terms[1]}, true)[terms[0].node()];
 }
 
@@ -91,7 +94,8 @@ int passes_for(const Fragment& body, std::optional<std::int64_t> rows) {
   constexpr std::size_t kMostPasses = 16;
   constexpr std::int64_t kFewestRows = 256;
   if (!suits_one_tape(body) || rows.value_or(kFewestRows) < kFewestRows) return 1;
-  return static_cast<int>(std::clamp<std::size_t>(Fragment::kMaxNodes * 2 / 3 / body.graph.weight(), 1, kMostPasses));
+  return static_cast<int>(
+      std::clamp<std::size_t>(Fragment::kMaxNodes * 2 / 3 / body.graph.weight(), 1, kMostPasses));
 }
 
 std::optional<std::uint32_t> lanes_for(const Fragment& body, std::optional<std::int64_t> rows) {

@@ -20,7 +20,9 @@ bool is_constant(const Location& location) {
   return location.container != nullptr && location.container->fixed;
 }
 
-std::size_t number_of(const Location& location) { return location.container != nullptr ? location.container->number : 0; }
+std::size_t number_of(const Location& location) {
+  return location.container != nullptr ? location.container->number : 0;
+}
 
 /// A Linear node as a chain of additions, so that its terms line up with other rows'.
 Real added_in_turn(const Graph& graph, NodeId id, Reals operands) {
@@ -75,8 +77,7 @@ void TapedFragment::lay_out_inputs() {
     first_constant_port_ = inputs_.size();
     std::ranges::sort(groups[group], {}, [&](const Transfer* load) {
       const Location& location = load->location;
-      return std::tuple(number_of(location),
-                        location.anchor.bits(), location.offset);
+      return std::tuple(number_of(location), location.anchor.bits(), location.offset);
     });
     for (const Transfer* load : groups[group]) {
       const NodeId id = load->value.node();
@@ -91,7 +92,9 @@ void TapedFragment::lay_out_inputs() {
                       kind,
                       load->is_active,
                       by_row[id]};
-      inputs_.size() > first_constant_port_ && inputs_.back().is_followed_by(port) ? void(++inputs_.back().length) : inputs_.push_back(port);
+      inputs_.size() > first_constant_port_&& inputs_.back().is_followed_by(port)
+          ? void(++inputs_.back().length)
+          : inputs_.push_back(port);
       input_nodes_.push_back(id);
       position += port.lanes;
     }
@@ -104,7 +107,8 @@ void TapedFragment::lay_out_stores(const std::vector<bool>& active) {
   // Stores with one anchor cannot meet, so their order is free. With several anchors, the later must win.
   for (const Transfer& store : fragment_->stores) outputs_.push_back(&store);
   std::map<const Variable*, std::set<std::uint64_t>> anchors;
-  for (const Transfer& store : fragment_->stores) anchors[store.location.container].insert(store.location.anchor.bits());
+  for (const Transfer& store : fragment_->stores)
+    anchors[store.location.container].insert(store.location.anchor.bits());
   std::ranges::stable_sort(outputs_, {}, [&](const Transfer* store) {
     const Location& location = store->location;
     return std::pair(number_of(location), anchors[location.container].size() == 1 ? location.offset : 0);
@@ -112,9 +116,14 @@ void TapedFragment::lay_out_stores(const std::vector<bool>& active) {
   std::uint32_t position = 0;
   for (const Transfer* const store : outputs_) {
     const bool is_active = store->is_active && !store->value.is_constant() && active[store->value.node()];
-    const Port port{anchor_of(store->location), static_cast<std::int32_t>(store->location.offset), position, lanes_,
-                    store->is_word() ? Port::Kind::Word : Port::Kind::Real, is_active};
-    lanes_ == 1 && !stores_.empty() && stores_.back().is_followed_by(port) ? void(++stores_.back().length) : stores_.push_back(port);
+    const Port port{anchor_of(store->location),
+                    static_cast<std::int32_t>(store->location.offset),
+                    position,
+                    lanes_,
+                    store->is_word() ? Port::Kind::Word : Port::Kind::Real,
+                    is_active};
+    lanes_ == 1 && !stores_.empty() && stores_.back().is_followed_by(port) ? void(++stores_.back().length)
+                                                                           : stores_.push_back(port);
     position += lanes_;
   }
 }
@@ -149,7 +158,8 @@ std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
       ++current_site;
       check(abs(copy_of(x)) <= std::numeric_limits<int>::max(), Domain::NonZero, "an int");
     }
-    for (std::size_t k = 0; k < outputs_.size(); ++k) outputs[k * lanes_ + lane] = copy_of(outputs_[k]->value);
+    for (std::size_t k = 0; k < outputs_.size(); ++k)
+      outputs[k * lanes_ + lane] = copy_of(outputs_[k]->value);
     terms.push_back(copy_of(fragment_->term));
   }
   ++current_site;

@@ -27,7 +27,7 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
 
   /// Does `lanes` rows from this one on. False, with nothing done, if a check fails.
   bool run(Machine& machine, std::int64_t row) const;
-  /// Does whole tiles of rows, on several threads if they only add to the target. It stops before
+  /// Does whole tiles of rows, on several threads and ranks if they only add to the target. It stops before
   /// any that fail a check, and returns the first row that is left.
   std::int64_t run_rows(Machine& machine, std::int64_t first, std::int64_t last) const;
   std::int64_t rows_to_a_tile() const { return std::int64_t{lanes_} * fragment_->passes; }
@@ -51,8 +51,8 @@ class TapedFragment : public std::enable_shared_from_this<TapedFragment> {
     std::uint32_t length = 1;
 
     bool is_followed_by(const Port& next) const {
-      return kind == Kind::Real && next.kind == kind && next.anchor == anchor && next.is_active == is_active &&
-             next.offset == offset + static_cast<std::int32_t>(length);
+      return kind == Kind::Real && next.kind == kind && next.anchor == anchor &&
+             next.is_active == is_active && next.offset == offset + static_cast<std::int32_t>(length);
     }
   };
   struct Worker;

@@ -7,6 +7,7 @@
 #include "eval/direct/taped_fragment.hpp"
 #include "graph/recorder.hpp"
 #include "graph/stack_runs.hpp"
+#include "parallel/ranks.hpp"
 #include "parallel/threads.hpp"
 
 namespace stanc::eval::direct {
@@ -178,7 +179,8 @@ bool TapedFragment::run_for_outputs(Machine& machine, Workers& workers, std::int
       Real* const run = *to + port.offset;
       for (std::uint32_t k = 0; k < port.length; ++k) run[k] = output(port.position + k, port.is_active);
     } else {
-      for (std::uint32_t lane = 0; lane < lanes_; ++lane) to[lane][port.offset] = output(port.position + lane, port.is_active);
+      for (std::uint32_t lane = 0; lane < lanes_; ++lane)
+        to[lane][port.offset] = output(port.position + lane, port.is_active);
     }
   }
   if (!fragment_->term.is(0))
@@ -216,7 +218,8 @@ std::optional<double> TapedFragment::sum_part(Worker& worker, Cell* cells, const
 }
 
 std::int64_t TapedFragment::rows_to_a_part() const {
-  return rows_to_a_tile() * (is_term_ ? 1 + static_cast<std::int64_t>(
+  return rows_to_a_tile() *
+         (is_term_ ? 1 + static_cast<std::int64_t>(
                              std::max(kPartCost, kCostToASharedInput * shared_active_end_) / tape().cost())
                    : 1);
 }
@@ -243,15 +246,30 @@ std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std:
     while (!total && part < known && !first_failed.compare_exchange_weak(known, part)) {
     }
   };
+  Ranks* const ranks = machine.routine().settings.ranks;
+  const int sharers = ranks != nullptr && parts >= ranks->size() ? ranks->size() : 1;
+  const auto first_part = [&](int rank) { return parts * rank / sharers; };
+  const int own_rank = sharers > 1 ? ranks->rank() : 0;
   if (parts == 1) {
     run_part(workers.own, 0);
   } else {
-    for_each_in_halves(0, parts, [&](std::int64_t part) {
+    for_each_in_halves(first_part(own_rank), first_part(own_rank + 1), [&](std::int64_t part) {
       if (part > first_failed) return;
       std::unique_ptr<Worker> worker = workers.take();
       run_part(*worker, part);
       workers.give_back(std::move(worker));
     });
+  }
+  // Every rank ends with the same stack.
+  for (int rank = 0; sharers > 1 && rank < sharers; ++rank) {
+    const std::int64_t begin = first_part(rank), end = first_part(rank + 1);
+    std::int64_t failed = first_failed;
+    ranks->broadcast(std::as_writable_bytes(std::span(&failed, 1)), rank);
+    ranks->broadcast(std::as_writable_bytes(std::span(top.values + top.size + begin, end - begin)), rank);
+    ranks->broadcast(
+        std::as_writable_bytes(std::span(top.next + partials_before(begin), top.next + partials_before(end))),
+        rank);
+    first_failed = std::min<std::int64_t>(first_failed, failed);
   }
 
   const std::int64_t done = first_failed;
@@ -275,7 +293,8 @@ std::int64_t TapedFragment::run_rows(Machine& machine, std::int64_t first, std::
   }
   Workers& workers = workers_of(machine);
   std::int64_t row = first;
-  while (row + rows_to_a_tile() - 1 <= last && run_for_outputs(machine, workers, row)) row += rows_to_a_tile();
+  while (row + rows_to_a_tile() - 1 <= last && run_for_outputs(machine, workers, row))
+    row += rows_to_a_tile();
   return row;
 }
 

@@ -62,6 +62,25 @@ TEST_F(Mpi, AnyNumberOfRanksAndThreadsGivesTheSameFilesAndSummary) {
   EXPECT_EQ(printed.find("data made"), printed.rfind("data made"));
 }
 
+TEST_F(Mpi, ATeamSharesRolledLoopsWithoutChangingADigit) {
+  folder_.write("rolled.stan", R"(
+    transformed data {
+      int N = 200000;
+      vector[N] x = sin(linspaced_vector(N, 1, N));
+      array[N] int y;
+      array[N] int group;
+      for (n in 1:N) { y[n] = x[n] > cos(3.0 * n); group[n] = 1 + n % 3; }
+    }
+    parameters { vector[3] a; real b; }
+    model { a ~ std_normal(); y ~ bernoulli_logit(a[group] + b * x); })");
+  EXPECT_HAS(run("mini-stanc explain rolled.stan"), "1 x  rolled.stan:10");
+  run(R"sh(
+    options="rolled.stan --chains 1 --warmup 5 --draws 5 --max-treedepth 3 --digits 17 --quiet --seed 1"
+    mini-stanc sample $options --threads 1 -o alone >alone.out 2>/dev/null
+    on_ranks 3 $options -o team >team.out 2>/dev/null
+    compare alone team)sh");
+}
+
 TEST_F(Mpi, AKilledRankEndsTheRunAndItResumesOnOtherRanks) {
   for (const std::string rank : {"0", "1"}) {
     const std::string printed = run(R"sh(

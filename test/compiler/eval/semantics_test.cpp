@@ -163,7 +163,8 @@ TEST(Limits, StopRecursionBeforeASmallStackIsFull) {
   // Under a quarter of the usual size, or glibc would reuse an earlier thread's stack.
   pthread_attr_setstacksize(&attributes, 1500 << 10);
   const auto recurse = [](void*) -> void* {
-    EXPECT_MENTIONS(error_of_endless_recursion({.tape = {.native_code = false}}), "too deep: the stack is full at");
+    EXPECT_MENTIONS(error_of_endless_recursion({.tape = {.native_code = false}}),
+                    "too deep: the stack is full at");
     EXPECT_MENTIONS(error_of_endless_recursion(), "too deep: the limit is");
     return nullptr;
   };

@@ -56,7 +56,7 @@ class FormulaModel final : public Model {
   };
 
   FormulaModel(std::size_t dimension, Recording recording)
-      : hierarchy_(*recording.graph), tape_(std::move(recording), TapeMode::LogDensity) {
+      : hierarchy_(recording), tape_(std::move(recording), TapeMode::LogDensity) {
     while (columns_.size() < dimension) columns_.push_back("x." + std::to_string(columns_.size() + 1));
   }
 

@@ -48,11 +48,16 @@ TEST(Tiles, TakeOnlyRowsThatAreIndependent) {
 }
 
 TEST(Tiles, OfSeveralPassesKeepTheirOrder) {
-  for (const char* body : {"v = sin(m * v + X[n]');", "v = sin(m * v); h[n] = h[n - 1] / 2 + v';", "v = sin(m * v); h[n - 1] = v'; h[n] = -v';",
-                           "v = sin(m * v); h[g[n]] = v'; h[n] = X[n];", "v = sin(m * h[g[n]]'); h[n] = v';",
-                           "v = sin(m * v); d[n] ~ normal(v[1], n == 290 ? a : 1); if (v[2] > 0) continue; v[3] = n % 2;"}) {
-    expect_engines_agree(with_rows(301, fmt::format("vector[9] v = b; matrix[9, 9] m = sin(b * b') / 9; matrix[N, 9] h = X;"
-                                                    "for (n in 2:N) {{ {} }} target += sum(v) + d' * h * b;", body)), 3);
+  for (const char* body :
+       {"v = sin(m * v + X[n]');", "v = sin(m * v); h[n] = h[n - 1] / 2 + v';",
+        "v = sin(m * v); h[n - 1] = v'; h[n] = -v';", "v = sin(m * v); h[g[n]] = v'; h[n] = X[n];",
+        "v = sin(m * h[g[n]]'); h[n] = v';",
+        "v = sin(m * v); d[n] ~ normal(v[1], n == 290 ? a : 1); if (v[2] > 0) continue; v[3] = n % 2;"}) {
+    expect_engines_agree(
+        with_rows(301, fmt::format("vector[9] v = b; matrix[9, 9] m = sin(b * b') / 9; matrix[N, 9] h = X;"
+                                   "for (n in 2:N) {{ {} }} target += sum(v) + d' * h * b;",
+                                   body)),
+        3);
   }
 }
 
@@ -96,16 +101,21 @@ TEST(Tiles, GiveTheSameDigitsOnAnyThreads) {
 }
 
 TEST(RunningSums, LeaveCopiesOfTheTotalAlone) {
-  for (const char* body : {"s += b[g[n]] * d[n];", "s += d[n];", "s += s * b[g[n]] / 99;", "s = b[g[n]] + s;", "{ t = s; s += b[g[n]]; }",
-                           "s += t * b[g[n]];", "s += 1 / (1 + exp(900 * d[n] * a));", "s += s > 1 ? b[1] : b[2];"}) {
-    expect_engines_agree(with_rows(150, fmt::format("real s = a * b[1]; real t = s; int k = N - (a > 0);"
-                                                    "for (i in 1:2) {{ for (n in 1:k) {} target += sin(s) * t; t = s; }}", body)));
+  for (const char* body : {"s += b[g[n]] * d[n];", "s += d[n];", "s += s * b[g[n]] / 99;", "s = b[g[n]] + s;",
+                           "{ t = s; s += b[g[n]]; }", "s += t * b[g[n]];",
+                           "s += 1 / (1 + exp(900 * d[n] * a));", "s += s > 1 ? b[1] : b[2];"}) {
+    expect_engines_agree(
+        with_rows(150, fmt::format("real s = a * b[1]; real t = s; int k = N - (a > 0);"
+                                   "for (i in 1:2) {{ for (n in 1:k) {} target += sin(s) * t; t = s; }}",
+                                   body)));
   }
 }
 
 TEST(DirectCode, KeepsTheBoundsThatRangesDoNotProve) {
-  for (const char* loops : {"for (i in 0:3) for (j in 1:(9 - i)) target += b[j + i + (a > 0)];", "for (i in 0:3) for (j in (1 - i):3) target += b[j];",
-                            "for (i in 1:3) { int j = i; j *= 4; target += b[j]; }", "for (i in 1:3) { int j = a > 0 ? i : -i; target += b[j * j + 1 - j]; }",
+  for (const char* loops : {"for (i in 0:3) for (j in 1:(9 - i)) target += b[j + i + (a > 0)];",
+                            "for (i in 0:3) for (j in (1 - i):3) target += b[j];",
+                            "for (i in 1:3) { int j = i; j *= 4; target += b[j]; }",
+                            "for (i in 1:3) { int j = a > 0 ? i : -i; target += b[j * j + 1 - j]; }",
                             "for (i in 1:3) for (j in 1:(i * 4)) target += b[j];"}) {
     expect_engines_agree(with_rows(3, loops), 6, false);
   }
@@ -170,7 +180,8 @@ TEST(DirectCode, AViewOrAnArgumentIsNotChangedByLaterWrites) {
 TEST(DirectCode, APreparedBuiltinSeesEachNewContainer) {
   expect_engines_agree(
       "parameters { real a; } generated quantities { real s = 0; for (i in 1:3) {"
-      "vector[300] p = softmax(floor(sin(a * i * linspaced_vector(300, 1, 99)) * 9)); vector[300] q = p; vector[40] few = p[1:40];"
+      "vector[300] p = softmax(floor(sin(a * i * linspaced_vector(300, 1, 99)) * 9)); vector[300] q = p; "
+      "vector[40] few = p[1:40];"
       "for (n in 1:40) { q[n] = n == 30 ? not_a_number() : s; few[n] += 1; vector[300] r = q;"
       "s = sin(s + categorical_rng(p) + categorical_logit_rng(p) + rank(p, n) + rank(q, n) + rank(few, n));"
       "for (k in 1:30) s += rank(r, k); } } }");
@@ -178,16 +189,22 @@ TEST(DirectCode, APreparedBuiltinSeesEachNewContainer) {
 
 TEST(DirectCode, DividesIntsOfAnySize) {
   expect_engines_agree(
-      "generated quantities { array[5, 7] int q; array[5] int x = {2147483647, 2147483646, -2147483647, -13, 0};"
-      "for (i in 1:5) q[i] = {x[i] %/% 1, x[i] %/% 2, x[i] %/% 3, x[i] % 7, x[i] %/% 2147483647, x[i] %/% 1073741825, x[i] %/% -5};"
-      "int wrong = 0; for (n in 2147480000:2147483646) { int seven = 7; seven += 0; wrong += n %/% 7 != n %/% seven; } }", 1, false);
+      "generated quantities { array[5, 7] int q; array[5] int x = {2147483647, 2147483646, -2147483647, -13, "
+      "0};"
+      "for (i in 1:5) q[i] = {x[i] %/% 1, x[i] %/% 2, x[i] %/% 3, x[i] % 7, x[i] %/% 2147483647, x[i] %/% "
+      "1073741825, x[i] %/% -5};"
+      "int wrong = 0; for (n in 2147480000:2147483646) { int seven = 7; seven += 0; wrong += n %/% 7 != n "
+      "%/% seven; } }",
+      1, false);
 }
 
 TEST(DirectCode, WideStatementsKeepExactDigitsIfTheyAreCompared) {
-  for (const char* use : {"for (n in 1:N) { real e = exp(w[n]); if (e != u[n]) target += 1; }",
-                          "for (n in 1:N) target += floor(u[n] / exp(w[n]));",
-                          "target += rank(append_row(u, exp(w[N])), N + 1) - rank(append_row(u, u[N]), N + 1);"}) {
-    expect_engines_agree(with_rows(300, fmt::format("vector[N] w = a * d; vector[N] u = exp(w); {}", use)), 8);
+  for (const char* use :
+       {"for (n in 1:N) { real e = exp(w[n]); if (e != u[n]) target += 1; }",
+        "for (n in 1:N) target += floor(u[n] / exp(w[n]));",
+        "target += rank(append_row(u, exp(w[N])), N + 1) - rank(append_row(u, u[N]), N + 1);"}) {
+    expect_engines_agree(with_rows(300, fmt::format("vector[N] w = a * d; vector[N] u = exp(w); {}", use)),
+                         8);
   }
 }
 
