@@ -57,6 +57,8 @@ struct Region {
   struct Variable {
     Slot slot;
     bool is_written;
+    /// It is written, and may be read afterwards.
+    bool comes_out;
   };
 
   const checked::Program& program;
@@ -83,7 +85,7 @@ struct Region {
   /// Whether anything but ints comes out of it.
   bool gives_reals() const {
     const auto is_written_real = [&](const Variable& variable) {
-      return variable.is_written && frame[variable.slot].kind() != Kind::Int;
+      return variable.comes_out && frame[variable.slot].kind() != Kind::Int;
     };
     return usage.effects.adds_target || usage.effects.adds_jacobian ||
            (result && result->kind != Kind::Int) || std::ranges::any_of(variables, is_written_real);
@@ -95,8 +97,8 @@ std::vector<Yield> list_yields(const Region& region) {
   const auto add = [&](const DataType& sizes) {
     yields.insert(yields.end(), count_reals(sizes), sizes.kind == Kind::Int ? Yield::Int : Yield::Real);
   };
-  for (const auto [slot, is_written] : region.variables) {
-    if (is_written) add(sizes_of(region.frame[slot]));
+  for (const auto [slot, is_written, comes_out] : region.variables) {
+    if (comes_out) add(sizes_of(region.frame[slot]));
   }
   if (region.result) add(*region.result);
   yields.insert(yields.end(), {Yield::Real, Yield::Exit, Yield::Exit, Yield::Exit});
@@ -126,7 +128,7 @@ class RegionBlock : public StackedBlock {
       frame_.emplace(region.frame);
       runner_.emplace(is_tracing() ? nullptr : region.routine());
     }
-    for (const auto [slot, is_written] : region.variables) {
+    for (const auto [slot, is_written, comes_out] : region.variables) {
       if (is_written && region.frame[slot].reals().empty()) frame_->value(slot) = region.frame[slot];
       fill(frame_->value(slot), region.frame[slot], inputs);
     }
@@ -134,8 +136,8 @@ class RegionBlock : public StackedBlock {
     const direct::Outcome outcome =
         runner_->run(region.program, *frame_, region.statements, region.settings, earlier_target);
 
-    for (const auto [slot, is_written] : region.variables) {
-      if (!is_written) continue;
+    for (const auto [slot, is_written, comes_out] : region.variables) {
+      if (!comes_out) continue;
       if (region.frame[slot].reals().empty() && !same_sizes((*frame_)[slot], region.frame[slot])) {
         throw EvaluationError(fmt::format("{}: the size of {} cannot depend on parameters here", name(),
                                           frame_->variable(slot).name));
@@ -157,7 +159,7 @@ class RegionBlock : public StackedBlock {
 };
 
 /// Copies the variables that the statements use, and returns the nodes among them.
-std::vector<Real> capture(const Frame& frame, Region& region) {
+std::vector<Real> capture(const Frame& frame, std::span<const Slot> finished, Region& region) {
   std::map<Slot, bool> is_written;
   for (const Access& access : region.usage.accesses) is_written[access.slot] |= access.writes;
   std::vector<Real> inputs;
@@ -168,7 +170,7 @@ std::vector<Real> capture(const Frame& frame, Region& region) {
     std::vector<Real> reals;
     variable.flatten_into(reals);
     std::ranges::copy_if(reals, std::back_inserter(inputs), [](Real real) { return !real.is_constant(); });
-    region.variables.push_back({slot, writes});
+    region.variables.push_back({slot, writes, writes && std::ranges::count(finished, slot) == 0});
   }
   return inputs;
 }
@@ -176,8 +178,8 @@ std::vector<Real> capture(const Frame& frame, Region& region) {
 Exits take_outputs(Interpreter& interpreter, const Region& region, Reals outputs) {
   Frame& frame = interpreter.frame();
   Progress& progress = interpreter.progress();
-  for (const auto [slot, is_written] : region.variables) {
-    if (is_written) frame.overwrite(slot, frame.value(slot), region.frame[slot].refilled(outputs));
+  for (const auto [slot, is_written, comes_out] : region.variables) {
+    if (comes_out) frame.overwrite(slot, frame.value(slot), region.frame[slot].refilled(outputs));
   }
   std::optional<Value> result;
   if (region.result) result = unassigned(*region.result).refilled(outputs);
@@ -239,7 +241,20 @@ Statements smallest_region(Interpreter& interpreter, Statements rest) {
   return takes_rest ? rest : rest.first(1);
 }
 
-Exits record_region(Interpreter& interpreter, Statements statements, const DataType* result) {
+std::vector<Slot> finished_after(const Interpreter& interpreter, Statements scope, Statements statements) {
+  const auto end = static_cast<std::size_t>(statements.data() + statements.size() - scope.data());
+  const Usage later = usage_of(interpreter.program(), scope.subspan(end));
+  std::vector<Slot> finished;
+  for (const Statement& statement : scope.first(end)) {
+    const std::optional<Slot> slot = declared_by(statement);
+    if (!slot || std::ranges::count(later.accesses, *slot, &Access::slot) > 0) continue;
+    const Origin origin = interpreter.frame().variable(*slot).origin;
+    if (origin == Origin::Model || origin == Origin::Local) finished.push_back(*slot);
+  }
+  return finished;
+}
+
+Exits record_region(Interpreter& interpreter, Statements statements, const DataType* result, std::span<const Slot> finished) {
   const checked::Program& program = interpreter.program();
   const Settings& settings = interpreter.settings();
   Frame& frame = interpreter.frame();
@@ -258,7 +273,7 @@ Exits record_region(Interpreter& interpreter, Statements statements, const DataT
   if (region->usage.returns && frame.function()->result)
     region->result = result != nullptr ? *result : inherent_sizes(*frame.function()->result);
 
-  std::vector<Real> inputs = capture(frame, *region);
+  std::vector<Real> inputs = capture(frame, finished, *region);
   current_site = first.id;
   if (region->usage.effects.reads_target) inputs.push_back(interpreter.progress().target.read());
   region->settings.differentiates &= !inputs.empty() && region->gives_reals();

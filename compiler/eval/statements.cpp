@@ -259,7 +259,7 @@ Exits Interpreter::run_next(Statements scope, Statements& rest) {
 
   const auto run_as_region = [&](Statements statements) {
     rest = rest.subspan(statements.size());
-    return record_region(*this, statements);
+    return record_region(*this, statements, nullptr, finished_after(*this, scope, statements));
   };
   try {
     plan->begin(progress_, statement);

@@ -51,7 +51,10 @@ Shape operator+(Shape outer, const Shape& inner) {
   return outer;
 }
 
-bool operator==(const Shape& a, const Shape& b) { return std::ranges::equal(a, b); }
+bool operator==(const Shape& a, const Shape& b) {
+  // Comparing with a function keeps it from calling memcmp for one or two sizes.
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](int x, int y) { return x == y; });
+}
 
 Value::Value(Kind kind, const Shape& shape, Real fill)
     : shape_(shape), kind_(kind), count_(reals_in(kind, shape)), scalar_(fill) {

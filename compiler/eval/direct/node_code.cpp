@@ -68,6 +68,9 @@ bool NodeCode::is_int(Real x) const {
   return op == Op::Input ? fragment_.load_of(x.node()).is_int : fragment_.ints.contains(x.node());
 }
 
+/// An int that is not in a container, where it would be a double.
+bool NodeCode::is_word(Real x) const { return graph_.holds(x, Op::Input) ? fragment_.load_of(x.node()).is_word() : is_int(x); }
+
 bool NodeCode::is_whole(Real x) const {
   return x.is_constant() ? is_small_whole(x.constant()) : is_whole_[x.node()];
 }
@@ -330,7 +333,7 @@ NodeCode::Comparison NodeCode::as_comparison(Real condition) const {
 void NodeCode::prepare_jump(Real condition) {
   if (condition.is_constant()) return;
   const Comparison comparison = as_comparison(condition);
-  const bool compares_words = is_int(comparison.a) && is_int(comparison.b);
+  const bool compares_words = is_word(comparison.a) && is_word(comparison.b);
   for (const Real x : {comparison.a, comparison.b}) {
     if (!x.is_constant()) compares_words ? void(word(x)) : void(number(x));
   }
@@ -340,7 +343,7 @@ void NodeCode::jump_if(Real condition, bool when, Label to) {
   if (condition.is_constant()) return condition.is(0) != when ? out_.jump(to) : void();
   prepare_jump(condition);
   const auto [relation, a, b, holds] = as_comparison(condition);
-  if (is_int(a) && is_int(b)) {
+  if (is_word(a) && is_word(b)) {
     out_.jump_if(relation, word(a), word_or_constant(b), when == holds, to);
   } else {
     out_.jump_if(relation, number(a), number(b), when == holds, to);

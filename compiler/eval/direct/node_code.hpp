@@ -64,6 +64,7 @@ class NodeCode {
   };
 
   bool is_int(Real x) const;
+  bool is_word(Real x) const;
   bool is_whole(Real x) const;
   Comparison as_comparison(Real condition) const;
   native::WordOrConstant word_or_constant(Real x);

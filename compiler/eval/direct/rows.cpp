@@ -32,6 +32,8 @@ class RowLoop {
     const std::shared_ptr<Fragment> fragment = record_fragment(writer_.routine(), row, prepare);
     if (!fragment || strategy_for(*fragment) == Strategy::Neither) return false;
     const Variable& last = writer_.add_int();
+    const native::Label ready = writer_.out().new_label();
+    if (row.delivery != Delivery::AssignRow) start_sum(last, ready);
     writer_.call([cut = cut_, whole = whole, &last, start = std::move(start)](Machine& machine) {
       const int count = machine.first_size(*cut.front());
       const bool agree =
@@ -40,6 +42,7 @@ class RowLoop {
       agree&& count > 0 ? start(machine, count) : interpret(machine, whole);
       return true;
     });
+    writer_.out().place(ready);
     writer_.store_int(*row.row, 1);
     if (writer_.count_sum(row, *fragment, last, rows_, interpreting_row())) return true;
     writer_.count(row, fragment, last, rows_, [&](LoopLabels) {
@@ -52,6 +55,24 @@ class RowLoop {
   Task whole, row;
 
  private:
+  /// Goes to `ready` in the usual case, which for a sum needs no step.
+  void start_sum(const Variable& last, native::Label ready) {
+    native::Assembler& out = writer_.out();
+    const native::Label unusual = out.new_label();
+    const auto rows_of = [&](const Variable* variable) {
+      if (variable->sizes.front() != Variable::kUnknown) return out.word(variable->sizes.front());
+      return out.load_word(cell_at(writer_.registers().cells, variable->size_cell(0)));
+    };
+    const native::Word count = rows_of(cut_.front());
+    for (const Variable* const other : std::span(cut_).subspan(1)) out.jump_if(native::Relation::Equal, count, rows_of(other), false, unusual);
+    // Even for no rows, a density checks the arguments that they would share.
+    if (cut_.size() < row.substitutes.size()) out.jump_if(native::Relation::Equal, count, 0, true, unusual);
+    writer_.store_int(last, count);
+    if (row.delivery == Delivery::Add) writer_.store_int(*row.destination, std::bit_cast<std::int64_t>(0.0));
+    out.jump(ready);
+    out.place(unusual);
+  }
+
   Step interpreting_row() const {
     return [row = row, whole = whole](Machine& machine) {
       try {

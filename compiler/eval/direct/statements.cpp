@@ -227,7 +227,20 @@ void compile_node(Scope& scope, const checked::TargetIncrement& increment) {
 
 void compile_node(Scope& scope, const checked::TruncationBounds& /*bounds*/) { compile_simple(scope); }
 void compile_node(Scope& scope, const checked::Message& /*message*/) { scope.writer.interpret(scope.task()); }
-void compile_node(Scope& scope, const checked::Scope& inner) { compile(scope, inner.statements); }
+/// Statements without control flow do best as one fragment, in which their own variables take no memory.
+void compile_node(Scope& scope, const checked::Scope& inner) {
+  const auto is_straight = [](const Statement& statement) {
+    return declared_by(statement) || std::holds_alternative<checked::Assignment>(statement.node) ||
+           std::holds_alternative<checked::TargetIncrement>(statement.node);
+  };
+  if (inner.statements.size() > 1 && std::ranges::all_of(inner.statements, is_straight)) {
+    const Task task = scope.task();
+    const std::shared_ptr<Fragment> fragment = record_fragment(scope.writer.routine(), task);
+    if (fragment && strategy_for(*fragment) == Strategy::ScalarCode && scope.writer.write(fragment, task, interpreting(task))) return;
+  }
+  compile(scope, inner.statements);
+}
+
 void compile_node(Scope& scope, const checked::Break& /*exit*/) { scope.writer.out().jump(scope.loop.done); }
 void compile_node(Scope& scope, const checked::Continue& /*exit*/) {
   scope.writer.out().jump(scope.loop.next);
@@ -256,6 +269,11 @@ void compile_node(Scope& scope, const checked::If& choice) {
   if (const std::optional<bool> answer = fixed_condition(scope, choice.condition)) {
     if (const checked::StatementPtr& arm = *answer ? choice.then : choice.otherwise) compile(scope, *arm);
     return;
+  }
+  if (usage_of(scope.writer.program(), choice.condition).effects.draws) {
+    const Task task = scope.task();
+    const std::shared_ptr<Fragment> fragment = record_fragment(scope.writer.routine(), task);
+    if (fragment && suits_selecting(*fragment) && scope.writer.write(fragment, task, interpreting(task))) return;
   }
   native::Assembler& out = scope.writer.out();
   const Label otherwise = out.new_label(), after = out.new_label();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <ranges>
 
 #include "tape/passes/sensitivity.hpp"
 
@@ -75,6 +76,18 @@ bool suits_one_tape(const Fragment& body) {
   const Census census(body);
   return strategy_for(body) == Strategy::Tape && census.draws == 0 &&
          census.operations >= std::max(kFewestOperations, census.transfers);
+}
+
+bool suits_selecting(const Fragment& branch) {
+  constexpr std::size_t kMostOperations = 8;
+  const Census census(branch);
+  const Graph& graph = branch.graph;
+  const auto is_cheap = [&](NodeId id) {
+    const Op op = graph[id].op;
+    return op == Op::Block ? graph.operands(id).front().is(1) : is_instruction(op) || op >= Op::Input;
+  };
+  return census.draws > 0 && census.blocks == 0 && census.operations <= kMostOperations && census.transfers <= kMostOperations &&
+         std::ranges::all_of(std::views::iota(NodeId{0}, static_cast<NodeId>(graph.size())), is_cheap);
 }
 
 bool is_running_sum(const Fragment& fragment) {

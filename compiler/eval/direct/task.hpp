@@ -67,10 +67,11 @@ struct Task {
            std::ranges::any_of(substitutes, is_active);
   }
 
-  /// Throws NeedsValue if it may break out of a loop or return.
+  /// Throws NeedsValue if it may leave otherwise than by its end, or, as a loop's body, by `continue`.
   Value perform(Interpreter& interpreter) const {
     if (expression != nullptr) return interpreter.evaluate(*expression);
-    if (!interpreter.execute(*statement).loop.is(0)) throw NeedsValue{};
+    const Exits exits = interpreter.execute(*statement);
+    if (!exits.loop.is(0) || (row == nullptr && !exits.scope.is(0))) throw NeedsValue{};
     const std::optional<checked::Slot> slot = checked::declared_by(*statement);
     return slot ? std::move(interpreter.frame().value(*slot)) : Value();
   }
