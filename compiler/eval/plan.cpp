@@ -1,6 +1,7 @@
 #include "eval/plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <boost/scope_exit.hpp>
 
@@ -156,6 +157,18 @@ void Plan::unroll(Statements statements) {
     unrolled_.insert(&statement);
   }
   throw Replanned{};
+}
+
+void Forecast::extrapolate(std::int64_t passes_done, std::int64_t passes_left) {
+  // Repeated rows add fewer and fewer nodes, so it takes a fair sample and leaves a wide margin.
+  constexpr double kSample = 20'000;
+  constexpr double kMargin = 4;
+  const std::size_t weight = current_recorder->graph.weight();
+  const auto growth = static_cast<double>(weight - std::exchange(earlier_weight_, weight));
+  if (passes_done < 2 || growth < kSample) return;
+  const double expected = growth * 2 * static_cast<double>(passes_left) / static_cast<double>(passes_done);
+  if (static_cast<double>(weight) + expected / kMargin > static_cast<double>(current_recorder->most_weight))
+    throw TooLarge{};
 }
 
 void record_by_plan(const std::function<void(Plan*)>& attempt) {

@@ -55,6 +55,21 @@ class Plan {
   const checked::Statement* unrolling_ = nullptr;
 };
 
+/// Gives up on a loop as soon as it is clear that the loop will be too large.
+class Forecast {
+ public:
+  /// While recording, before each pass. Throws TooLarge.
+  void check(std::int64_t passes_done, std::int64_t passes_left) {
+    if ((passes_done & (passes_done - 1)) == 0) extrapolate(passes_done, passes_left);
+  }
+
+ private:
+  void extrapolate(std::int64_t passes_done, std::int64_t passes_left);
+
+  /// When half as many passes were done.
+  std::size_t earlier_weight_ = 0;
+};
+
 /// Calls `attempt`, within the current recording, until it does not throw Replanned.
 void record_by_plan(const std::function<void(Plan*)>& attempt);
 

@@ -254,7 +254,8 @@ std::vector<Slot> finished_after(const Interpreter& interpreter, Statements scop
   return finished;
 }
 
-Exits record_region(Interpreter& interpreter, Statements statements, const DataType* result, std::span<const Slot> finished) {
+Exits record_region(Interpreter& interpreter, Statements statements, const DataType* result,
+                    std::span<const Slot> finished) {
   const checked::Program& program = interpreter.program();
   const Settings& settings = interpreter.settings();
   Frame& frame = interpreter.frame();

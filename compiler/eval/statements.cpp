@@ -199,6 +199,7 @@ Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std:
   if (is_recording() && last > first) current_recorder->spend((last - first) / kPassesToANode);
   const std::size_t nodes_before = mark_recording().node_count;
   bool may_become_region = true;
+  Forecast forecast;
   Exits exits;
   for (std::int64_t index = first; index <= last && !exits.loop.is(1); ++index) {
     if (open.turns_hot(last - index)) {
@@ -212,6 +213,7 @@ Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std:
         may_become_region = false;
       }
     }
+    if (is_recording()) forecast.check(index - first, last - index);
     set_variable(index);
     exits = run_pass(body, exits);
   }

@@ -115,7 +115,12 @@ void check_log_odds(Reals log_odds) { checked_size(log_odds, largest_term); }
 
 Real categorical_logit_lpmf(const Value& outcomes, Reals log_odds) {
   const Real log_total = checked_size(log_odds, log_sum_exp);
-  return sum_over_outcomes(outcomes, log_odds.size(), [&](std::size_t k) { return log_odds[k] - log_total; });
+  std::vector<Real> terms;
+  terms.reserve(outcomes.reals().size());
+  for (const Real outcome : outcomes.reals())
+    terms.push_back(for_category(outcome, log_odds.size(), [&](std::size_t k) { return log_odds[k]; }) -
+                    log_total);
+  return sum(terms);
 }
 
 Real ordered_logistic_lpmf(const Value& outcomes, const Value& locations, const Value& cutpoints) {

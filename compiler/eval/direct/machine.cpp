@@ -31,6 +31,7 @@ Machine::Machine(std::shared_ptr<const Routine> routine)
     : routine_(std::move(routine)),
       cells_(routine_->cell_count),
       own_values_(routine_->value_count),
+      by_length_(routine_->value_count),
       states_(routine_->state_count) {
   for (const auto& [cell, content] : routine_->initial_cells) cells_[cell] = content;
   for (Value& value : own_values_) values_.push_back(&value);
@@ -142,10 +143,19 @@ void Machine::describe(const Variable& variable) {
 }
 
 std::span<Real> Machine::resize(const Variable& variable, const Shape& shape) {
-  Value& value = *values_[variable.value];
-  if (value.kind() != variable.type.kind || !(value.shape() == shape))
-    value = Value(variable.type.kind, shape);
-  const std::span<Real> reals = value.mutable_reals();
+  Value* value = values_[variable.value];
+  if (value->kind() != variable.type.kind || !(value->shape() == shape)) {
+    constexpr int kLongestKept = 32;
+    // A short vector whose length keeps changing has a Value for each length. A call's own must stay its own.
+    if (shape.rank() == 1 && shape[0] <= kLongestKept && integer(*routine_->call_depth) == 0) {
+      std::vector<Value>& kept = by_length_[variable.value];
+      kept.resize(kLongestKept + 1);
+      values_[variable.value] = value = &kept[shape[0]];
+    }
+    if (value->kind() != variable.type.kind || !(value->shape() == shape))
+      *value = Value(variable.type.kind, shape);
+  }
+  const std::span<Real> reals = value->mutable_reals();
   describe(variable);
   return reals;
 }

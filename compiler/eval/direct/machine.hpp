@@ -69,6 +69,7 @@ class Machine {
   std::shared_ptr<const Routine> routine_;
   std::vector<Cell> cells_;
   std::vector<Value> own_values_;
+  std::vector<std::vector<Value>> by_length_;
   std::vector<Value*> values_;
   std::vector<std::shared_ptr<void>> states_;
   std::map<const checked::Function*, Frame> frames_;

@@ -69,7 +69,9 @@ bool NodeCode::is_int(Real x) const {
 }
 
 /// An int that is not in a container, where it would be a double.
-bool NodeCode::is_word(Real x) const { return graph_.holds(x, Op::Input) ? fragment_.load_of(x.node()).is_word() : is_int(x); }
+bool NodeCode::is_word(Real x) const {
+  return graph_.holds(x, Op::Input) ? fragment_.load_of(x.node()).is_word() : is_int(x);
+}
 
 bool NodeCode::is_whole(Real x) const {
   return x.is_constant() ? is_small_whole(x.constant()) : is_whole_[x.node()];

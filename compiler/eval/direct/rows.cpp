@@ -64,7 +64,8 @@ class RowLoop {
       return out.load_word(cell_at(writer_.registers().cells, variable->size_cell(0)));
     };
     const native::Word count = rows_of(cut_.front());
-    for (const Variable* const other : std::span(cut_).subspan(1)) out.jump_if(native::Relation::Equal, count, rows_of(other), false, unusual);
+    for (const Variable* const other : std::span(cut_).subspan(1))
+      out.jump_if(native::Relation::Equal, count, rows_of(other), false, unusual);
     // Even for no rows, a density checks the arguments that they would share.
     if (cut_.size() < row.substitutes.size()) out.jump_if(native::Relation::Equal, count, 0, true, unusual);
     writer_.store_int(last, count);

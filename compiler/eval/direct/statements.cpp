@@ -236,7 +236,9 @@ void compile_node(Scope& scope, const checked::Scope& inner) {
   if (inner.statements.size() > 1 && std::ranges::all_of(inner.statements, is_straight)) {
     const Task task = scope.task();
     const std::shared_ptr<Fragment> fragment = record_fragment(scope.writer.routine(), task);
-    if (fragment && strategy_for(*fragment) == Strategy::ScalarCode && scope.writer.write(fragment, task, interpreting(task))) return;
+    if (fragment && strategy_for(*fragment) == Strategy::ScalarCode &&
+        scope.writer.write(fragment, task, interpreting(task)))
+      return;
   }
   compile(scope, inner.statements);
 }
@@ -273,7 +275,8 @@ void compile_node(Scope& scope, const checked::If& choice) {
   if (usage_of(scope.writer.program(), choice.condition).effects.draws) {
     const Task task = scope.task();
     const std::shared_ptr<Fragment> fragment = record_fragment(scope.writer.routine(), task);
-    if (fragment && suits_selecting(*fragment) && scope.writer.write(fragment, task, interpreting(task))) return;
+    if (fragment && suits_selecting(*fragment) && scope.writer.write(fragment, task, interpreting(task)))
+      return;
   }
   native::Assembler& out = scope.writer.out();
   const Label otherwise = out.new_label(), after = out.new_label();

@@ -86,7 +86,8 @@ bool suits_selecting(const Fragment& branch) {
     const Op op = graph[id].op;
     return op == Op::Block ? graph.operands(id).front().is(1) : is_instruction(op) || op >= Op::Input;
   };
-  return census.draws > 0 && census.blocks == 0 && census.operations <= kMostOperations && census.transfers <= kMostOperations &&
+  return census.draws > 0 && census.blocks == 0 && census.operations <= kMostOperations &&
+         census.transfers <= kMostOperations &&
          std::ranges::all_of(std::views::iota(NodeId{0}, static_cast<NodeId>(graph.size())), is_cheap);
 }
 

@@ -14,8 +14,8 @@ Strategy strategy_for(const Fragment& fragment);
 /// Whether a loop's whole body gains from being one tape, as a step of a Kalman filter does.
 bool suits_one_tape(const Fragment& body);
 
-/// Whether an if statement is better off computing both arms: it is tiny, and a draw decides it, which no processor
-/// can predict.
+/// Whether an if statement is better off computing both arms: it is tiny, and a draw decides it, which no
+/// processor can predict.
 bool suits_selecting(const Fragment& branch);
 
 /// Whether it is scalar code for total = total + x, with an active total that x does not depend on.
