@@ -33,7 +33,7 @@ std::vector<bool> find_always_used(const Graph& graph, const Roots& roots) {
   for (auto id = static_cast<NodeId>(graph.size()); id-- > 0;) {
     const Op op = graph[id].op;
     if (!used[id] || op == Op::Select || has_no_derivative(op)) continue;
-    // A block may ignore some inputs, as a dynamic region or a pick does, and give them adjoints of zero.
+    // A block may ignore some inputs, as direct code or a pick does, and give them adjoints of zero.
     if (op != Op::Block && !last_list.repeats(graph.operands(id))) use(graph.operands(id));
   }
   return used;
