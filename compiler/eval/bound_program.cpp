@@ -237,12 +237,22 @@ std::vector<Real> BoundProgram::compute(Computation computation, Reals point, co
   return {log_density(point, settings, direct)};
 }
 
-Recording BoundProgram::record(Computation computation, const Settings& given) const {
+std::size_t BoundProgram::allowance_for(Computation computation) const {
   // Outputs are computed once for many gradients, and direct code draws faster than a tape.
-  const std::size_t usual = Plan::kUsualAllowance / (is_density(computation) ? 1 : 5);
+  constexpr std::size_t kForOutputs = 100'000;
+  // So many rows fit only if most are repeats, and then need less. A vain attempt costs less too.
+  constexpr int kManyRows = 500'000;
   // The sampler's own memory grows with the parameters, and non-centring needs their priors unrolled.
   constexpr std::size_t kNodesToAParameter = 12;
-  Plan plan(usual + kNodesToAParameter * dimension_);
+  std::size_t allowance = Plan::kUsualAllowance;
+  for (Slot slot = 0; slot < program_->globals.size(); ++slot) {
+    if (constants_[slot].size() >= kManyRows) allowance = Plan::kUsualAllowance / 3;
+  }
+  return (is_density(computation) ? allowance : kForOutputs) + kNodesToAParameter * dimension_;
+}
+
+Recording BoundProgram::record(Computation computation, const Settings& given) const {
+  Plan plan(allowance_for(computation));
   std::vector<Real> sums;
   Settings settings = given;
   settings.jacobian = computation == Computation::LogDensity;

@@ -63,6 +63,8 @@ class BoundProgram {
   /// A data matrix is often read only to make a centred copy.
   void free_unread_constants();
   void size_outputs();
+  /// See Plan.
+  std::size_t allowance_for(Computation computation) const;
   /// Nothing if the plan has changed.
   std::optional<Recording> record_once(Computation computation, const Settings& settings) const;
   Recording record_as_direct_code(Computation computation, const Settings& settings) const;

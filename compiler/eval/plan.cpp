@@ -135,8 +135,8 @@ void Plan::answer_too_large(Interpreter& interpreter, Statements scope, const St
   if (!was_unrolled && calls_solver(interpreter.program(), {&statement, 1})) unroll({&statement, 1});
 
   // A long variable is better kept inside a region, but one that outlives the scope may pass in and out.
-  std::optional<Statements> found = find_stretch(interpreter, scope, statement, allowance_ / 10);
-  if (!found) found = find_stretch(interpreter, scope, statement, allowance_ / 2);
+  std::optional<Statements> found = find_stretch(interpreter, scope, statement, allowance_ / 20);
+  if (!found) found = find_stretch(interpreter, scope, statement, allowance_ / 3);
   if (!found) return;
   const Statements statements = *found;
   if (!can_be_region(interpreter, usage_of(interpreter.program(), statements))) return;
@@ -162,7 +162,7 @@ void Plan::unroll(Statements statements) {
 void Forecast::extrapolate(std::int64_t passes_done, std::int64_t passes_left) {
   // Repeated rows add fewer and fewer nodes, so it takes a fair sample and leaves a wide margin.
   constexpr double kSample = 20'000;
-  constexpr double kMargin = 4;
+  constexpr double kMargin = 2;
   const std::size_t weight = current_recorder->graph.weight();
   const auto growth = static_cast<double>(weight - std::exchange(earlier_weight_, weight));
   if (passes_done < 2 || growth < kSample) return;

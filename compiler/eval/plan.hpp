@@ -19,8 +19,8 @@ struct Replanned {};
 
 class Plan {
  public:
-  /// In nodes, for one statement.
-  static constexpr std::size_t kUsualAllowance = 500'000;
+  /// In nodes, for one statement. That many take about half a second and 200 MB.
+  static constexpr std::size_t kUsualAllowance = 1'500'000;
   /// For a statement that gains much by unrolling. That many nodes take about 3 GB while compiling.
   static constexpr std::size_t kLargestAllowance = 20'000'000;
 

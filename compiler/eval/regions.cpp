@@ -23,7 +23,7 @@ namespace {
 using Yield = StackedBlock::Yield;
 
 /// What a region counts for, in nodes. A loop with more than a few becomes one region itself.
-constexpr std::size_t kRegionWeight = 20'000;
+constexpr std::size_t kRegionWeight = 50'000;
 
 /// The sizes of a type that has none to choose, such as real or tuple(int, complex).
 std::optional<DataType> inherent_sizes(const Type& type) {

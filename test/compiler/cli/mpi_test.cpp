@@ -65,7 +65,7 @@ TEST_F(Mpi, AnyNumberOfRanksAndThreadsGivesTheSameFilesAndSummary) {
 TEST_F(Mpi, ATeamSharesRolledLoopsWithoutChangingADigit) {
   folder_.write("rolled.stan", R"(
     transformed data {
-      int N = 200000;
+      int N = 500000;
       vector[N] x = sin(linspaced_vector(N, 1, N));
       array[N] int y;
       array[N] int group;

@@ -251,7 +251,7 @@ std::size_t nodes_of(const std::string& text) {
 }
 
 TEST(Plan, RollsOnlyWhatIsLargeAndGainsNothingByUnrolling) {
-  constexpr int kRows = 250'000;
+  constexpr int kRows = 500'000;
   const std::string prior = "b ~ normal(0, exp(a));";
   for (const char* model :
        {"y ~ bernoulli_logit(a + X * b);", "for (n in 1:N) y[n] ~ bernoulli_logit(a + X[n] * b);",
