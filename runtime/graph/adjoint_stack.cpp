@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cfloat>
 #include <cmath>
 #include <cstdlib>
@@ -102,17 +103,23 @@ void grow(T*& array, std::size_t& capacity, std::size_t needed) {
   capacity = wanted;
 }
 
-void check_memory(std::size_t variables, std::size_t partials) {
+/// Of all stacks, since each chain of a program whose loop never ends would fill one.
+std::atomic<std::size_t> bytes_in_use = 0;
+
+void check_memory(std::size_t variables, std::size_t partials, std::size_t& counted_bytes) {
   static const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   const std::size_t bytes = 2 * sizeof(double) * variables + sizeof(AdjointStack::Partial) * partials;
-  if (bytes <= memory / 2 && variables < AdjointStack::kFirst / 2) return;
+  const std::size_t all = bytes_in_use += bytes - std::exchange(counted_bytes, bytes);
+  // The arrays may grow by half before the next check.
+  if (all <= memory / 2 && variables < AdjointStack::kFirst / 2) return;
   throw EvaluationError(fmt::format(
-      "one gradient has taken {} GB, and is not done; does a loop on parameters never end?", bytes >> 30));
+      "gradients have taken {} GB, and are not done; does a loop on parameters never end?", all >> 30));
 }
 
 }  // namespace
 
 AdjointStack::~AdjointStack() {
+  bytes_in_use -= counted_bytes_;
   std::free(top_.values);
   std::free(top_.first);
 }
@@ -129,7 +136,7 @@ void AdjointStack::reserve(std::size_t variables, std::size_t partials) {
   const auto used = static_cast<std::size_t>(top_.next - top_.first);
   if (top_.size + variables + 2 * kSpare > value_capacity_ ||
       used + partials + 2 * kSpare > partial_capacity_) {
-    check_memory(top_.size + variables, used + partials);
+    check_memory(top_.size + variables, used + partials, counted_bytes_);
     grow(top_.values, value_capacity_, top_.size + variables + 2 * kSpare);
     grow(top_.first, partial_capacity_, used + partials + 2 * kSpare);
     top_.next = top_.first + used;

@@ -112,6 +112,8 @@ class AdjointStack {
 
   Top top_;
   std::size_t value_capacity_ = 0, partial_capacity_ = 0;
+  /// Its share of the memory that all stacks take.
+  std::size_t counted_bytes_ = 0;
   /// Of variables without partials, in order.
   std::vector<Stretch> stretches_;
   std::vector<double> adjoints_;

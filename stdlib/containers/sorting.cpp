@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 
 #include <boost/sort/pdqsort/pdqsort.hpp>
 
@@ -51,8 +52,19 @@ class Sort final : public CopyableBlock<Sort> {
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& /*effects*/) override {
     const double sign = static_cast<int>(direction_);
-    for (std::size_t i = 0; i < order_.size(); ++i) order_[i] = {sign * inputs[i], i};
-    boost::sort::pdqsort_branchless(order_.begin(), order_.end());
+    deal_into_buckets(inputs, sign);
+    // Most buckets hold one or two, and then one insertion sort finishes all of them.
+    constexpr std::uint32_t kMostInserted = 16;
+    for (std::size_t bucket = 0, start = 0; bucket < ends_.size(); start = ends_[bucket++]) {
+      if (ends_[bucket] - start > kMostInserted)
+        boost::sort::pdqsort_branchless(order_.data() + start, order_.data() + ends_[bucket]);
+    }
+    for (std::size_t i = 1; i < order_.size(); ++i) {
+      const SortKey key = order_[i];
+      std::size_t place = i;
+      for (; place > 0 && key < order_[place - 1]; --place) order_[place] = order_[place - 1];
+      order_[place] = key;
+    }
     for (std::size_t i = 0; i < order_.size(); ++i) {
       const std::size_t position = order_[i].position;
       outputs[i] = yield_ == Yield::Values ? inputs[position] : static_cast<double>(position + 1);
@@ -65,9 +77,29 @@ class Sort final : public CopyableBlock<Sort> {
   }
 
  private:
+  /// Of equal widths, twice as many as the elements. Rounding keeps the order between buckets, and whatever
+  /// has no place on that scale goes to the last.
+  void deal_into_buckets(Doubles inputs, double sign) {
+    const double least = sign > 0 ? bulk::smallest(inputs) : -bulk::largest(inputs);
+    const double scale =
+        2 * static_cast<double>(inputs.size()) / (bulk::largest(inputs) - bulk::smallest(inputs));
+    const bool is_spread = std::isnormal(scale);
+    ends_.assign(is_spread ? 2 * inputs.size() + 2 : 2, 0);
+    const auto last = static_cast<double>(ends_.size() - 2);
+    const auto bucket_of = [&](double x) {
+      const double place = (sign * x - least) * scale;
+      return static_cast<std::size_t>(is_spread && place < last ? place : last);
+    };
+    for (const double x : inputs) ++ends_[bucket_of(x) + 1];
+    std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      order_[ends_[bucket_of(inputs[i])]++] = {sign * inputs[i], i};
+  }
+
   Direction direction_;
   Yield yield_;
   std::vector<SortKey> order_;
+  std::vector<std::uint32_t> ends_;
 };
 
 std::vector<Real> sorted(Reals x, Direction direction, Yield yield) {

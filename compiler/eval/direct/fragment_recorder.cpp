@@ -471,8 +471,9 @@ std::shared_ptr<Fragment> record_fragment(const Routine& routine, const Task& ta
   try {
     Memory memory(task, *fragment);
     Frame frame(routine.program, task.function);
-    Interpreter interpreter(routine.program, frame,
-                            {.jacobian = routine.settings.jacobian, .compiles = false, .storage = &memory});
+    Interpreter interpreter(
+        routine.program, frame,
+        {.jacobian = routine.settings.jacobian, .compiles = routine.settings.compiles, .storage = &memory});
     Target& target = interpreter.progress().target;
     interpreter.progress().statement = task.statement;
     if (task.reads_target)
