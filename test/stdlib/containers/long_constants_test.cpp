@@ -98,6 +98,22 @@ TEST(LongConstants, SortsAreStableAndRanksCountTheSmaller) {
   }
 }
 
+TEST(LongConstants, SortsPlaceAnySpreadOfValues) {
+  for (const double extreme : {0.0, -3.0, 1e-320, 1e9, -1.7e308}) {
+    for (const int length : kLengths) {
+      std::vector<Real> x = sample(length, 5);
+      x.front() = extreme;
+      x.back() = -extreme;
+      Numbers expected(as_doubles(x).begin(), as_doubles(x).end());
+      std::ranges::sort(expected);
+      EXPECT_EQ(numbers("sort_asc", {Value::vector(x)}), expected);
+      std::ranges::reverse(expected);
+      EXPECT_EQ(numbers("sort_desc", {Value::vector(x)}), expected);
+    }
+  }
+  EXPECT_EQ(numbers("sort_indices_desc", {Value::vector({1, NAN, 3, 1, 2})}), (Numbers{3, 5, 1, 4, 2}));
+}
+
 TEST(LongConstants, ACheckFindsOneBadElementAnywhere) {
   for (std::size_t position = 0; position < 70; ++position) {
     std::vector<Real> x(70, 1.0);

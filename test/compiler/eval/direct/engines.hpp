@@ -76,6 +76,16 @@ inline void expect_same_density(const Answer& got, const Answer& want) {
   if (std::isfinite(want.density)) expect_close(got.gradient, want.gradient, 1e-7, "gradient");
 }
 
+/// Whether a recurrence magnifies even the roundings that a tape may change.
+inline bool is_chaotic(Engine& engine, Numbers point, std::uint64_t seed, const Answer& answer) {
+  if (std::ranges::any_of(answer.gradient, [](double slope) { return std::fabs(slope) > 1e6; })) return true;
+  for (double& x : point) x *= 1 + 1e-14;
+  const Answer nearby = engine.answer(point, seed);
+  const auto is_near = [](double a, double b) { return !(std::fabs(a - b) > 1e-10 * (1 + std::fabs(a))); };
+  return !is_near(answer.density, nearby.density) ||
+         !std::ranges::equal(answer.outputs, nearby.outputs, is_near);
+}
+
 /// Direct code must give the interpreter's very digits, draws, prints and messages. Returns how many points
 /// had a density.
 inline int expect_engines_agree(const std::string& text, int point_count = 4, bool checks_tapes = true) {
@@ -100,9 +110,7 @@ inline int expect_engines_agree(const std::string& text, int point_count = 4, bo
       EXPECT_EQ(got.printed, want.printed);
       expect_close(got.outputs, want.outputs, 0, "output");
     }
-    // A chaotic recurrence magnifies even the roundings that a tape may change.
-    const auto is_steep = [](double slope) { return std::fabs(slope) > 1e5; };
-    if (!taped || std::ranges::any_of(want.gradient, is_steep)) continue;
+    if (!taped || is_chaotic(interpreted, point, trial, want)) continue;
     SCOPED_TRACE("tapes");
     const Answer got = taped->answer(point, trial);
     // A tape reports at once a mistake that every point meets, even one that is rejected first.
