@@ -76,7 +76,7 @@ Option ModelRun::init_option() {
 
 const CompiledModel& ModelRun::load() {
   folder_.check(is_result);
-  model_ = loader_.load();
+  model_ = on_threads([&] { return loader_.load(); });
   parameter_columns_ = stanc::parameter_columns(*model_);
   model_->save_only(saved_);
   if (model_->columns().empty())

@@ -139,7 +139,7 @@ class SampleCommand final : public Command {
     std::unique_ptr<CompiledModel> model;
     std::optional<FinalSummary> summary;
     ranks.together([&] {
-      model = load_model(ranks, chains);
+      with_threads(settings_.threads, [&] { model = load_model(ranks, chains); });
       settings_.kept_columns =
           summary.emplace(*model, variables_)
               .columns_to_keep(settings_.rows_for(settings_.sampler.draws) * chains.size());

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "graph/storage.hpp"
+#include "parallel/threads.hpp"
+
 namespace stanc::eval {
 namespace {
 
@@ -43,13 +46,16 @@ std::size_t count_selected(std::size_t count, const int* dims, Selection selecti
   return count;
 }
 
-/// Calls visit(k, offset) for each constant position of the axis, where positions lie `stride` apart.
+/// Calls visit(k, offset) for each constant position of the axis, where positions lie `stride` apart. Listed
+/// positions may repeat, and are visited in order. A long range waits for memory, so threads share it.
 template <class Visit>
 void for_each_offset(const Axis& axis, std::size_t stride, const Visit& visit) {
   const std::size_t length = axis.length;
   if (axis.listed.empty()) {
     const std::size_t start = offset_of(axis.start);
-    for (std::size_t k = 0; k < length; ++k) visit(k, (start + k) * stride);
+    for_each_piece(0, length, kFewestMappedReals, [=](std::size_t begin, std::size_t end) {
+      for (std::size_t k = begin; k < end; ++k) visit(k, (start + k) * stride);
+    });
   } else {
     for (std::size_t k = 0; k < length; ++k) visit(k, offset_of(axis.listed[k]) * stride);
   }

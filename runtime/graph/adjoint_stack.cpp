@@ -6,7 +6,6 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdlib>
-#include <functional>
 #include <new>
 #include <utility>
 
@@ -243,16 +242,15 @@ void AdjointStack::sweep_down_to(const Mark& mark, double* adjoints) {
   const Partial* partial = top_.next;
   auto id = static_cast<NodeId>(top_.size);
   const auto pop_down_to = [&](std::size_t end) {
+    // One flat loop, since a branch on each variable's last partial would often be mispredicted.
     while (id > end) {
-      const double adjoint = adjoints[--id];
-      const auto pop = [&](const auto& times) {
-        NodeId operand = 0;
-        do {
-          operand = (--partial)->operand;
-          adjoints[operand & ~kFirst] += times(adjoint, double{partial->slope});
-        } while ((operand & kFirst) == 0);
-      };
-      std::isnormal(adjoint) ? pop(std::multiplies()) : pop(derivative_product);
+      const auto [slope, operand] = *--partial;
+      const double adjoint = adjoints[id - 1];
+      double change = adjoint * slope;
+      if (std::isnan(change)) [[unlikely]]
+        change = derivative_product(adjoint, slope);
+      adjoints[operand & ~kFirst] += change;
+      id -= operand / kFirst;
     }
   };
   for (std::size_t k = stretches_.size(); k-- > mark.stretches;) {

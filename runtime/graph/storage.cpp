@@ -4,6 +4,8 @@
 
 #include <sys/mman.h>
 
+#include "parallel/threads.hpp"
+
 namespace stanc {
 namespace {
 
@@ -34,8 +36,11 @@ std::shared_ptr<Real[]> allocate_reals(std::size_t count, Real fill) {
     reals = std::reinterpret_pointer_cast<Real[]>(std::make_shared_for_overwrite<double[]>(count));
   }
   auto* const first = reinterpret_cast<double*>(reals.get());
+  // The first touch of a page costs more than filling it, and threads share that too.
+  for_each_piece(0, count, kFewestMappedReals, [first, fill](std::size_t begin, std::size_t end) {
 #pragma omp simd
-  for (std::size_t k = 0; k < count; ++k) first[k] = fill.constant();
+    for (std::size_t k = begin; k < end; ++k) first[k] = fill.constant();
+  });
   return reals;
 }
 

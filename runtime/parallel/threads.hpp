@@ -23,4 +23,12 @@ inline void with_threads(int threads, const std::function<void()>& job) {
 /// throws what `left` threw; `right` may then not have run.
 void fork_join(const std::function<void()>& left, const std::function<void()>& right);
 
+/// Halves the range through fork_join(), and calls work(begin, end) for pieces of at most `longest`.
+void for_each_piece(std::size_t begin, std::size_t end, std::size_t longest, const auto& work) {
+  if (end - begin <= longest) return work(begin, end);
+  const std::size_t middle = begin + (end - begin) / 2;
+  fork_join([&] { for_each_piece(begin, middle, longest, work); },
+            [&] { for_each_piece(middle, end, longest, work); });
+}
+
 }  // namespace stanc

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "graph/subgraph.hpp"
 #include "solvers/motion.hpp"
-#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 

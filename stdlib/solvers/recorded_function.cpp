@@ -9,7 +9,7 @@
 
 #include "graph/checks.hpp"
 #include "graph/recorder.hpp"
-#include "solvers/subgraph.hpp"
+#include "graph/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/subgraph.hpp"
 #include "solvers/motion.hpp"
-#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/chain_rule.hpp"
-#include "solvers/subgraph.hpp"
+#include "graph/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {

@@ -9,8 +9,8 @@
 #include <numeric>
 
 #include "graph/plain_evaluator.hpp"
+#include "graph/subgraph.hpp"
 #include "solvers/steepness.hpp"
-#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {

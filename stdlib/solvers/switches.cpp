@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "graph/recorder.hpp"
+#include "graph/subgraph.hpp"
 #include "solvers/convergence.hpp"
 #include "solvers/motion.hpp"
 #include "solvers/steepness.hpp"
-#include "solvers/subgraph.hpp"
 
 namespace stanc::solvers {
 namespace {

@@ -90,7 +90,7 @@ Variable& CodeWriter::add_fixed(const Type& type, Value value) {
 }
 
 WordOrConstant CodeWriter::load_int(const Variable& variable) {
-  if (variable.fixed) return static_cast<std::int64_t>(variable.fixed->scalar().constant());
+  if (const std::optional<std::int64_t> constant = variable.fixed_int()) return *constant;
   return out_->load_word(cell_at(registers_.cells, variable.cell));
 }
 

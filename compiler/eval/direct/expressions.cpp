@@ -123,11 +123,6 @@ Variable& interpreted(Scope& scope, const Expression& expression) {
   return result;
 }
 
-bool has_control_flow(const Expression& expression) {
-  return std::holds_alternative<Conditional>(expression.node) ||
-         std::holds_alternative<ShortCircuit>(expression.node);
-}
-
 bool try_decision(Scope& scope, const Expression& condition, const Jump& jump) {
   Task task = scope.task(&condition);
   task.delivery = Delivery::Decide;
@@ -196,7 +191,7 @@ Variable& value_of(Scope& scope, const Expression& expression) {
   if (Variable* const variable = try_fragment()) return *variable;
   if (const auto* choice = std::get_if<Conditional>(&expression.node))
     return choose(scope, *choice, expression);
-  if (has_control_flow(expression)) return truth_of(scope, expression);
+  if (std::holds_alternative<ShortCircuit>(expression.node)) return truth_of(scope, expression);
   if (const std::optional<FunctionCall> call = as_call(scope, expression)) return *write_call(scope, *call);
   if (Variable* const variable = try_rows(scope, expression)) return *variable;
   if (substitute(scope, operands_of(expression))) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/recorder.hpp"
+#include "graph/subgraph.hpp"
 
 namespace stanc::eval::direct {
 
@@ -18,29 +18,24 @@ std::vector<NodeId> Fragment::blocks() const {
   return nodes;
 }
 
-std::vector<bool> Fragment::ancestors(std::vector<Real> values, bool through_addresses) const {
-  std::vector<bool> marks(graph.size());
-  const auto mark = [&](Real x) {
-    if (!x.is_constant()) marks[x.node()] = true;
-  };
-  std::ranges::for_each(values, mark);
-  for (auto id = static_cast<NodeId>(graph.size()); id-- > 0;) {
-    if (!marks[id]) continue;
-    std::ranges::for_each(graph.operands(id), mark);
-    if (through_addresses && graph[id].op == Op::Input) mark(load_of(id).location.anchor);
+std::vector<bool> Fragment::sources(std::vector<Real> values) const {
+  while (true) {
+    std::vector<bool> marks = ancestors(graph, values);
+    const std::size_t known = values.size();
+    for (const Transfer& load : loads) {
+      const Real anchor = load.location.anchor;
+      if (marks[load.value.node()] && !anchor.is_constant() && !marks[anchor.node()])
+        values.push_back(anchor);
+    }
+    if (values.size() == known) return marks;
   }
-  return marks;
 }
 
 std::vector<bool> Fragment::live_nodes() const {
-  std::vector<Real> roots = unchecked_ints;
-  roots.insert(roots.end(), {term, decision});
-  for (const Transfer& store : stores) roots.push_back(store.value);
-  for (const NodeId block : blocks()) roots.push_back(Real::of_node(block));
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].checks != Domain::Any) roots.push_back(Real::of_node(id));
-  }
-  return ancestors(std::move(roots), false);
+  std::vector<Real> results = unchecked_ints;
+  results.insert(results.end(), {term, decision});
+  for (const Transfer& store : stores) results.push_back(store.value);
+  return ancestors(graph, roots_of(graph, results));
 }
 
 std::vector<bool> Fragment::active_nodes() const {
@@ -75,15 +70,7 @@ std::vector<bool> Fragment::address_nodes() const {
   for (const Bound& bound : bounds) roots.insert(roots.end(), {bound.index, bound.size});
   for (const Transfer& load : loads) roots.push_back(load.location.anchor);
   for (const Transfer& store : stores) roots.push_back(store.location.anchor);
-  return ancestors(std::move(roots), true);
-}
-
-void copy_node(const Graph& graph, NodeId id, Reals operands, std::vector<Real>& copies) {
-  if (graph[id].op <= Op::Linear) copies[id] = reapply(graph, id, operands);
-  if (graph[id].op != Op::Block || graph.block_call(id).abandoned) return;
-  const BlockCall& call = graph.block_call(id);
-  const NodeId block = current_recorder->graph.add_block(call.block, operands, call.output_count);
-  for (NodeId k = 0; k <= call.output_count; ++k) copies[id + k] = Real::of_node(block + k);
+  return sources(std::move(roots));
 }
 
 }  // namespace stanc::eval::direct

@@ -75,9 +75,8 @@ struct Fragment {
   std::vector<NodeId> blocks() const;
 
   // Each of these has a flag for every node.
-  /// What these values are computed from, themselves included. It follows a load to its address only if
-  /// asked.
-  std::vector<bool> ancestors(std::vector<Real> values, bool through_addresses) const;
+  /// What these values are computed from, themselves and the addresses of their loads included.
+  std::vector<bool> sources(std::vector<Real> values) const;
   /// What the stores, the term, the decision, the checks and the blocks take, addresses aside.
   std::vector<bool> live_nodes() const;
   /// What has a derivative in an active load.
@@ -86,9 +85,6 @@ struct Fragment {
   /// All that finding the locations and testing the bounds take.
   std::vector<bool> address_nodes() const;
 };
-
-/// Records node `id` of `graph` with other operands, and notes it in `copies`; for a block, its outputs too.
-void copy_node(const Graph& graph, NodeId id, Reals operands, std::vector<Real>& copies);
 
 /// What a recording shows of a task's value.
 struct Preview {

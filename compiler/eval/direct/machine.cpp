@@ -124,11 +124,7 @@ void Machine::write(const Variable& variable, Value value) {
 }
 
 void Machine::copy(const Variable& to, const Variable& from, bool uses_up) {
-  if (to.is_tuple()) {
-    for (std::size_t k = 0; k < to.fields.size(); ++k) copy(*to.fields[k], *from.fields[k], uses_up);
-  } else if (to.is_scalar()) {
-    write(to, read(from));
-  } else if (uses_up && !from.fixed && !from.is_preallocated && !from.is_borrowed) {
+  if (uses_up && !from.fixed && !from.is_preallocated && !from.is_borrowed) {
     std::swap(*values_[to.value], *values_[from.value]);
     describe(to);
   } else if (&to != &from) {

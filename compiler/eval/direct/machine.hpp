@@ -30,8 +30,7 @@ class Machine {
 
   std::int64_t& integer(const Variable& variable) { return cells_[variable.cell]; }
   std::int64_t integer_value(const Variable& variable) const {
-    return variable.fixed ? static_cast<std::int64_t>(variable.fixed->scalar().constant())
-                          : cells_[variable.cell];
+    return variable.fixed_int().value_or(cells_[variable.cell]);
   }
   Real real(const Variable& variable) const { return std::bit_cast<Real>(cells_[variable.cell]); }
   void set(const Variable& variable, Real value) { cells_[variable.cell] = std::bit_cast<Cell>(value); }

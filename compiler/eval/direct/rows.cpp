@@ -39,7 +39,11 @@ class RowLoop {
       const bool agree =
           std::ranges::all_of(cut, [&](const Variable* each) { return machine.first_size(*each) == count; });
       machine.integer(last) = agree ? count : 0;
-      agree&& count > 0 ? start(machine, count) : interpret(machine, whole);
+      if (agree && count > 0) {
+        start(machine, count);
+      } else {
+        interpret(machine, whole);
+      }
       return true;
     });
     writer_.out().place(ready);

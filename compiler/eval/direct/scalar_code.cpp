@@ -5,6 +5,7 @@
 
 #include "graph/composites.hpp"
 #include "graph/recorder.hpp"
+#include "graph/subgraph.hpp"
 
 namespace stanc::eval::direct {
 
@@ -38,20 +39,16 @@ Fragment spelt_out(const Fragment& original, std::span<Real* const> others) {
                     {},          original.unchecked_ints, original.term,   original.decision,
                     original.row};
   const Recorder recorder(fragment.graph, simplify);
-  std::vector<Real> copies(graph.size()), operands;
-  const auto rename = [&](Real& x) { x = x.is_constant() ? x : copies[x.node()]; };
+  Subgraph copies(graph);
+  const auto rename = [&](Real& x) { x = copies(x); };
   for (NodeId id = 0; id < graph.size(); ++id) {
-    operands.assign(graph.operands(id).begin(), graph.operands(id).end());
-    std::ranges::for_each(operands, rename);
-    if (graph[id].op == Op::Input) {
-      copies[id] = fragment.graph.add_input();
-    } else {
-      copy_node(graph, id, operands, copies);
-    }
-    if (copies[id].is_constant()) continue;
-    Node& copy = fragment.graph[copies[id].node()];
-    copy.checks = copy.checks | graph[id].checks;
-    if (original.ints.contains(id)) fragment.ints.insert(copies[id].node());
+    if (graph[id].op == Op::Input) copies.set(Real::of_node(id), fragment.graph.add_input());
+    copies.copy_node(id);
+    const Real copy = copies(Real::of_node(id));
+    if (copy.is_constant()) continue;
+    Domain& checks = fragment.graph[copy.node()].checks;
+    checks = checks | graph[id].checks;
+    if (original.ints.contains(id)) fragment.ints.insert(copy.node());
   }
   for (auto* const transfers : {&fragment.loads, &fragment.stores}) {
     for (Transfer& transfer : *transfers) rename(transfer.value), rename(transfer.location.anchor);

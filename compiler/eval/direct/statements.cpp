@@ -16,17 +16,12 @@ namespace {
 
 void compile(Scope& scope, const Statement& statement);
 
-std::optional<std::int64_t> fixed_int(const Variable& variable) {
-  return variable.fixed ? std::optional(static_cast<std::int64_t>(variable.fixed->scalar().constant()))
-                        : std::nullopt;
-}
-
 /// An empty variable takes a value of any size, so its sizes hold only if it is not empty or is never given
 /// one.
 std::vector<int> lasting_sizes(std::span<const Variable* const> given, bool takes_whole_value) {
   std::vector<int> sizes;
   for (const Variable* const size : given)
-    sizes.push_back(static_cast<int>(std::max<std::int64_t>(fixed_int(*size).value_or(-1), -1)));
+    sizes.push_back(static_cast<int>(std::max<std::int64_t>(size->fixed_int().value_or(-1), -1)));
   if (takes_whole_value && std::ranges::any_of(sizes, [](int size) { return size <= 0; }))
     std::ranges::fill(sizes, Variable::kUnknown);
   return sizes;
@@ -132,7 +127,7 @@ void count(Scope& scope, const checked::For& loop, const Variable& first, const 
   writer.copy(counter, first);
   std::optional<std::int64_t> rows;
   counter.range = {first.range.least, last.range.greatest};
-  if (first.fixed && last.fixed) rows = *fixed_int(last) - *fixed_int(first) + 1;
+  if (first.fixed && last.fixed) rows = *last.fixed_int() - *first.fixed_int() + 1;
   if (counter.range.least > counter.range.greatest) return;
   scope.begin(*loop.body);
   Task body = scope.task();
@@ -149,7 +144,8 @@ void count(Scope& scope, const checked::For& loop, const Variable& first, const 
       }
     });
   };
-  fragment&& lanes_for(*fragment, rows) ? write_loop([] {}) : fold_if_possible(scope, *loop.body, write_loop);
+  if (fragment && lanes_for(*fragment, rows)) return write_loop([] {});
+  fold_if_possible(scope, *loop.body, write_loop);
 }
 
 /// `elements` is as as_sequence() gives it.

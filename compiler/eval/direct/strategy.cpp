@@ -101,7 +101,7 @@ bool is_running_sum(const Fragment& fragment) {
   const Reals terms = graph.operands(store.value.node());
   return graph.holds(terms[0], Op::Input) &&
          fragment.load_of(terms[0].node()).location.key() == store.location.key() &&
-         !fragment.ancestors({terms[1]}, true)[terms[0].node()];
+         !fragment.sources({terms[1]})[terms[0].node()];
 }
 
 int passes_for(const Fragment& body, std::optional<std::int64_t> rows) {

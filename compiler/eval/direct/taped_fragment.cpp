@@ -9,6 +9,7 @@
 
 #include "eval/direct/node_code.hpp"
 #include "graph/recorder.hpp"
+#include "graph/subgraph.hpp"
 
 namespace stanc::eval::direct {
 
@@ -92,9 +93,11 @@ void TapedFragment::lay_out_inputs() {
                       kind,
                       load->is_active,
                       by_row[id]};
-      inputs_.size() > first_constant_port_&& inputs_.back().is_followed_by(port)
-          ? void(++inputs_.back().length)
-          : inputs_.push_back(port);
+      if (inputs_.size() > first_constant_port_ && inputs_.back().is_followed_by(port)) {
+        ++inputs_.back().length;
+      } else {
+        inputs_.push_back(port);
+      }
       input_nodes_.push_back(id);
       position += port.lanes;
     }
@@ -122,8 +125,11 @@ void TapedFragment::lay_out_stores(const std::vector<bool>& active) {
                     lanes_,
                     store->is_word() ? Port::Kind::Word : Port::Kind::Real,
                     is_active};
-    lanes_ == 1 && !stores_.empty() && stores_.back().is_followed_by(port) ? void(++stores_.back().length)
-                                                                           : stores_.push_back(port);
+    if (lanes_ == 1 && !stores_.empty() && stores_.back().is_followed_by(port)) {
+      ++stores_.back().length;
+    } else {
+      stores_.push_back(port);
+    }
     position += lanes_;
   }
 }
@@ -132,35 +138,34 @@ void TapedFragment::lay_out_stores(const std::vector<bool>& active) {
 std::vector<Real> TapedFragment::instantiate(Reals inputs) const {
   const Graph& graph = fragment_->graph;
   const std::vector<bool> live = fragment_->live_nodes();
-  std::vector<Real> copies(graph.size()), outputs(outputs_.size() * lanes_), terms, operands;
-  const auto copy_of = [&](Real x) { return x.is_constant() ? x : copies[x.node()]; };
+  std::vector<Real> outputs(outputs_.size() * lanes_), terms;
+  Subgraph copies(graph);
   for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
     auto node = input_nodes_.begin();
     for (const Port& port : inputs_) {
       for (std::uint32_t k = 0; k < port.length; ++k)
-        copies[*node++] = inputs[port.position + k * port.lanes + (port.lanes > 1 ? lane : 0)];
+        copies.set(Real::of_node(*node++),
+                   inputs[port.position + k * port.lanes + (port.lanes > 1 ? lane : 0)]);
     }
     current_site = 0;
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (!live[id]) continue;
       // Nodes are batched by site: across the lanes if there are several, and else as in the program.
       current_site = lanes_ > 1 ? current_site + 1 : graph[id].site;
-      operands.clear();
-      for (const Real operand : graph.operands(id)) operands.push_back(copy_of(operand));
+      const Real original = Real::of_node(id);
       if (graph[id].op == Op::Linear && lanes_ > 1) {
-        copies[id] = added_in_turn(graph, id, operands);
+        copies.set(original, added_in_turn(graph, id, copies(graph.operands(id))));
       } else {
-        copy_node(graph, id, operands, copies);
+        copies.copy_node(id);
       }
-      if (graph[id].checks != Domain::Any) check(copies[id], graph[id].checks, "a value");
+      if (graph[id].checks != Domain::Any) check(copies(original), graph[id].checks, "a value");
     }
     for (const Real x : fragment_->unchecked_ints) {
       ++current_site;
-      check(abs(copy_of(x)) <= std::numeric_limits<int>::max(), Domain::NonZero, "an int");
+      check(abs(copies(x)) <= std::numeric_limits<int>::max(), Domain::NonZero, "an int");
     }
-    for (std::size_t k = 0; k < outputs_.size(); ++k)
-      outputs[k * lanes_ + lane] = copy_of(outputs_[k]->value);
-    terms.push_back(copy_of(fragment_->term));
+    for (std::size_t k = 0; k < outputs_.size(); ++k) outputs[k * lanes_ + lane] = copies(outputs_[k]->value);
+    terms.push_back(copies(fragment_->term));
   }
   ++current_site;
   outputs.push_back(sum(terms));

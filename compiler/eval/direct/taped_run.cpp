@@ -18,6 +18,20 @@ constexpr double kPartCost = 40'000;
 /// A part pushes a partial for each, which is to be little of its work.
 constexpr double kCostToASharedInput = 100;
 
+/// to[k × stride + lane] = rows[lane][offset + k], for four of each.
+void transpose_square(const double* const* rows, std::size_t offset, double* to, std::size_t stride) {
+  const simd::Pack a = simd::load(rows[0] + offset), b = simd::load(rows[1] + offset),
+                   c = simd::load(rows[2] + offset), d = simd::load(rows[3] + offset);
+  const simd::Pack even_ab = __builtin_shufflevector(a, b, 0, 4, 2, 6),
+                   odd_ab = __builtin_shufflevector(a, b, 1, 5, 3, 7),
+                   even_cd = __builtin_shufflevector(c, d, 0, 4, 2, 6),
+                   odd_cd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
+  simd::store(to, __builtin_shufflevector(even_ab, even_cd, 0, 1, 4, 5));
+  simd::store(to + stride, __builtin_shufflevector(odd_ab, odd_cd, 0, 1, 4, 5));
+  simd::store(to + 2 * stride, __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7));
+  simd::store(to + 3 * stride, __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7));
+}
+
 /// to[k][lane] = rows[lane][offset + k]. The rows are likely to go on at the same pace in the next tile.
 void transpose(Real* const* rows, std::ptrdiff_t offset, std::size_t length, std::size_t lanes,
                Real* __restrict to) {
@@ -25,20 +39,22 @@ void transpose(Real* const* rows, std::ptrdiff_t offset, std::size_t length, std
   const std::uintptr_t ahead =
       (reinterpret_cast<std::uintptr_t>(rows[1]) - reinterpret_cast<std::uintptr_t>(rows[0])) * lanes;
   for (std::size_t first = 0; first < lanes; first += kLine) {
-    std::array<const Real*, kLine> block;
-    for (std::size_t lane = 0; lane < kLine; ++lane) block[lane] = rows[first + lane] + offset;
-    for (std::size_t k = 0; k < length; ++k) {
+    std::array<const double*, kLine> block;
+    for (std::size_t lane = 0; lane < kLine; ++lane)
+      block[lane] = reinterpret_cast<const double*>(rows[first + lane] + offset);
+    for (std::size_t k = 0; k < length; ++k)
       __builtin_prefetch(reinterpret_cast<const char*>(block[0] + k * kLine) + ahead);
+    double* const corner = reinterpret_cast<double*>(to) + first;
+    std::size_t k = 0;
+    for (; k + simd::kWidth <= length; k += simd::kWidth) {
+      transpose_square(&block[0], k, corner + k * lanes, lanes);
+      transpose_square(&block[simd::kWidth], k, corner + k * lanes + simd::kWidth, lanes);
+    }
+    for (; k < length; ++k) {
 #pragma GCC unroll 8
-      for (std::size_t lane = 0; lane < kLine; ++lane) to[k * lanes + first + lane] = block[lane][k];
+      for (std::size_t lane = 0; lane < kLine; ++lane) corner[k * lanes + lane] = block[lane][k];
     }
   }
-}
-
-void for_each_in_halves(std::int64_t first, std::int64_t end, const std::function<void(std::int64_t)>& work) {
-  if (end - first == 1) return work(first);
-  const std::int64_t middle = first + (end - first) / 2;
-  fork_join([&] { for_each_in_halves(first, middle, work); }, [&] { for_each_in_halves(middle, end, work); });
 }
 
 }  // namespace
@@ -253,7 +269,8 @@ std::int64_t TapedFragment::add_terms(Machine& machine, std::int64_t first, std:
   if (parts == 1) {
     run_part(workers.own, 0);
   } else {
-    for_each_in_halves(first_part(own_rank), first_part(own_rank + 1), [&](std::int64_t part) {
+    for_each_piece(first_part(own_rank), first_part(own_rank + 1), 1, [&](std::size_t piece, std::size_t) {
+      const auto part = static_cast<std::int64_t>(piece);
       if (part > first_failed) return;
       std::unique_ptr<Worker> worker = workers.take();
       run_part(*worker, part);

@@ -55,6 +55,9 @@ struct Variable {
   bool is_scalar() const { return eval::is_scalar(type); }
   bool is_tuple() const { return type.kind == Kind::Tuple; }
   const Variable& first_part() const { return is_tuple() ? fields.front()->first_part() : *this; }
+  std::optional<std::int64_t> fixed_int() const {
+    return fixed ? std::optional(static_cast<std::int64_t>(fixed->scalar().constant())) : std::nullopt;
+  }
   bool has_known_sizes() const { return std::ranges::find(sizes, kUnknown) == sizes.end(); }
   std::uint32_t size_cell(std::size_t axis) const { return cell + 1 + static_cast<std::uint32_t>(axis); }
 

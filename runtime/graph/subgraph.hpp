@@ -5,7 +5,7 @@
 
 #include "graph/graph.hpp"
 
-namespace stanc::solvers {
+namespace stanc {
 
 /// The results, the checked nodes and the blocks.
 std::vector<Real> roots_of(const Graph& graph, Reals results);
@@ -18,9 +18,13 @@ Recording needed_part(const Recording& whole);
 /// The counterparts of a graph's nodes in the current recording.
 class Subgraph {
  public:
-  /// `inputs` begins with the counterparts of the graph's inputs.
+  /// Inputs get their counterparts from set().
+  explicit Subgraph(const Graph& graph) : graph_(graph), copies_(graph.size()) {}
+  /// `inputs` begins with the counterparts of the graph's inputs, which must be its first nodes.
   Subgraph(const Graph& graph, Reals inputs);
 
+  /// Records one node at the current site, and a block with its outputs. Inputs and outputs are left alone.
+  void copy_node(NodeId id);
   /// Records the marked nodes. Their other operands must have counterparts already.
   void copy(const std::vector<bool>& marks);
   /// Those from `first` to just before `end`.
@@ -35,6 +39,7 @@ class Subgraph {
  private:
   const Graph& graph_;
   std::vector<Real> copies_;
+  std::vector<Real> operands_;
 };
 
-}  // namespace stanc::solvers
+}  // namespace stanc

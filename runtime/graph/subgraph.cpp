@@ -1,10 +1,10 @@
-#include "solvers/subgraph.hpp"
+#include "graph/subgraph.hpp"
 
 #include <algorithm>
 
 #include "graph/recorder.hpp"
 
-namespace stanc::solvers {
+namespace stanc {
 
 std::vector<Real> roots_of(const Graph& graph, Reals results) {
   std::vector<Real> roots(results.begin(), results.end());
@@ -37,7 +37,7 @@ Recording needed_part(const Recording& whole) {
   });
 }
 
-Subgraph::Subgraph(const Graph& graph, Reals inputs) : graph_(graph), copies_(graph.size()) {
+Subgraph::Subgraph(const Graph& graph, Reals inputs) : Subgraph(graph) {
   std::copy_n(inputs.begin(), graph.input_count(), copies_.begin());
 }
 
@@ -56,21 +56,22 @@ void Subgraph::copy_block(NodeId id) {
     }
   }
   const NodeId block = current_recorder->graph.add_block(original.block, operands, original.output_count);
-  for (NodeId k = 1; k <= original.output_count; ++k) copies_[id + k] = Real::of_node(block + k);
+  for (NodeId k = 0; k <= original.output_count; ++k) copies_[id + k] = Real::of_node(block + k);
+}
+
+void Subgraph::copy_node(NodeId id) {
+  if (graph_[id].op == Op::Block && !graph_.block_call(id).abandoned) copy_block(id);
+  if (graph_[id].op > Op::Linear) return;
+  operands_.assign(graph_.operands(id).begin(), graph_.operands(id).end());
+  for (Real& x : operands_) x = (*this)(x);
+  copies_[id] = reapply(graph_, id, operands_);
 }
 
 void Subgraph::copy(const std::vector<bool>& marks, NodeId first, NodeId end) {
-  std::vector<Real> operands;
   for (NodeId id = first; id < end; ++id) {
-    if (!marks[id] || graph_[id].op == Op::Output) continue;
+    if (!marks[id]) continue;
     current_site = graph_[id].site;
-    if (graph_[id].op == Op::Block) {
-      copy_block(id);
-      continue;
-    }
-    operands.assign(graph_.operands(id).begin(), graph_.operands(id).end());
-    for (Real& x : operands) x = (*this)(x);
-    copies_[id] = reapply(graph_, id, operands);
+    copy_node(id);
   }
 }
 
@@ -91,4 +92,4 @@ std::vector<Real> Subgraph::operator()(Reals all) const {
   return counterparts;
 }
 
-}  // namespace stanc::solvers
+}  // namespace stanc
