@@ -16,7 +16,7 @@
 namespace stanc {
 namespace {
 
-void optimise(Graph& graph, Roots& roots, const Roundings& roundings, const TapeOptions& options) {
+void optimise(Graph& graph, Roots& roots, Roundings& roundings, const TapeOptions& options) {
   const auto run = [&](bool enabled, std::string_view name, auto pass) {
     if (!enabled) return;
     pass();
@@ -24,6 +24,7 @@ void optimise(Graph& graph, Roots& roots, const Roundings& roundings, const Tape
   };
   run(options.simplify, "simplified", [&] { simplify(graph, roundings); });
   run(options.drop_checks, "checks dropped", [&] { drop_checks(graph, roots); });
+  run(options.simplify, "chains rescaled", [&] { rescale_chains(graph, roots, roundings); });
   run(options.flatten_linear, "target split",
       [&] { split_target(graph, roots, roundings, options.collapse_squares); });
   run(options.flatten_linear, "sums flattened", [&] { flatten_linear(graph, roots, roundings); });
@@ -70,7 +71,7 @@ Tape::Tape(Recording recording, TapeMode mode, const TapeOptions& options) {
     roots.outputs = std::move(recording.outputs);
   }
   if (options.log != nullptr) *options.log += describe_graph("recorded", graph, roots);
-  const Roundings roundings = find_roundings(graph, roots, options.output_rounding);
+  Roundings roundings = find_roundings(graph, roots, options.output_rounding);
   if (mode == TapeMode::LogDensity) optimise(graph, roots, roundings, options);
   move_roots_into_kernels(graph, roots);
 

@@ -1,5 +1,6 @@
 // Hidden Markov models, by the forward-backward algorithm.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -10,7 +11,11 @@
 #include "algebra/requirements.hpp"
 #include "distributions/category_draw.hpp"
 #include "graph/block.hpp"
+#include "graph/bulk.hpp"
 #include "graph/checks.hpp"
+#include "graph/lane_math.hpp"
+#include "graph/recording.hpp"
+#include "graph/simd.hpp"
 #include "math/special.hpp"
 #include "multivariate/multivariate.hpp"
 #include "registry/registry.hpp"
@@ -18,13 +23,13 @@
 namespace stanc {
 namespace {
 
-/// Positions in one array of the transition matrix, the initial distribution, and for each time the states'
-/// log likelihoods.
+/// Positions in one array of the transition matrix, the initial distribution, and for each state its log
+/// likelihoods.
 struct Layout {
   std::size_t transition(std::size_t from, std::size_t to) const { return from * states + to; }
   std::size_t initial(std::size_t state) const { return states * states + state; }
   std::size_t likelihood(std::size_t time, std::size_t state) const {
-    return initial(states + at(time, state));
+    return initial(states) + state * times + time;
   }
   /// In a table with a row for each time.
   std::size_t at(std::size_t time, std::size_t state) const { return time * states + state; }
@@ -124,77 +129,151 @@ class LogFilter {
   std::vector<Scalar> terms_;
 };
 
-/// The same on probabilities that are scaled at each time, which is much faster.
+/// The same on probabilities that are scaled at each time, which is much faster. Its tables have rows of
+/// whole packs, which end in zeros.
 class ScaledFilter {
  public:
-  explicit ScaledFilter(Layout layout) : layout_(layout) {}
+  explicit ScaledFilter(Layout layout)
+      : layout_(layout), width_((layout.states + simd::kWidth - 1) / simd::kWidth * simd::kWidth) {}
 
   /// The log likelihood, or nothing if a probability that matters may have underflowed.
   std::optional<double> run(Doubles inputs) {
-    // A faint probability may underflow, which loses less than 1e-308. That stays negligible, even after
-    // scaling, if no state's prediction is faint at the next time.
-    constexpr double kFaint = 1e-140;
+    const auto [states, times] = layout_;
+    const double peaks = prepare(inputs);
     const bool has_faint_transitions =
         std::ranges::any_of(inputs.first(layout_.initial(0)), [](double p) { return p > 0 && p < kFaint; });
     bool was_faint = false;
-    const auto [states, times] = layout_;
-    likelihoods_.resize(states * times);
-    filtered_.resize(states * times);
-    double log_likelihood = 0;
+    double scale = 1;
     for (std::size_t t = 0; t < times; ++t) {
-      const Doubles log_likelihoods = inputs.subspan(layout_.likelihood(t, 0), states);
-      const double peak = std::ranges::max(log_likelihoods);
-      double* likelihoods = &likelihoods_[layout_.at(t, 0)];
-      double* filtered = &filtered_[layout_.at(t, 0)];
-      double total = 0;
-      bool is_faint = has_faint_transitions;
-      for (std::size_t j = 0; j < states; ++j) {
-        double predicted = t == 0 ? inputs[layout_.initial(j)] : 0;
-        for (std::size_t i = 0; t > 0 && i < states; ++i)
-          predicted += filtered_[layout_.at(t - 1, i)] * inputs[layout_.transition(i, j)];
-        if (was_faint && predicted < kFaint) return std::nullopt;
-        likelihoods[j] = std::exp(log_likelihoods[j] - peak);
-        total += filtered[j] = predicted * likelihoods[j];
-        is_faint |= filtered[j] < kFaint && predicted > 0 && log_likelihoods[j] > -kInfinity;
+      simd::Pack totals = {};
+      simd::Mask are_clear = ~simd::Mask{};
+      for (std::size_t j = 0; j < width_; j += simd::kWidth) {
+        const simd::Pack predicted =
+            t == 0 ? simd::load(&predicted_[j]) : scale * combine(&filtered_[at(t - 1, 0)], &onward_[j]);
+        const simd::Pack filtered = predicted * simd::load(&likelihoods_[at(t, j)]);
+        simd::store(&predicted_[j], predicted);
+        simd::store(&filtered_[at(t, j)], filtered);
+        totals += filtered;
+        are_clear &= (filtered >= kFaint) | (predicted == 0);
       }
-      if (!(total >= kFaint)) return std::nullopt;
-      was_faint = is_faint;
-      const double scale = 1 / total;
-      for (std::size_t j = 0; j < states; ++j) {
-        filtered[j] *= scale;
-        likelihoods[j] *= scale;
-      }
-      log_likelihood += peak + std::log(total);
+      const double total = totals_[t] = simd::total(totals);
+      if (!(total >= kFaint) || (was_faint && std::ranges::min(Doubles(predicted_).first(states)) < kFaint))
+        return std::nullopt;
+      was_faint = has_faint_transitions || (!simd::all(are_clear) && has_faint_state(inputs, t));
+      scale = 1 / total;
     }
-    return log_likelihood;
+    return peaks + lanes::sum_of_logs(totals_.data(), times);
   }
 
-  /// After run(), adds `weight` times the log likelihood's gradient to `result`.
-  void add_gradient(Doubles inputs, double weight, MutableDoubles result) {
+  /// After run(), sets `result` to `weight` times the log likelihood's gradient.
+  void find_gradient(double weight, MutableDoubles result) {
     const auto [states, times] = layout_;
-    future_.assign(states, weight);
-    evidence_.resize(states);
+    future_.assign(width_, weight);
+    evidence_.resize(times * width_);
+    beliefs_.resize(times * width_);
     for (std::size_t t = times; t-- > 0;) {
-      for (std::size_t j = 0; j < states; ++j) {
-        result[layout_.likelihood(t, j)] += filtered_[layout_.at(t, j)] * future_[j];
-        evidence_[j] = likelihoods_[layout_.at(t, j)] * future_[j];
-        if (t == 0) result[layout_.initial(j)] += evidence_[j];
+      const double scale = 1 / totals_[t];
+      double* const evidence = &evidence_[at(t, 0)];
+      double* const beliefs = &beliefs_[at(t, 0)];
+      for (std::size_t j = 0; j < width_; j += simd::kWidth) {
+        simd::store(evidence + j, simd::load(&likelihoods_[at(t, j)]) * scale * simd::load(&future_[j]));
+        simd::store(beliefs + j, simd::load(&filtered_[at(t, j)]) * scale);
       }
-      for (std::size_t i = 0; t > 0 && i < states; ++i) {
-        future_[i] = 0;
-        for (std::size_t j = 0; j < states; ++j) {
-          future_[i] += inputs[layout_.transition(i, j)] * evidence_[j];
-          result[layout_.transition(i, j)] += filtered_[layout_.at(t - 1, i)] * evidence_[j];
-        }
-      }
+      for (std::size_t j = 0; j < states; ++j) result[layout_.likelihood(t, j)] = beliefs[j] * future_[j];
+      for (std::size_t j = 0; j < width_; j += simd::kWidth)
+        simd::store(&future_[j], combine(evidence, &backward_[j]));
+    }
+    for (std::size_t i = 0; i < states; ++i) result[layout_.initial(i)] = times == 0 ? 0 : evidence_[i];
+    for (std::size_t i = 0; i < states; i += simd::kWidth) {
+      for (std::size_t j = 0; j < states; j += simd::kWidth) find_transition_slopes(i, j, result);
     }
   }
 
  private:
+  /// A faint probability may underflow, which loses less than 1e-308. That stays negligible, even after
+  /// scaling, if no state's prediction is faint at the next time.
+  static constexpr double kFaint = 1e-140;
+
+  std::size_t at(std::size_t row, std::size_t state) const { return row * width_ + state; }
+
+  /// Fills the tables that do not depend on the recurrence, and returns the sum of each time's peak.
+  double prepare(Doubles inputs) {
+    const auto [states, times] = layout_;
+    onward_.resize(width_ * width_);
+    backward_.resize(width_ * width_);
+    predicted_.assign(width_, 0);
+    for (std::size_t i = 0; i < states; ++i) {
+      predicted_[i] = inputs[layout_.initial(i)];
+      for (std::size_t j = 0; j < states; ++j)
+        onward_[at(i, j)] = backward_[at(j, i)] = inputs[layout_.transition(i, j)];
+    }
+    filtered_.resize(times * width_);
+    likelihoods_.resize(times * width_);
+    totals_.resize(times);
+    ratios_.resize(times * states);
+    double peaks = 0;
+    for (std::size_t t = 0; t < times; ++t) {
+      double peak = -kInfinity;
+      for (std::size_t j = 0; j < states; ++j) peak = std::max(peak, inputs[layout_.likelihood(t, j)]);
+      for (std::size_t j = 0; j < states; ++j)
+        ratios_[layout_.at(t, j)] = inputs[layout_.likelihood(t, j)] - peak;
+      peaks += peak;
+    }
+    const double* const gaps = ratios_.data();
+    lanes::exp(&gaps, ratios_.data(), ratios_.size());
+    for (std::size_t j = 0; j < states; ++j) {
+      for (std::size_t t = 0; t < times; ++t) likelihoods_[at(t, j)] = ratios_[layout_.at(t, j)];
+    }
+    return peaks;
+  }
+
+  /// Σ weights[i] × the pack in row i of a table.
+  simd::Pack combine(const double* weights, const double* packs) const {
+    const auto rows = [&](std::size_t i) {
+      const auto row = [&](std::size_t k) { return weights[i + k] * simd::load(packs + at(i + k, 0)); };
+      return (row(0) + row(1)) + (row(2) + row(3));
+    };
+    simd::Pack total = rows(0);
+    for (std::size_t i = simd::kWidth; i < width_; i += simd::kWidth) total += rows(i);
+    return total;
+  }
+
+  /// For a square of moves from and to these states on: Σ belief in the one × next evidence for the other.
+  void find_transition_slopes(std::size_t from, std::size_t to, MutableDoubles result) const {
+    std::array<simd::Pack, simd::kWidth> slopes = {};
+    for (std::size_t t = 1; t < layout_.times; ++t) {
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < simd::kWidth; ++i)
+        slopes[i] += beliefs_[at(t - 1, from + i)] * simd::load(&evidence_[at(t, to)]);
+    }
+    for (std::size_t i = from; i < std::min(from + simd::kWidth, layout_.states); ++i) {
+      for (std::size_t j = to; j < std::min(to + simd::kWidth, layout_.states); ++j)
+        result[layout_.transition(i, j)] = slopes[i - from][j - to];
+    }
+  }
+
+  /// Of those that are possible.
+  bool has_faint_state(Doubles inputs, std::size_t time) const {
+    bool is_faint = false;
+    for (std::size_t j = 0; j < layout_.states; ++j)
+      is_faint |= filtered_[at(time, j)] < kFaint && predicted_[j] > 0 &&
+                  inputs[layout_.likelihood(time, j)] > -kInfinity;
+    return is_faint;
+  }
+
   Layout layout_;
-  /// Of each observation in each state, over its density given those before it.
+  std::size_t width_;
+  /// The transition matrix and its transpose.
+  std::vector<double> onward_;
+  std::vector<double> backward_;
+  /// Of each observation in each state, over the largest of them; without and with padding.
+  std::vector<double> ratios_;
   std::vector<double> likelihoods_;
+  /// A belief is a filtered probability over its row's total.
   std::vector<double> filtered_;
+  std::vector<double> totals_;
+  std::vector<double> beliefs_;
+  std::vector<double> predicted_;
   std::vector<double> future_;
   std::vector<double> evidence_;
 };
@@ -207,7 +286,7 @@ class MarkovLikelihood final : public CopyableBlock<MarkovLikelihood> {
     return fmt::format("hidden Markov model {}x{}", layout_.states, layout_.times);
   }
   bool mergeable() const override { return true; }
-  double cost() const override { return (15 + 2.0 * layout_.states) * layout_.states * layout_.times; }
+  double cost() const override { return (20 + (3 + 0.25 * layout_.states) * layout_.states) * layout_.times; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     const std::optional<double> scaled_result = scaled_.run(inputs);
@@ -217,9 +296,9 @@ class MarkovLikelihood final : public CopyableBlock<MarkovLikelihood> {
 
   void reverse(Doubles inputs, Doubles, Doubles adjoints, MutableDoubles result) override {
     if (!on_log_scale_) {
-      scaled_.add_gradient(inputs, adjoints[0], result);
+      scaled_.find_gradient(adjoints[0], result);
       // The evidence for a state that cannot be reached may overflow.
-      if (std::ranges::all_of(result, [](double x) { return std::isfinite(x); })) return;
+      if (std::isfinite(bulk::regrouped_sum(result))) return;
       on_log_scale_.emplace(layout_, inputs);
     }
     std::ranges::copy(on_log_scale_->gradient(adjoints[0]), result.begin());
@@ -247,7 +326,9 @@ struct MarkovModel {
     for (int i = 0; i < states; ++i)
       require_simplex(transitions.row(i), fmt::format("row {} of the transition matrix", i + 1));
     inputs = concatenated(transitions.reals(), call[2].reals());
-    transposed(RealMatrix(call[0])).as().flatten_into(inputs);
+    // Copies put the lanes of their kernel state by state, however the program filled the matrix. The kernel
+    // then adds up the derivative in a state's parameters in one run.
+    for (const Real x : call[0].reals()) inputs.push_back(is_recording() ? x * 1.0 : x);
   }
 
   Layout layout() const { return {static_cast<std::size_t>(states), static_cast<std::size_t>(times)}; }
@@ -273,7 +354,7 @@ LogFilter<Real> checked_filter(const MarkovModel& model) {
 Value state_probabilities(const Call& call) {
   const MarkovModel model(call);
   const std::vector<Real> gradient = checked_filter(model).gradient(1.0);
-  return transposed(RealMatrix(model.times, model.states, Reals(gradient).last(call[0].reals().size()))).as();
+  return RealMatrix(model.states, model.times, Reals(gradient).last(call[0].reals().size())).as();
 }
 
 /// Filters forward, then samples backward.

@@ -14,6 +14,10 @@ void simplify(Graph& graph, const Roundings& roundings);
 /// Removes the checks that cannot fail, and those whose failure makes the target NaN or infinite.
 void drop_checks(Graph& graph, const Roots& roots);
 
+/// Turns recurrences of log_sum_exp over sums into blocks that work on probabilities. If it finds any, all
+/// nodes get new numbers.
+void rescale_chains(Graph& graph, Roots& roots, Roundings& roundings);
+
 /// Rewrites the target as a weighted sum of as few nodes as it can: linear arithmetic becomes weights, shared
 /// factors are taken out and, with `collapse_squares`, sums of squares shrink by QR.
 void split_target(Graph& graph, Roots& roots, const Roundings& roundings, bool collapse_squares);

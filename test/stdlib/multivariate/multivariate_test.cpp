@@ -151,6 +151,36 @@ TEST(HiddenMarkov, AgreesWithEnumeration) {
       random_matrix(3, 6));
 }
 
+TEST(HiddenMarkov, AnyNumberOfStatesFollowsTheForwardAlgorithm) {
+  constexpr int kTimes = 7;
+  for (const int states : {2, 4, 5, 9}) {
+    // Each row of x: the state's log likelihoods, the logits of its moves, and that of starting in it.
+    const RealMatrix x = random_matrix(states, kTimes + states + 1);
+    const auto moves = [&](const RealMatrix& all, int from) {
+      return softmax(all.row(from).subspan(kTimes, states));
+    };
+    const auto initial = [&](const RealMatrix& all) {
+      return softmax(submatrix(all, 0, kTimes + states, states, 1).reals());
+    };
+    const auto marginal = [&](const RealMatrix& all) {
+      return built_in("hmm_marginal",
+                      {submatrix(all, 0, 0, states, kTimes).as(),
+                       tabulate(states, states, [&](int i, int j) { return moves(all, i)[j]; }).as(),
+                       Value::vector(initial(all))});
+    };
+    std::vector<Real> mass = initial(x);
+    for (int t = 0; t < kTimes; ++t) {
+      std::vector<Real> next(states);
+      for (int i = 0; i < states; ++i) {
+        for (int j = 0; j < states; ++j) next[j] += mass[i] * exp(x(i, t)) * moves(x, i)[j];
+      }
+      mass = next;
+    }
+    EXPECT_NEAR(marginal(x).scalar().constant(), log(sum(mass)).constant(), 1e-12);
+    expect_derivatives(marginal, x);
+  }
+}
+
 TEST(HiddenMarkov, KeepsAStateThatTheEvidenceHasAllButRuledOut) {
   // No state can be left, so there are two paths, and the one that starts 900 behind ends 10 ahead.
   const RealMatrix log_likelihoods(matrix_of(2, 3, {0, -500, -410, -900, 0, 0}));
