@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include <boost/scope_exit.hpp>
 
-#include "graph/errors.hpp"
 #include "graph/simd.hpp"
 #include "tape/dense.hpp"
 
@@ -38,6 +38,14 @@ void add_runs(std::span<const CellList::Run> runs, const double* values, double*
       simd::store(to + i, simd::load(to + i) + simd::load(from + i));
     for (; i < run.length; ++i) to[i] += from[i];
   }
+}
+
+std::vector<Cell> output_cells(const TapeProgram& program) {
+  std::vector<Cell> cells(program.outputs.size);
+  std::iota(cells.begin(), cells.end(), program.outputs.buffer);
+  for (const CellList::Run& run : program.outputs.runs)
+    std::iota(cells.begin() + run.position, cells.begin() + run.position + run.length, run.cell);
+  return cells;
 }
 
 Doubles Workspace::Executor::assemble(const CellList& list) {
@@ -99,19 +107,9 @@ void Workspace::Executor::run_whole(const Step& step, Effects& effects) {
   if (!inputs.is_in_place) add_adjoints(inputs, adjoints);
 }
 
-bool Workspace::Executor::run_all(const std::vector<Step>& steps, Effects& effects) {
-  try {
-    for (const Step& step : steps) run(step, effects);
-  } catch (const Rejection&) {
-    return false;
-  }
-  return memory_[program_.failures] == 0;
-}
-
 bool Workspace::Executor::forward(Doubles inputs, MutableDoubles outputs, Effects& effects) {
   std::copy_n(inputs.begin(), program_.input_count, memory_);
-  memory_[program_.failures] = 0;
-  if (!run_all(program_.forward, effects)) return false;
+  if (!forward_in_place(effects)) return false;
   std::ranges::copy(assemble(program_.outputs), outputs.begin());
   return true;
 }
@@ -169,7 +167,7 @@ void Workspace::Executor::mend_input_adjoints(Doubles output_adjoints, MutableDo
 }
 
 Workspace::Workspace(const Tape& tape) : executor_(std::make_unique<Executor>(tape)) {}
-Workspace::Workspace(const Workspace& other) : Workspace(other.executor_->tape()) {}
+Workspace::Workspace(const Workspace& other) : executor_(std::make_unique<Executor>(*other.executor_)) {}
 Workspace::Workspace(Workspace&&) noexcept = default;
 Workspace& Workspace::operator=(Workspace&&) noexcept = default;
 Workspace::~Workspace() = default;

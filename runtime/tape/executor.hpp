@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "graph/errors.hpp"
 #include "tape/program.hpp"
 #include "tape/tiles.hpp"
 
@@ -13,13 +14,26 @@ namespace stanc {
 /// memory[cell] += values[position] along each run.
 void add_runs(std::span<const CellList::Run> runs, const double* values, double* memory);
 
+std::vector<Cell> output_cells(const TapeProgram& program);
+
 class Workspace::Executor {
  public:
   explicit Executor(Tape tape);
+  /// Starts afresh.
+  Executor(const Executor& other) : Executor(other.tape_) {}
+  Executor(Executor&&) = default;
 
   bool forward(Doubles inputs, MutableDoubles outputs, Effects& effects);
   void reverse(Doubles output_adjoints, MutableDoubles input_adjoints);
   double gradient(Doubles inputs, MutableDoubles gradient, Effects& effects);
+
+  /// The inputs come first. A caller that runs a small tape very often may keep them here, and then read the
+  /// outputs at their output_cells().
+  double* memory() const { return memory_; }
+  bool forward_in_place(Effects& effects) {
+    memory_[program_.failures] = 0;
+    return run_all(program_.forward, effects);
+  }
 
   /// One step, on whatever is in memory.
   void run(const Step& step, Effects& effects) {
@@ -31,7 +45,7 @@ class Workspace::Executor {
     run_tiles(loop, 0, loop.lanes, loop_memory(), products_);
   }
   LoopMemory loop_memory() const { return {memory_, memory_, scratch_, program_.constants.data()}; }
-  const Tape& tape() const { return tape_; }
+  const TapeProgram& program() const { return program_; }
 
  private:
   class SplitRun;
@@ -44,7 +58,14 @@ class Workspace::Executor {
   /// Repeats the last sweep with Products::ZeroPrevails. A log density has no `output_adjoints`.
   [[gnu::cold]] void mend_input_adjoints(Doubles output_adjoints, MutableDoubles to);
   /// False if a block rejects the point.
-  bool run_all(const std::vector<Step>& steps, Effects& effects);
+  bool run_all(const std::vector<Step>& steps, Effects& effects) {
+    try {
+      for (const Step& step : steps) run(step, effects);
+    } catch (const Rejection&) {
+      return false;
+    }
+    return memory_[program_.failures] == 0;
+  }
   void run_split(const Step& step);
   /// A matrix product or a block.
   void run_whole(const Step& step, Effects& effects);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include <Eigen/LU>
 
@@ -9,7 +10,13 @@ namespace stanc::solvers {
 namespace {
 
 using Matrix = Eigen::MatrixXd;
-using MatrixView = Eigen::Map<Matrix>;
+using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Columns = Eigen::Map<RowMajor, Eigen::Unaligned, Eigen::OuterStride<>>;
+
+Columns first_columns(const SensitivitySystem& system, MutableDoubles z, std::size_t count) {
+  return {z.data(), static_cast<Eigen::Index>(system.states()), static_cast<Eigen::Index>(count),
+          Eigen::OuterStride<>(static_cast<Eigen::Index>(system.width()))};
+}
 
 /// The equations, linearised at one point.
 class Linearisation {
@@ -28,11 +35,10 @@ class Linearisation {
   }
 
   /// Takes from `state` and `rates` what accounts for `residuals`, and returns its size.
-  double correct(const Matrix& residuals, double* state, double* rates) const {
+  double correct(const Matrix& residuals, Columns state, Columns rates) const {
     const Matrix correction = lu_.solve(residuals);
-    MatrixView(rates, residuals.rows(), residuals.cols()) -= correction.topRows(residuals.rows());
-    MatrixView(state, residuals.rows(), residuals.cols()) -=
-        null_space_ * correction.bottomRows(null_space_.cols());
+    rates -= correction.topRows(residuals.rows());
+    state -= null_space_ * correction.bottomRows(null_space_.cols());
     return correction.norm();
   }
 
@@ -48,11 +54,12 @@ class Linearisation {
 void make_sensitivities_consistent(SensitivitySystem& system, double t, MutableDoubles state,
                                    MutableDoubles rates) {
   if (system.columns() == 1) return;
-  Matrix residuals(system.states(), system.columns());
+  const auto all = [&](MutableDoubles z) { return first_columns(system, z, system.columns()); };
+  std::vector<double> residuals(system.size());
   system.evaluate(t, state.data(), rates.data(), residuals.data());
-  residuals.col(0).setZero();
+  all(residuals).col(0).setZero();
   Linearisation(system, t, state.data(), rates.data(), Algebraic::Move)
-      .correct(residuals, state.data(), rates.data());
+      .correct(all(residuals), all(state), all(rates));
 }
 
 void make_state_consistent(SensitivitySystem& system, double t, double direction, Algebraic algebraic,
@@ -64,19 +71,18 @@ void make_state_consistent(SensitivitySystem& system, double t, double direction
   const auto residual = [&](double time) -> Matrix {
     return Eigen::Map<const Matrix>(system.values(time, y.data(), rates.data()).data(), n, 1);
   };
-  const MatrixView y_view(y.data(), n, 1), rates_view(rates.data(), n, 1);
+  const Columns y_view = first_columns(system, y, 1), rates_view = first_columns(system, rates, 1);
   for (int step = 0; step < kMostSteps; ++step) {
     const Linearisation linear(system, t, y.data(), rates.data(), algebraic);
-    if (!(linear.correct(residual(t), y.data(), rates.data()) >
-          kConverged * (y_view.norm() + rates_view.norm())))
+    if (!(linear.correct(residual(t), y_view, rates_view) > kConverged * (y_view.norm() + rates_view.norm())))
       break;
   }
   // The derivative in time obeys the equation of a sensitivity: f_y y' + f_y' y'' + f_t = 0.
   const double nearby = t + direction * kRelativeTimeStep * std::max(std::abs(t), 1.0);
   const Linearisation linear(system, t, y.data(), rates.data(), Algebraic::Move);
-  Matrix second = Matrix::Zero(n, 1);
+  std::vector<double> second(system.size());
   linear.correct(linear.by_state * Matrix(rates_view) + (residual(nearby) - residual(t)) / (nearby - t),
-                 rates.data(), second.data());
+                 rates_view, first_columns(system, second, 1));
 }
 
 }  // namespace stanc::solvers

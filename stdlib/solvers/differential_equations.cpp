@@ -25,7 +25,6 @@ constexpr Method kDormandPrince{make_dormand_prince, 1e-6, 1'000'000, false};
 constexpr Method kCashKarp{make_cash_karp, 1e-6, 1'000'000, false};
 constexpr Method kAdams{make_adams, 1e-10, 100'000'000, true};
 constexpr Method kBdf{make_bdf, 1e-10, 100'000'000, true};
-constexpr Method kImplicitBdf{make_implicit_bdf, 1e-10, 100'000'000, true};
 
 /// The arguments that every solver has.
 struct Equations {
@@ -90,14 +89,13 @@ class Trajectory : public Block {
   /// For a smooth solution and a method of order five.
   double cost() const override {
     const double evaluations = 12 * std::pow(setup_->tolerances.relative, -0.2) + setup_->time_count;
-    return evaluations * ((setup_->method.is_multistep ? 400 : 20) + system_.cost(setup_->varying.size()));
+    return evaluations * ((setup_->method.is_multistep ? 60 : 10) + system_.cost(setup_->varying.size()));
   }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects& effects) override {
     solve(inputs, effects, expects_reverse(effects));
     const std::size_t n = system_.states();
-    for (std::size_t k = 0; k < setup_->time_count; ++k)
-      std::copy_n(&trajectory_[k * system_.size()], n, &outputs[k * n]);
+    for (std::size_t k = 0; k < setup_->time_count; ++k) system_.copy_column(state_at(k), 0, &outputs[k * n]);
   }
 
   void reverse(Doubles inputs, Doubles /*outputs*/, Doubles output_adjoints,
@@ -105,21 +103,32 @@ class Trajectory : public Block {
     if (!has_sensitivities_) solve(inputs, {}, true);
     const std::size_t n = system_.states();
     const std::size_t columns = system_.columns();
-    for (std::size_t k = 0; k < setup_->time_count; ++k) {
-      const Doubles adjoints = output_adjoints.subspan(k * n, n);
-      const auto along = [&](const double* slope) {
-        return std::inner_product(adjoints.begin(), adjoints.end(), slope, 0.0);
-      };
-      for (std::size_t column = 1; column < columns; ++column) {
-        const std::size_t input = column <= setup_->varying.size() ? setup_->varying[column - 1]
-                                                                   : inputs.size() - (columns - column);
-        input_adjoints[input] += along(&trajectory_[(k * columns + column) * n]);
+    const std::size_t width = system_.width();
+    totals_.assign(width, 0);
+    with_strip_for(width, [&]<class Strip>(Strip) {
+      for (std::size_t first = 0; first < width; first += Strip::kLength) {
+        Strip total;
+        for (std::size_t k = 0; k < setup_->time_count; ++k) {
+          for (std::size_t i = 0; i < n; ++i)
+            total.add(output_adjoints[k * n + i], &state_at(k)[i * width + first]);
+        }
+        total.store(&totals_[first]);
       }
-      if (setup_->times_vary) input_adjoints[n + 1 + k] += along(&slopes_[k * n]);
+    });
+    for (std::size_t column = 1; column < columns; ++column) {
+      const bool is_initial = column <= setup_->varying.size();
+      input_adjoints[is_initial ? setup_->varying[column - 1] : inputs.size() - (columns - column)] +=
+          totals_[column];
+    }
+    for (std::size_t k = 0; setup_->times_vary && k < setup_->time_count; ++k) {
+      const Doubles adjoints = output_adjoints.subspan(k * n, n);
+      input_adjoints[n + 1 + k] += std::inner_product(adjoints.begin(), adjoints.end(), &slopes_[k * n], 0.0);
     }
   }
 
  private:
+  Doubles state_at(std::size_t time) const { return {&trajectory_[time * system_.size()], system_.size()}; }
+
   void solve(Doubles inputs, Effects effects, bool with_sensitivities) {
     const std::size_t n = system_.states();
     const double start = inputs[n];
@@ -131,16 +140,16 @@ class Trajectory : public Block {
     system_.begin(inputs, effects, with_sensitivities, setup_->varying.size());
     has_sensitivities_ = with_sensitivities;
 
-    state_.assign(system_.size(), 0);
-    std::copy_n(inputs.begin(), n, state_.begin());
-    if (system_.is_implicit()) {
-      rates_.assign(system_.size(), 0);
-      std::copy_n(&inputs[n + 1 + times.size()], n, rates_.begin());
-    }
+    const auto set = [&](std::vector<double>& z, Doubles values) {
+      z.assign(system_.size(), 0);
+      for (std::size_t i = 0; i < n; ++i) z[system_.place(i, 0)] = values[i];
+    };
+    set(state_, inputs);
+    if (system_.is_implicit()) set(rates_, inputs.subspan(n + 1 + times.size()));
     std::size_t start_column = 0;
     for (std::size_t k = 0; with_sensitivities && k < setup_->varying.size(); ++k) {
       if (setup_->varying[k] < n) {
-        state_[(k + 1) * n + setup_->varying[k]] = 1;
+        state_[system_.place(setup_->varying[k], k + 1)] = 1;
       } else {
         start_column = k + 1;
       }
@@ -157,7 +166,7 @@ class Trajectory : public Block {
   std::shared_ptr<const Setup> setup_;
   std::unique_ptr<Integrator> integrator_;
   bool has_sensitivities_ = false;
-  std::vector<double> state_, rates_, trajectory_, slopes_;
+  std::vector<double> state_, rates_, trajectory_, slopes_, totals_;
   std::vector<Real> known_;
 };
 
@@ -259,7 +268,7 @@ void add_differential_equations(Registry& registry) {
     registry.add_higher_order("dae" + suffix, [controls](const Call& call) {
       return solve({call.callbacks[0], call[0], &call[1], call[2].scalar(), call[3].reals(),
                     call.arguments.subspan(4 + controls)},
-                   kImplicitBdf, call.arguments.subspan(4, controls));
+                   kBdf, call.arguments.subspan(4, controls));
     });
   }
   registry.add_higher_order("ode_adjoint_tol_ctl", ode_adjoint);

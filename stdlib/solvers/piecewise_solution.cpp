@@ -47,8 +47,8 @@ class PiecewiseSolution {
     if (finder_.has_work()) system_.confine(side_, end);
     if (problem_.start_column != 0) {
       // To start dt later is to start from y - f dt.
-      std::ranges::transform(system_.values(t_, problem_.state.data(), nullptr),
-                             &problem_.state[problem_.start_column * n_], std::negate());
+      add_to_column(problem_.state, problem_.start_column, -1,
+                    system_.values(t_, problem_.state.data(), nullptr));
     }
     while (!is_done()) {
       if (++stops_ > kMostStops)
@@ -77,9 +77,18 @@ class PiecewiseSolution {
     z.rates.assign(problem_.rates.begin(), problem_.rates.end());
   }
 
+  Vector column_of(Doubles z, std::size_t column) const {
+    Vector elements(n_);
+    system_.copy_column(z, column, elements.data());
+    return elements;
+  }
+  void add_to_column(MutableDoubles z, std::size_t column, double factor, Doubles change) const {
+    for (std::size_t i = 0; i < n_; ++i) z[system_.place(i, column)] += factor * change[i];
+  }
+
   void show_finder(const Columns& z) {
-    std::copy_n(z.state.begin(), n_, &finder_.inputs()[1]);
-    if (system_.is_implicit()) std::copy_n(z.rates.begin(), n_, &finder_.inputs()[1 + n_]);
+    system_.copy_column(z.state, 0, &finder_.inputs()[1]);
+    if (system_.is_implicit()) system_.copy_column(z.rates, 0, &finder_.inputs()[1 + n_]);
   }
 
   std::optional<Cut> look_ahead(double end) {
@@ -223,7 +232,7 @@ class PiecewiseSolution {
     make_state_consistent(system_, point.t, direction, direction > 0 ? Algebraic::Move : Algebraic::Keep,
                           state, rates);
     system_.confine(window.first, window.last);
-    return {rates.begin(), rates.begin() + static_cast<std::ptrdiff_t>(n_)};
+    return column_of(rates, 0);
   }
 
   double along_state(const Cut::Cause& cause, const double* change) const {
@@ -235,7 +244,7 @@ class PiecewiseSolution {
   /// g_y s + g_p
   double level_change(const Cut::Cause& cause, Doubles state, std::size_t column) const {
     const std::optional<std::size_t> input = system_.parameter_of(column);
-    return along_state(cause, &state[column * n_]) + (input ? cause.gradient[*input] : 0);
+    return along_state(cause, column_of(state, column).data()) + (input ? cause.gradient[*input] : 0);
   }
 
   void cross_in_time(const Cut& cut) {
@@ -260,18 +269,20 @@ class PiecewiseSolution {
       const auto between = [&](double change, double delay) {
         Point point{near.t + change * delay, near.z};
         for (std::size_t i = 0; i < n_; ++i)
-          point.z.state[i] += change * (near.z.state[column * n_ + i] + delay * before[i]);
+          point.z.state[system_.place(i, 0)] +=
+              change * (near.z.state[system_.place(i, column)] + delay * before[i]);
         return system_.with_parameter_moved(column, change, [&] { return rates_at(point, 1); });
       };
-      add_jump(cut, std::move(delays), before, after, between,
-               MutableDoubles(far.z.state).subspan(column * n_, n_));
+      Vector jump(n_);
+      add_jump(cut, std::move(delays), before, after, between, jump);
+      add_to_column(far.z.state, column, 1, jump);
     }
     std::ranges::copy(far.z.state, problem_.state.begin());
     std::ranges::copy(far.z.rates, problem_.rates.begin());
     if (!has_jumps || cut.after <= t_) return;
     // The jumps include all that the sensitivities gain up to the far point, which is much where f_p is
     // singular.
-    for (std::size_t i = 0; i < n_; ++i) problem_.state[i] += (cut.after - t_) * after[i];
+    add_to_column(problem_.state, 0, cut.after - t_, after);
     system_.confine(cut.after, INFINITY);
     prepare_state();
     write_outputs(cut.after);
@@ -283,7 +294,8 @@ class PiecewiseSolution {
     for (std::size_t column = 1; column < system_.columns(); ++column) {
       const double share =
           level_change(cause, problem_.state, column) / (slope(cause, before) - slope(cause, after));
-      for (std::size_t i = 0; i < n_; ++i) problem_.state[column * n_ + i] -= share * (before[i] - after[i]);
+      for (std::size_t i = 0; i < n_; ++i)
+        problem_.state[system_.place(i, column)] -= share * (before[i] - after[i]);
       is_running_ = false;
     }
   }

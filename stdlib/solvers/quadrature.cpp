@@ -76,7 +76,7 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
           finder_.has_work() ? finder_.beside(inputs[limit], inputs[1 - limit]) : inputs[limit];
       integrand_.inputs()[1] = gives_distance_ ? 0 : NAN;
       integrand_.evaluate(false);
-      input_adjoints[limit] = (limit == 0 ? -1 : 1) * output_adjoints[0] * integrand_.values()[0];
+      input_adjoints[limit] = (limit == 0 ? -1 : 1) * output_adjoints[0] * integrand_.value(0);
     }
   }
 
@@ -203,8 +203,8 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
   void evaluate(const Abscissa& at, MutableDoubles values) override {
     set_point(at);
     if (!integrand_.try_evaluate(values.size() > 1)) return void(std::ranges::fill(values, NAN));
-    values[0] = integrand_.values()[0];
-    for (std::size_t k = 1; k < values.size(); ++k) values[k] = integrand_.partials()[k - 1];
+    values[0] = integrand_.value(0);
+    for (std::size_t k = 1; k < values.size(); ++k) values[k] = integrand_.partial(k - 1);
   }
 
   [[noreturn]] void refuse(const Abscissa& at, std::size_t which) override {

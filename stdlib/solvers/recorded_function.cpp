@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -113,11 +114,15 @@ RecordedFunction::RecordedFunction(const Callback& callback, std::vector<Value> 
         shared->formula = as_formula(callback, std::move(leading), std::move(rest), output_count);
         return shared;
       }()),
-      workspace_(compile(*shared_, first_variable, state_count)),
-      inputs_(shared_->input_count + (steady_part_ ? steady_part_->output_count() : 0)),
-      outputs_(output_count + shared_->entries.size()),
-      output_adjoints_(output_count),
-      input_adjoints_(shared_->input_count) {}
+      executor_(compile(*shared_, first_variable, state_count)) {
+  shared_->places = shared_->cells = output_cells(executor_.program());
+  if (!shared_->needs_sweeps) return;
+  swept_.resize(output_count + shared_->entries.size());
+  output_adjoints_.resize(output_count);
+  input_adjoints_.resize(shared_->input_count);
+  shared_->places.resize(swept_.size());
+  std::iota(shared_->places.begin(), shared_->places.end(), 0);
+}
 
 Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable, std::size_t state_count) {
   // The finder does not see a switch that only a derivative has.
@@ -155,18 +160,20 @@ void RecordedFunction::begin(Doubles block_inputs, Effects effects) {
 }
 
 void RecordedFunction::fail() const {
-  repeat_checks(shared_->formula, Doubles(inputs_).first(shared_->input_count));
+  repeat_checks(shared_->formula, {memory(), shared_->input_count});
   throw Rejection("the function or its derivative cannot be evaluated at a point that the solver tried");
 }
 
-void RecordedFunction::sweep_backwards() {
+void RecordedFunction::sweep_backwards(bool with_jacobian) {
   const std::size_t count = shared_->output_count;
   for (std::size_t output = 0; output < count; ++output) {
+    swept_[output] = memory()[shared_->cells[output]];
+    if (!with_jacobian) continue;
     std::ranges::fill(output_adjoints_, 0);
     output_adjoints_[output] = 1;
-    workspace_.reverse(output_adjoints_, input_adjoints_);
+    executor_.reverse(output_adjoints_, input_adjoints_);
     for (std::size_t k = output; k < shared_->entries.size(); k += count) {
-      outputs_[count + k] = input_adjoints_[shared_->entries[k].input];
+      swept_[count + k] = input_adjoints_[shared_->entries[k].input];
     }
   }
 }

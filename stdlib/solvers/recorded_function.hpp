@@ -11,7 +11,7 @@
 
 #include "registry/registry.hpp"
 #include "solvers/steady_part.hpp"
-#include "tape/tape.hpp"
+#include "tape/executor.hpp"
 
 namespace stanc::solvers {
 
@@ -52,7 +52,7 @@ class RecordedFunction {
                    std::size_t output_count, std::size_t first_variable, std::size_t state_count = 0);
 
   std::size_t parameter_count() const { return shared_->input_count - shared_->leading_count; }
-  MutableDoubles inputs() { return {inputs_.data(), shared_->input_count}; }
+  MutableDoubles inputs() { return {memory(), shared_->input_count}; }
   /// Rough nanoseconds for evaluate() with the Jacobian.
   double cost() const { return shared_->cost; }
   bool has_effects() const { return shared_->prints; }
@@ -68,18 +68,18 @@ class RecordedFunction {
 
   auto with_input_moved(std::size_t input, double change, const auto& work) {
     release();
-    const double original = std::exchange(inputs_[input], inputs_[input] + change);
+    const double original = std::exchange(inputs()[input], inputs()[input] + change);
     auto result = work();
-    inputs_[input] = original;
+    inputs()[input] = original;
     release();
     return result;
   }
 
   /// False if a check fails.
   [[nodiscard]] bool try_evaluate(bool with_jacobian) {
-    if (steady_part_ && !steady_part_->update(inputs_)) return false;
-    if (!workspace_.forward(inputs_, outputs_, effects_)) return false;
-    if (with_jacobian && shared_->needs_sweeps) sweep_backwards();
+    if (steady_part_ && !steady_part_->update({memory(), executor_.program().input_count})) return false;
+    if (!executor_.forward_in_place(effects_)) return false;
+    if (shared_->needs_sweeps) sweep_backwards(with_jacobian);
     return true;
   }
   /// Throws Rejection with the function's own message.
@@ -87,11 +87,18 @@ class RecordedFunction {
     if (!try_evaluate(with_jacobian)) fail();
   }
 
-  Doubles values() const { return {outputs_.data(), shared_->output_count}; }
+  double value(std::size_t output) const { return results()[place_of_value(output)]; }
+  void copy_values(double* to) const {
+    for (std::size_t output = 0; output < shared_->output_count; ++output) to[output] = value(output);
+  }
+  double partial(std::size_t entry) const { return results()[place_of_partial(entry)]; }
   /// By rising input.
   std::span<const Entry> entries() const { return shared_->entries; }
-  /// One for each entry.
-  const double* partials() const { return outputs_.data() + shared_->output_count; }
+
+  /// The values and partials lie scattered here, each always in the same place.
+  const double* results() const { return shared_->needs_sweeps ? swept_.data() : memory(); }
+  Cell place_of_value(std::size_t output) const { return shared_->places[output]; }
+  Cell place_of_partial(std::size_t entry) const { return shared_->places[shared_->output_count + entry]; }
 
  private:
   struct Shared {
@@ -100,6 +107,8 @@ class RecordedFunction {
     std::size_t input_count = 0;
     std::size_t output_count = 0;
     std::vector<Entry> entries;
+    /// Of the tape's outputs in its memory, and of the values and partials in results().
+    std::vector<Cell> cells, places;
     /// The function holds a block with no derivative as a formula, so the tape's outputs lack the partials.
     bool needs_sweeps = false;
     bool prints = false;
@@ -108,17 +117,17 @@ class RecordedFunction {
 
   Tape compile(Shared& shared, std::size_t first_variable, std::size_t state_count);
   void release() { hold(0, 0, Steadiness::None); }
+  /// The function's own inputs, and then the steady part's outputs.
+  double* memory() const { return executor_.memory(); }
   [[noreturn]] void fail() const;
-  void sweep_backwards();
+  void sweep_backwards(bool with_jacobian);
 
   std::shared_ptr<Shared> shared_;
   /// compile() sets it.
   std::optional<SteadyPart> steady_part_;
-  Workspace workspace_;
+  Workspace::Executor executor_;
   Effects effects_;
-  /// The steady part's outputs follow the function's own inputs.
-  std::vector<double> inputs_;
-  std::vector<double> outputs_;
+  std::vector<double> swept_;
   std::vector<double> output_adjoints_;
   std::vector<double> input_adjoints_;
 };

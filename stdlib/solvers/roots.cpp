@@ -78,10 +78,9 @@ class Root : public CopyableBlock<Root> {
   void reverse(Doubles, Doubles, Doubles output_adjoints, MutableDoubles input_adjoints) override {
     std::ranges::copy(output_adjoints, residual_.data());
     trial_ = lu_.transpose().solve(residual_);
-    const double* partial = function_.partials();
-    for (const auto [output, input] : function_.entries()) {
-      if (input >= point_.size()) input_adjoints[input] -= trial_[output] * *partial;
-      ++partial;
+    for (std::size_t k = 0; k < function_.entries().size(); ++k) {
+      const auto [output, input] = function_.entries()[k];
+      if (input >= point_.size()) input_adjoints[input] -= trial_[output] * function_.partial(k);
     }
   }
 
@@ -98,9 +97,9 @@ class Root : public CopyableBlock<Root> {
     set_point(y);
     if (!function_.try_evaluate(true)) return -1;
     jacobian.setZero();
-    const double* partial = function_.partials();
-    for (const auto [output, input] : function_.entries()) {
-      if (input < y.size()) jacobian(output, input) = *partial++;
+    for (std::size_t k = 0; k < function_.entries().size(); ++k) {
+      const auto [output, input] = function_.entries()[k];
+      if (input < y.size()) jacobian(output, input) = function_.partial(k);
     }
     return 0;
   }
@@ -122,7 +121,7 @@ class Root : public CopyableBlock<Root> {
   void residual_at(const Vector& y, Vector& residual) {
     set_point(y);
     residual.setConstant(y.size(), NAN);
-    if (function_.try_evaluate(false)) std::ranges::copy(function_.values(), residual.data());
+    if (function_.try_evaluate(false)) function_.copy_values(residual.data());
   }
 
   /// The method that was asked for comes first, since it decides which of several roots is found.
@@ -182,7 +181,7 @@ class Root : public CopyableBlock<Root> {
 
   void linearise() {
     if (df(point_, jacobian_) == 0) {
-      std::ranges::copy(function_.values(), residual_.data());
+      function_.copy_values(residual_.data());
     } else {
       jacobian_.setConstant(NAN);
       residual_.setConstant(NAN);

@@ -13,10 +13,9 @@ namespace stanc::solvers {
 namespace {
 
 namespace odeint = boost::numeric::odeint;
-using State = std::vector<double>;
 
 template <template <class...> class Method>
-using StepperOf = Method<State, double, State, double, odeint::range_algebra, odeint::default_operations,
+using StepperOf = Method<Rows, double, Rows, double, odeint::range_algebra, odeint::default_operations,
                          odeint::always_resizer>;
 using DormandPrince = StepperOf<odeint::runge_kutta_dopri5>;
 using CashKarp = StepperOf<odeint::runge_kutta_cash_karp54_classic>;
@@ -31,7 +30,9 @@ class RungeKutta : public Integrator {
  public:
   void start(const InitialValueProblem& problem, double t) override {
     problem_ = &problem;
-    for (State* scratch : {&state_, &rate_, &next_rate_, &error_}) scratch->resize(problem.state.size());
+    problem.system.spread(problem.tolerances.absolute, floors_);
+    for (Rows* scratch : {&state_, &rate_, &next_state_, &next_rate_, &error_})
+      scratch->resize(floors_.size());
     step_ = kFirstStep;
     if (!load(t)) problem.fail(t, "the function or its derivative is not finite at the initial state");
   }
@@ -55,15 +56,15 @@ class RungeKutta : public Integrator {
       if (time != next_t_)
         stepper_.calc_state(time, error_, state_, rate_, t_, next_state_, next_rate_, next_t_);
     }
-    std::ranges::copy(time == next_t_ ? next_state_ : error_, state.begin());
+    std::ranges::copy(doubles_of(time == next_t_ ? next_state_ : error_), state.begin());
   }
 
  private:
   static constexpr bool kInterpolates = std::is_same_v<Stepper, DormandPrince>;
 
   auto system() const {
-    return [&system = problem_->system](const State& z, State& rate, double time) {
-      system.evaluate(time, z.data(), nullptr, rate.data());
+    return [&system = problem_->system](const Rows& z, Rows& rate, double time) {
+      system.evaluate(time, doubles_of(z).data(), nullptr, doubles_of(rate).data());
     };
   }
 
@@ -74,9 +75,9 @@ class RungeKutta : public Integrator {
   /// Takes the problem's state as the end of the last step. False if its rate is not finite.
   bool load(double t) {
     next_t_ = t;
-    next_state_.assign(problem_->state.begin(), problem_->state.end());
+    std::ranges::copy(problem_->state, doubles_of(next_state_).begin());
     system()(next_state_, next_rate_, t);
-    return all_finite(next_rate_);
+    return all_finite(doubles_of(next_rate_));
   }
 
   void take_step(double stop) {
@@ -94,13 +95,13 @@ class RungeKutta : public Integrator {
       // A step that was cut short says nothing against a longer one.
       if (t_ + step_ > stop && error <= 1) break;
       // The error of the embedded fourth-order solution grows as the fifth power of the step.
-      const double factor = std::clamp(kSafety * std::pow(error, -0.2), kLeastFactor, kMostFactor);
+      const double factor = std::clamp(kSafety * rough_power(error, -0.2), kLeastFactor, kMostFactor);
       step_ *= factor;
       if (error > 1) step_ = std::min(step_, (next_t_ - t_) * factor);
     }
   }
 
-  /// The largest error, in units of its tolerance.
+  /// The largest error, in units of its tolerance; infinite if anything is not finite.
   double try_step(double t, double step) {
     if constexpr (kInterpolates) {
       stepper_.do_step(system(), state_, rate_, t, next_state_, next_rate_, step, error_);
@@ -108,26 +109,23 @@ class RungeKutta : public Integrator {
       stepper_.do_step(system(), state_, rate_, t, next_state_, step, error_);
       system()(next_state_, next_rate_, t + step);
     }
-    const auto& [relative, absolute, max_steps] = problem_->tolerances;
-    double largest = 0;
-    double total = 0;
-    for (std::size_t i = 0; i < state_.size();) {
-      for (const double floor : absolute) {
-        largest =
-            std::max(largest, std::abs(error_[i]) /
-                                  (floor + relative * (std::abs(state_[i]) + step * std::abs(rate_[i]))));
-        total += error_[i] + next_state_[i] + next_rate_[i];
-        ++i;
-      }
+    const double relative = problem_->tolerances.relative;
+    Largest largest;
+    for (std::size_t k = 0; k < state_.size(); ++k) {
+      const Lanes tolerance = floors_[k] + relative * (magnitude(state_[k]) + step * magnitude(rate_[k]));
+      largest.show((error_[k] + 0 * (next_state_[k] + next_rate_[k])) * (1 / tolerance));
     }
-    return std::isfinite(total) ? largest : INFINITY;
+    const double error = largest.value();
+    return std::isnan(error) ? INFINITY : error;
   }
 
   const InitialValueProblem* problem_ = nullptr;
   Stepper stepper_;
   /// The last step went from t_ to next_t_, and the next will try step_.
   double t_ = 0, next_t_ = 0, step_ = kFirstStep;
-  State state_, rate_, next_state_, next_rate_, error_;
+  Rows state_, rate_, next_state_, next_rate_, error_;
+  /// The absolute tolerances.
+  Rows floors_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "solvers/recorded_function.hpp"
+#include "solvers/rows.hpp"
 
 namespace stanc::solvers {
 
@@ -20,9 +22,9 @@ struct Window {
   double last = INFINITY;
 };
 
-/// An ODE y' = f(t, y, p), or a DAE 0 = f(t, y, y', p). Integrators see one state z of several columns: y,
-/// then its derivative s in each initial condition that varies, then in each parameter. Those obey the
-/// linearised equation, whose function is f_y s + f_y' s' + f_p.
+/// An ODE y' = f(t, y, p), or a DAE 0 = f(t, y, y', p). Integrators see one state z of several columns
+/// (rows.hpp): y, then its derivative s in each initial condition that varies, then in each parameter. Those
+/// obey the linearised equation, whose function is f_y s + f_y' s' + f_p.
 class SensitivitySystem {
  public:
   SensitivitySystem(RecordedFunction function, std::size_t states, bool is_implicit);
@@ -35,7 +37,15 @@ class SensitivitySystem {
   std::size_t states() const { return states_; }
   std::size_t parameter_count() const { return function_.parameter_count(); }
   std::size_t columns() const { return columns_; }
-  std::size_t size() const { return states_ * columns_; }
+  /// Of a row of z, and of all z, with their padding.
+  std::size_t width() const { return width_; }
+  std::size_t size() const { return (states_ * width_ + kLanes - 1) / kLanes * kLanes; }
+  std::size_t place(std::size_t state, std::size_t column) const { return state * width_ + column; }
+  void copy_column(Doubles z, std::size_t column, double* to) const {
+    for (std::size_t i = 0; i < states_; ++i) to[i] = z[place(i, column)];
+  }
+  /// Gives each element of z the number of its row's state.
+  void spread(Doubles per_state, Rows& z) const;
 
   /// The function's input for a column, unless that belongs to an initial condition.
   std::optional<std::size_t> parameter_of(std::size_t column);
@@ -60,27 +70,39 @@ class SensitivitySystem {
   double cost(std::size_t initial_columns) const;
 
   /// `rates` is z', which an ODE does not read.
-  void evaluate(double t, const double* z, const double* rates, double* result);
+  void evaluate(double t, const double* z, const double* rates, double* result) {
+    (this->*evaluate_)(t, z, rates, result);
+  }
   /// f alone.
-  Doubles values(double t, const double* y, const double* rates);
+  Doubles values(double t, const double* z, const double* rates);
   /// Overwrites a column-major matrix with state_weight f_y + rate_weight f_y'.
-  void jacobian(double t, const double* y, const double* rates, double state_weight, double rate_weight,
+  void jacobian(double t, const double* z, const double* rates, double state_weight, double rate_weight,
                 double* matrix);
 
  private:
-  void run(double t, const double* y, const double* rates, bool with_jacobian);
+  /// One of f's outputs. The rows of its terms count among the states, the rates and the parameters.
+  struct Equation {
+    Cell value;
+    std::vector<RowTerm> by_state = {}, by_rate = {}, by_parameter = {};
+  };
+
+  template <class Strip>
+  void evaluate_in_strips(double t, const double* z, const double* rates, double* result);
+  void run(double t, const double* z, const double* rates, bool with_jacobian);
   void run_without_undershoot(bool with_jacobian);
 
   RecordedFunction function_;
   std::size_t states_;
   bool is_implicit_;
+  std::vector<Equation> equations_;
   std::size_t columns_ = 1;
+  std::size_t width_ = 1;
+  /// For that width.
+  void (SensitivitySystem::*evaluate_)(double, const double*, const double*, double*) = nullptr;
   Window window_;
   /// The absolute tolerances, once undershoot is forgiven.
   Doubles undershoot_;
-  // Where the entries of f_y' and of f_p begin.
-  std::size_t first_rate_entry_;
-  std::size_t first_parameter_entry_;
+  std::vector<double> values_;
 };
 
 struct Tolerances {
@@ -105,6 +127,14 @@ struct InitialValueProblem {
   [[noreturn]] void fail_on_steps(double reached) const;
   [[noreturn]] void fail_on_stall(double reached) const;
 };
+
+/// Within 8% for an x that is not negative, and continuous: all that the choice of a step needs, and far
+/// quicker than pow. The bits of a double are a broken line through its logarithm.
+inline double rough_power(double x, double exponent) {
+  constexpr auto kOne = static_cast<double>(std::bit_cast<std::int64_t>(0.97));
+  const double logarithm = static_cast<double>(std::bit_cast<std::int64_t>(x)) - kOne;
+  return std::bit_cast<double>(static_cast<std::int64_t>(kOne + exponent * logarithm));
+}
 
 class Integrator {
  public:
@@ -132,8 +162,7 @@ using MakeIntegrator = std::unique_ptr<Integrator> (*)();
 std::unique_ptr<Integrator> make_dormand_prince();
 std::unique_ptr<Integrator> make_cash_karp();
 std::unique_ptr<Integrator> make_adams();
+/// For a DAE too.
 std::unique_ptr<Integrator> make_bdf();
-/// For a DAE.
-std::unique_ptr<Integrator> make_implicit_bdf();
 
 }  // namespace stanc::solvers

@@ -126,6 +126,87 @@ TEST(Ode, SolvesAStiffSystemInFewSteps) {
   expect_refusal("ode_rk45_tol", stiff, arguments(0.7), "max_num_steps = 2000");
 }
 
+/// y' = -V diag(d) V⁻¹ y, where V = I + u wᵀ and wᵀu = 0. Each parameter scales one of the rates d.
+struct MixedDecay {
+  MixedDecay(std::size_t states, double stiffness, Rng& rng) {
+    for (std::size_t i = 0; i < states; ++i) {
+      u.push_back(i % 2 == 0 ? 2 * rng.uniform() : 0);
+      w.push_back(i % 2 == 0 ? 0 : 1 - 2 * rng.uniform());
+      rates.push_back(i == 0 ? 0.3 : std::pow(stiffness, rng.uniform()));
+    }
+  }
+
+  /// V diag(function(d)) V⁻¹ y
+  Results apply(const std::function<Real(Real)>& function, Reals parameters, Reals y) const {
+    Results d(rates.begin(), rates.end()), result(y.begin(), y.end());
+    for (std::size_t k = 0; k < parameters.size(); ++k) d[k % d.size()] *= parameters[k];
+    const auto shear = [&](double sign) {
+      Real along = 0.0;
+      for (std::size_t i = 0; i < w.size(); ++i) along += w[i] * result[i];
+      for (std::size_t i = 0; i < u.size(); ++i) result[i] += sign * u[i] * along;
+    };
+    shear(-1);
+    for (std::size_t i = 0; i < d.size(); ++i) result[i] *= function(d[i]);
+    shear(1);
+    return result;
+  }
+
+  Numbers u, w, rates;
+};
+
+TEST(Ode, HoldsItsTolerancesForAnyNumberOfColumns) {
+  Rng rng(5, 0);
+  for (const std::size_t count : {1, 2, 3, 5, 7, 8, 14, 16, 23, 31, 33, 50, 70}) {
+    for (const std::string name : {"ode_rk45", "ode_ckrk", "ode_adams", "ode_bdf", "dae"}) {
+      SCOPED_TRACE(name + " " + std::to_string(count));
+      const bool is_dae = name == "dae";
+      const MixedDecay system(1 + count % 6, is_dae || name == "ode_bdf" ? 1e5 : 10, rng);
+      const auto slope = [&](Reals p, Reals y) { return system.apply(std::negate(), p, y); };
+      const Callback function = [&](Arguments x) {
+        Results result = slope(x[is_dae ? 3 : 2].reals(), x[1].reals());
+        for (std::size_t i = 0; is_dae && i < result.size(); ++i) result[i] -= x[2].reals()[i];
+        return vector(result);
+      };
+      const auto start = [&](Reals p) {
+        Results y(system.u.size(), 1.0);
+        y.back() = p[0];
+        return y;
+      };
+      const auto solved = [&](Reals p) {
+        std::vector arguments{vector(start(p)),
+                              real(0),
+                              array({0.5, 2.0}),
+                              real(1e-9),
+                              real(1e-9),
+                              real(1e4),
+                              vector({p.begin() + 1, p.end()})};
+        if (is_dae) arguments.insert(arguments.begin() + 1, vector(slope(p.subspan(1), start(p))));
+        return run(name + "_tol", function, arguments);
+      };
+      const auto exact = [&](Reals p) {
+        Results states;
+        for (const double t : {0.5, 2.0}) {
+          for (const Real y : system.apply([t](Real d) { return exp(-t * d); }, p.subspan(1), start(p)))
+            states.push_back(y);
+        }
+        return states;
+      };
+      Numbers point(count);
+      for (double& x : point) x = 0.9 + 0.2 * rng.uniform();
+      expect_same(solved, exact, point, 1e-7);
+    }
+  }
+}
+
+TEST(Ode, FollowsATransientThatIsQuickerThanTheRoundingOfTheTime) {
+  const Callback bind = [](Arguments x) { return vector({1e10 * (x[2].scalar() - x[1].reals()[0])}); };
+  expect_same(
+      [&](Reals p) {
+        return run("ode_bdf", bind, {vector({0.0}), real(1e4), array({1e4 + 1}), p[0]});
+      },
+      [](Reals p) { return Results{p[0]}; }, {2}, 1e-9);
+}
+
 TEST(Ode, FollowsDecisionsInItsFunction) {
   const Callback switched = [](Arguments x) {
     const Formula rate = [](Reals in) { return Results{decide(in[0] < 1.0) != 0 ? -in[2] * in[1] : 0.0}; };
