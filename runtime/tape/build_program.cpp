@@ -108,14 +108,14 @@ class ProgramBuilder {
     const Reals operands = graph_.operands(rows.front());
     const bool has_reverse =
         add_steps(id, Step::Kind::Dense, Step::Kind::DenseReverse, program_.dense_steps.size());
-    std::vector<double> matrix;
-    matrix.reserve(rows.size() * operands.size());
-    for (const NodeId row : rows) {
-      for (std::size_t k = 0; k < operands.size(); ++k) matrix.push_back(graph_.coefficient(row, k));
-    }
-    program_.dense_steps.push_back({cell_list(operands, has_reverse), placement_.first_cell(id),
-                                    static_cast<std::uint32_t>(rows.size()), std::move(matrix),
-                                    placement_.rounding_of(rows) != Rounding::Free});
+    const auto row_count = static_cast<std::uint32_t>(rows.size());
+    DenseMatrix matrix(row_count, static_cast<std::uint32_t>(operands.size()),
+                       placement_.rounding_of(rows) != Rounding::Free, [&](std::uint32_t row, double* to) {
+                         for (std::size_t k = 0; k < operands.size(); ++k)
+                           to[k] = graph_.coefficient(rows[row], k);
+                       });
+    program_.dense_steps.push_back(
+        {cell_list(operands, has_reverse), placement_.first_cell(id), row_count, std::move(matrix)});
   }
 
   void add_block(BatchId id) {

@@ -14,11 +14,9 @@ std::string_view name_of(const Substep& substep) {
     case Substep::Kind::Call:
       return substep.function->name;
     case Substep::Kind::Gather:
-      return "gather";
+      return substep.runs ? "gather by runs" : "gather";
     case Substep::Kind::Scatter:
-      return "scatter";
-    case Substep::Kind::ScatterRuns:
-      return "scatter by runs";
+      return substep.runs ? "scatter by runs" : "scatter";
     case Substep::Kind::SumLog:
       return "sum of log";
     case Substep::Kind::SumLog1p:

@@ -125,21 +125,20 @@ class InstructionWriter {
   Site site_ = 0;
 };
 
-/// Adding to one cell again and again waits for memory each time, so long runs are summed first.
-void find_runs(Substep& scatter, const Loop& loop) {
-  for (std::uint32_t lane = 0; lane < loop.lanes; ++lane) {
-    if (lane % loop.tile == 0)
-      scatter.first_runs.push_back(static_cast<std::uint32_t>(scatter.run_ends.size()));
-    if (lane + 1 == loop.lanes || (lane + 1) % loop.tile == 0 ||
-        scatter.cells[lane + 1] != scatter.cells[lane]) {
-      scatter.run_ends.push_back(lane + 1);
+std::optional<LaneRuns> find_runs(std::span<const Cell> cells, const Loop& loop, Substep::Kind use) {
+  for (const LaneRuns::Kind kind : {LaneRuns::Kind::Equal, LaneRuns::Kind::Successive}) {
+    const Cell step = kind == LaneRuns::Kind::Equal ? 0 : 1;
+    // Adding to one cell again and again waits for memory each time, so there even short runs pay.
+    const std::size_t shortest = use == Substep::Kind::Scatter && step == 0 ? 4 : 8;
+    LaneRuns runs{kind};
+    for (std::uint32_t lane = 0; lane < loop.lanes; ++lane) {
+      if (lane % loop.tile == 0) runs.firsts.push_back(static_cast<std::uint32_t>(runs.ends.size()));
+      if (lane + 1 == loop.lanes || (lane + 1) % loop.tile == 0 || cells[lane + 1] != cells[lane] + step)
+        runs.ends.push_back(lane + 1);
     }
+    if (shortest * runs.ends.size() <= loop.lanes) return runs;
   }
-  if (4 * scatter.run_ends.size() <= loop.lanes) {
-    scatter.kind = Substep::Kind::ScatterRuns;
-  } else {
-    scatter.run_ends = scatter.first_runs = std::vector<std::uint32_t>();
-  }
+  return std::nullopt;
 }
 
 /// Sorts the nodes and sinks of a sweep by their moments, and makes the library's substeps.
@@ -189,6 +188,7 @@ class Agenda {
     return {.kind = Substep::Kind::Gather,
             .result = *memory_.addresses[id],
             .cells = kernel_.port(id).cells,
+            .runs = find_runs(kernel_.port(id).cells, memory_.lane_loop, Substep::Kind::Gather),
             .sites = sites_of(Real::of_node(id))};
   }
 
@@ -211,7 +211,7 @@ class Agenda {
                     .arguments = {column_of(sink.value, moment)},
                     .cells = std::move(sink.cells),
                     .sites = sites_of(sink.value)};
-    if (kind == Substep::Kind::Scatter) find_runs(substep, memory_.lane_loop);
+    if (kind == Substep::Kind::Scatter) substep.runs = find_runs(substep.cells, memory_.lane_loop, kind);
     return substep;
   }
 

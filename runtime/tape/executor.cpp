@@ -9,7 +9,6 @@
 #include <boost/scope_exit.hpp>
 
 #include "graph/simd.hpp"
-#include "tape/dense.hpp"
 
 namespace stanc {
 
@@ -96,14 +95,12 @@ void Workspace::Executor::run_whole(const Step& step, Effects& effects) {
     return;
   }
 
-  const auto& [inputs, outputs, rows, matrix, keeps_order, first_kept_row] = program_.dense_steps[step.index];
-  if (step.kind == Step::Kind::Dense) {
-    return multiply_dense(matrix.data(), rows, inputs.size, assemble(inputs).data(), memory_ + outputs,
-                          keeps_order);
-  }
+  const auto& [inputs, outputs, rows, matrix] = program_.dense_steps[step.index];
+  if (step.kind == Step::Kind::Dense)
+    return matrix.multiply(0, rows, assemble(inputs).data(), memory_ + outputs);
   double* adjoints = inputs.is_in_place ? memory_ + program_.adjoint(inputs.buffer) : adjoint_buffer_;
   if (!inputs.is_in_place) std::fill_n(adjoints, inputs.size, 0);
-  add_transposed_product(matrix.data(), rows, inputs.size, memory_ + program_.adjoint(outputs), adjoints);
+  matrix.add_transposed_product(0, rows, memory_ + program_.adjoint(outputs), adjoints);
   if (!inputs.is_in_place) add_adjoints(inputs, adjoints);
 }
 

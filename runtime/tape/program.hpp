@@ -21,6 +21,7 @@
 #include "graph/block.hpp"
 #include "graph/op.hpp"
 #include "graph/recording.hpp"
+#include "tape/dense.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
@@ -91,6 +92,16 @@ enum class Products : std::uint8_t { Plain, ZeroPrevails };
 using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
                             const double* constant_columns, std::size_t lanes);
 
+/// Stretches of lanes whose cells are all the same, or follow each other.
+struct LaneRuns {
+  enum class Kind : std::uint8_t { Equal, Successive };
+  Kind kind;
+  /// The lane after each run. Every tile ends one.
+  std::vector<std::uint32_t> ends = {};
+  /// The first run of each tile.
+  std::vector<std::uint32_t> firsts = {};
+};
+
 struct Substep {
   enum class Kind : std::uint8_t {
     Code,
@@ -100,8 +111,6 @@ struct Substep {
     Gather,
     /// memory[cells] += argument
     Scatter,
-    /// The same, summing runs of equal cells first.
-    ScatterRuns,
     /// result = Σ log(argument), over all tiles
     SumLog,
     SumLog1p,
@@ -115,9 +124,8 @@ struct Substep {
   std::vector<Address> arguments = {};
   /// One for each lane.
   std::vector<Cell> cells = {};
-  /// For ScatterRuns: the lane after each run, where every tile ends one, and the first run of each tile.
-  std::vector<std::uint32_t> run_ends = {};
-  std::vector<std::uint32_t> first_runs = {};
+  /// Of those cells, if they are worth taking as vectors.
+  std::optional<LaneRuns> runs = {};
   std::vector<Instruction> code = {};
   std::vector<std::uint32_t> long_arguments = {};
   /// If the program keeps sites: that of each instruction, or the one of any other substep.
@@ -164,11 +172,7 @@ struct DenseStep {
   CellList inputs;
   Cell outputs;
   std::uint32_t rows;
-  /// Row-major.
-  std::vector<double> matrix;
-  /// Whether each row is summed from left to right.
-  bool keeps_order;
-  std::uint32_t first_kept_row = 0;
+  DenseMatrix matrix;
 };
 
 struct BlockStep {

@@ -138,12 +138,6 @@ void keep_lanes(Loop& loop, Items lanes, Slices& slices) {
   loop.constant_columns = kept;
 }
 
-void keep_rows(DenseStep& dense, Items rows) {
-  dense.first_kept_row = rows.first;
-  const std::size_t width = dense.inputs.size;
-  dense.matrix = slice(dense.matrix, rows.first * width, rows.end * width);
-}
-
 }  // namespace
 
 void keep_share(TapeProgram& program, Ranks& ranks) {
@@ -158,7 +152,7 @@ void keep_share(TapeProgram& program, Ranks& ranks) {
     plan_publishing(program, uses, step, ranks.size());
     const Items own = items_of(*step.split, ranks.rank(), ranks.size());
     if (step.kind == Step::Kind::Loop) keep_lanes(program.loops[step.index], own, slices);
-    if (step.kind == Step::Kind::Dense) keep_rows(program.dense_steps[step.index], own);
+    if (step.kind == Step::Kind::Dense) program.dense_steps[step.index].matrix.keep_rows(own.first, own.end);
   }
 }
 

@@ -14,7 +14,6 @@ constexpr double kLeastPartCost = 4000;
 constexpr double kMostParts = 256;
 /// Of clearing one total and adding it to another.
 constexpr double kTotalCost = 0.5;
-constexpr std::uint32_t kRowsTogether = 8;
 
 /// Numbers a set of cells in their order, so that neighbours stay neighbours.
 class CellNumbers {
@@ -129,7 +128,7 @@ class Splitter {
     };
     if (step.kind != Step::Kind::Loop) {
       const DenseStep& dense = program_.dense_steps[step.index];
-      const Extent extent = extent_of(dense.rows, kRowsTogether);
+      const Extent extent = extent_of(dense.rows, DenseMatrix::kRowsTogether);
       return {extent, part_size(extent, cost_of(dense) / 2, dense.inputs.size)};
     }
     Loop& loop = program_.loops[step.index];

@@ -6,7 +6,6 @@
 #include "graph/errors.hpp"
 #include "parallel/ranks.hpp"
 #include "parallel/threads.hpp"
-#include "tape/dense.hpp"
 #include "tape/executor.hpp"
 #include "tape/split.hpp"
 
@@ -108,14 +107,10 @@ class Workspace::Executor::SplitRun {
   }
 
   void run_rows(const DenseStep& dense, std::uint32_t first, std::uint32_t end, double* totals) const {
-    const std::size_t width = dense.inputs.size;
-    const double* rows = &dense.matrix[(first - dense.first_kept_row) * width];
     if (step_.kind == Step::Kind::Dense) {
-      multiply_dense(rows, end - first, width, memory_ + dense.inputs.buffer, memory_ + dense.outputs + first,
-                     dense.keeps_order);
+      dense.matrix.multiply(first, end, memory_ + dense.inputs.buffer, memory_ + dense.outputs);
     } else {
-      add_transposed_product(rows, end - first, width, memory_ + program_.adjoint(dense.outputs) + first,
-                             totals);
+      dense.matrix.add_transposed_product(first, end, memory_ + program_.adjoint(dense.outputs), totals);
     }
   }
 

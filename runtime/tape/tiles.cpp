@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/lane_math.hpp"
+#include "graph/packs.hpp"
 #include "graph/simd.hpp"
 
 namespace stanc {
@@ -44,16 +45,39 @@ void scatter(double* memory, const Cell* cells, const double* values, std::size_
   for (std::size_t i = 0; i < lanes; ++i) memory[cells[i]] += values[i];
 }
 
-void scatter_runs(double* memory, const Cell* cells, const std::uint32_t* run_ends, const double* values,
-                  std::uint32_t first_lane, std::uint32_t lanes) {
-  for (std::uint32_t i = 0; i < lanes; ++run_ends) {
-    const std::uint32_t end = *run_ends - first_lane;
-    simd::Pack packed = {};
-    for (; i + simd::kWidth <= end; i += simd::kWidth) packed += simd::load(values + i);
-    double total = simd::total(packed);
-    for (; i < end; ++i) total += values[i];
-    memory[cells[end - 1]] += total;
+/// Calls visit(lane, length) for each run of a tile, whose lanes count from 0.
+void for_each_run(const LaneRuns& runs, const Loop& loop, std::uint32_t first_lane, std::uint32_t lanes,
+                  const auto& visit) {
+  const std::uint32_t* end = &runs.ends[runs.firsts[first_lane / loop.tile]];
+  for (std::uint32_t lane = 0; lane < lanes; lane = *end++ - first_lane)
+    visit(lane, *end - first_lane - lane);
+}
+
+/// to[k] = pack_at(k, how many are left)
+void write_run(double* to, std::size_t length, const auto& pack_at) {
+  std::size_t k = 0;
+  for (; k + packs::kWidth <= length; k += packs::kWidth) packs::store(to + k, pack_at(k, packs::kWidth));
+  if (k < length) packs::store_some(to + k, pack_at(k, length - k), length - k);
+}
+
+void gather_run(LaneRuns::Kind kind, const double* from, double* to, std::size_t length) {
+  if (kind == LaneRuns::Kind::Equal)
+    return write_run(to, length,
+                     [value = packs::broadcast(*from)](std::size_t, std::size_t) { return value; });
+  write_run(to, length,
+            [from](std::size_t k, std::size_t left) { return packs::load_some(from + k, left, 0); });
+}
+
+void scatter_run(LaneRuns::Kind kind, const double* from, double* to, std::size_t length) {
+  if (kind == LaneRuns::Kind::Successive) {
+    return write_run(to, length, [=](std::size_t k, std::size_t left) {
+      return packs::load_some(to + k, left, 0) + packs::load_some(from + k, left, 0);
+    });
   }
+  packs::Pack sums = packs::load_some(from, length, 0);
+  for (std::size_t k = packs::kWidth; k < length; k += packs::kWidth)
+    sums += packs::load_some(from + k, length - k, 0);
+  *to += packs::total(sums);
 }
 
 }  // namespace
@@ -70,12 +94,19 @@ void run_substep(const Loop& loop, const Substep& substep, const double* workspa
     case Substep::Kind::Call:
       return call_on_lanes(substep, bases, lanes);
     case Substep::Kind::Gather:
-      return gather(workspace, cells(), at(bases, substep.result), lanes);
+      if (!substep.runs) return gather(workspace, cells(), at(bases, substep.result), lanes);
+      return for_each_run(*substep.runs, loop, first_lane, lanes,
+                          [kind = substep.runs->kind, workspace, from = cells(),
+                           to = at(bases, substep.result)](std::size_t lane, std::size_t length) {
+                            gather_run(kind, workspace + from[lane], to + lane, length);
+                          });
     case Substep::Kind::Scatter:
-      return scatter(scalars, cells(), argument(), lanes);
-    case Substep::Kind::ScatterRuns:
-      return scatter_runs(scalars, cells(), &substep.run_ends[substep.first_runs[first_lane / loop.tile]],
-                          argument(), first_lane, lanes);
+      if (!substep.runs) return scatter(scalars, cells(), argument(), lanes);
+      return for_each_run(*substep.runs, loop, first_lane, lanes,
+                          [kind = substep.runs->kind, scalars, from = argument(), to = cells()](
+                              std::size_t lane, std::size_t length) {
+                            scatter_run(kind, from + lane, scalars + to[lane], length);
+                          });
     case Substep::Kind::SumLog:
     case Substep::Kind::SumLog1p:
       double& total = scalars[substep.result.offset];

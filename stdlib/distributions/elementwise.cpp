@@ -38,7 +38,8 @@ Real log_tail(const Distribution& distribution, Tail tail, const Real* arguments
 }
 
 Real cdf(const Distribution& distribution, const Real* arguments) {
-  if (!distribution.cdf) return exp(log_tail(distribution, Tail::Lower, arguments));
+  // With abs() the optimiser can see that it is a probability, and need not keep every digit for a check.
+  if (!distribution.cdf) return exp(-abs(log_tail(distribution, Tail::Lower, arguments)));
   return clamp_to_support(distribution.variate, arguments, 0.0, distribution.cdf(arguments), 1.0);
 }
 

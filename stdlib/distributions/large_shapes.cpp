@@ -5,22 +5,22 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/packs.hpp"
 #include "graph/primitive.hpp"
-#include "math/packs.hpp"
 #include "math/saddle_point.hpp"
 #include "math/tail_expansions.hpp"
 
 namespace stanc {
 namespace {
 
-using simd::Pack;
+using packs::Pack;
 
 Real no_slope(std::size_t /*which*/, Reals /*x*/, Real /*result*/) { return 0; }
 
-Pack is_negative_of_pack(Pack x) { return x >= 0 ? Pack{} : simd::broadcast(1); }
+Pack is_negative_of_pack(Pack x) { return x >= 0 ? Pack{} : packs::broadcast(1); }
 
-constexpr Primitive kIsNegative{"form_choice", simd::one_lane<is_negative_of_pack>, no_slope,
-                                simd::unary_lanes<is_negative_of_pack>};
+constexpr Primitive kIsNegative{"form_choice", packs::one_lane<is_negative_of_pack>, no_slope,
+                                packs::unary_lanes<is_negative_of_pack>};
 
 template <double (*kEvaluate)(const double*)>
 double if_large(const double* x) {
@@ -30,14 +30,14 @@ double if_large(const double* x) {
 template <double (*kEvaluate)(const double*), std::size_t kArity>
 void if_large_on_lanes(const double* const* arguments, double* results, std::size_t count) {
   const double* sizes = arguments[0];
-  simd::Mask is_large = {};
+  packs::Mask is_large = {};
   std::size_t lane = 0;
 #pragma GCC unroll 4
-  for (; lane + simd::kWidth <= count; lane += simd::kWidth) {
-    is_large |= simd::load(sizes + lane) >= kLargeShape;
-    simd::store(results + lane, Pack{});
+  for (; lane + packs::kWidth <= count; lane += packs::kWidth) {
+    is_large |= packs::load(sizes + lane) >= kLargeShape;
+    packs::store(results + lane, Pack{});
   }
-  for (lane = simd::all(~is_large) ? lane : 0; lane < count; ++lane) {
+  for (lane = packs::all(~is_large) ? lane : 0; lane < count; ++lane) {
     std::array<double, kArity> x;
     for (std::size_t k = 0; k < kArity; ++k) x[k] = arguments[k][lane];
     results[lane] = if_large<kEvaluate>(x.data());

@@ -6,9 +6,11 @@
 #include <numbers>
 #include <numeric>
 
+#include "distributions/large_shapes.hpp"
 #include "graph/primitive.hpp"
 #include "math/dual.hpp"
 #include "math/gauss_rule.hpp"
+#include "math/normal.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
@@ -171,13 +173,8 @@ Real log_normal_interval(Real lower, Real upper) {
 }
 
 Real log_exp_mod_normal_excess(Real z, Real rate) {
-  // Past this gap the plain form's two terms cancel, and a few terms of the series are exact.
-  constexpr double kWideGap = 100;
   const Real gap = rate - z;
-  const Real u = 1.0 / square(gap);
-  const Real mills_ratio = (1.0 - u * mills_series(u, 3)) / gap;
-  return select(gap > kWideGap, log(mills_ratio) - 0.5 * square(z) - kLogSqrtTwoPi,
-                rate * (0.5 * rate - z) + log_Phi(-gap));
+  return log_scaled_Phi(-gap) + select(first_form_below(gap, 0), rate * (0.5 * rate - z), -0.5 * square(z));
 }
 
 // The excess is to Phi(z) as Mills' ratio at rate - z is to that at -z.

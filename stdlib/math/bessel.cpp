@@ -5,16 +5,15 @@
 #include <boost/math/special_functions/bessel.hpp>
 
 #include "graph/boost_policy.hpp"
+#include "graph/pack_math.hpp"
 #include "graph/primitive.hpp"
 #include "math/dual.hpp"
-#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
 namespace {
 
-using simd::on_pack;
-using simd::Pack;
+using packs::Pack;
 
 /// The recurrences take a step for each order.
 constexpr double kMaxOrder = 1e6;
@@ -108,27 +107,27 @@ template <int kOrder>
 Pack log_i_near_origin(Pack x) {
   static constexpr auto kPowers = power_series(kOrder);
   const Pack quarter_square = 0.25 * x * x;
-  const Pack rest = quarter_square * simd::polynomial(quarter_square, kPowers);
-  return kOrder == 0 ? on_pack(lanes::log1p, rest) : on_pack(lanes::log, 0.5 * x * (1 + rest));
+  const Pack rest = quarter_square * packs::polynomial(quarter_square, kPowers);
+  return kOrder == 0 ? packs::log1p(rest) : packs::log(0.5 * x * (1 + rest));
 }
 
 /// log(I(kOrder, x) exp(-x))
 template <int kOrder>
 Pack log_scaled_i_far_out(Pack x) {
   static constexpr auto kInversePowers = asymptotic_series(kOrder);
-  const Pack series = simd::polynomial(1 / x, kInversePowers);
-  return -kLogSqrtTwoPi - 0.5 * on_pack(lanes::log, x / (series * series));
+  const Pack series = packs::polynomial(1 / x, kInversePowers);
+  return -kLogSqrtTwoPi - 0.5 * packs::log(x / (series * series));
 }
 
 template <int kOrder>
 Pack log_i_of_low_order(Pack x) {
-  return simd::either(
+  return packs::either(
       x <= kLargestPowerSeries, [&] { return log_i_near_origin<kOrder>(x); },
       [&] { return x + log_scaled_i_far_out<kOrder>(x); });
 }
 
 Pack log_scaled_i0_of_pack(Pack x) {
-  return simd::either(
+  return packs::either(
       x <= kLargestPowerSeries, [&] { return log_i_near_origin<0>(x) - x; },
       [&] { return log_scaled_i_far_out<0>(x); });
 }
@@ -143,11 +142,11 @@ Pack log_scaled_i0_slope_of_pack(Pack x) {
     return terms;
   }();
   const auto power_sum = [&](int order) {
-    return 1 + 0.25 * x * x * simd::polynomial(0.25 * x * x, kPowers[order]);
+    return 1 + 0.25 * x * x * packs::polynomial(0.25 * x * x, kPowers[order]);
   };
-  return simd::either(
+  return packs::either(
       x <= kLargestPowerSeries, [&] { return 0.5 * x * power_sum(1) / power_sum(0) - 1; },
-      [&] { return simd::polynomial(1 / x, kDifferences) / simd::polynomial(1 / x, kInversePowers); });
+      [&] { return packs::polynomial(1 / x, kDifferences) / packs::polynomial(1 / x, kInversePowers); });
 }
 
 /// From the recurrences in DLMF 10.29.2.
@@ -156,22 +155,22 @@ Real log_scaled_i0_curvature(std::size_t /*which*/, Reals x, Real slope) {
 }
 
 constexpr Primitive kLogScaledI0Slope{"log_scaled_bessel_i0_slope",
-                                      simd::one_lane<log_scaled_i0_slope_of_pack>, log_scaled_i0_curvature,
-                                      simd::unary_lanes<log_scaled_i0_slope_of_pack>};
-constexpr Primitive kLogScaledI0{"log_scaled_bessel_i0", simd::one_lane<log_scaled_i0_of_pack>,
+                                      packs::one_lane<log_scaled_i0_slope_of_pack>, log_scaled_i0_curvature,
+                                      packs::unary_lanes<log_scaled_i0_slope_of_pack>};
+constexpr Primitive kLogScaledI0{"log_scaled_bessel_i0", packs::one_lane<log_scaled_i0_of_pack>,
                                  [](std::size_t, Reals x, Real) { return call(kLogScaledI0Slope, x); },
-                                 simd::unary_lanes<log_scaled_i0_of_pack>};
+                                 packs::unary_lanes<log_scaled_i0_of_pack>};
 
 /// Orders 0 and 1 are those of a user's own von Mises or Rice density and its gradient.
 Pack log_i_of_pack(Pack order, Pack x) {
-  const simd::Mask is_usual = (x >= 0) & (x < 1e300);
-  if (simd::all(is_usual & (order == 0))) return log_i_of_low_order<0>(x);
-  if (simd::all(is_usual & (order == 1))) return log_i_of_low_order<1>(x);
-  return simd::lane_by_lane([](const double* lane) { return log_i(lane).value; }, order, x);
+  const packs::Mask is_usual = (x >= 0) & (x < 1e300);
+  if (packs::all(is_usual & (order == 0))) return log_i_of_low_order<0>(x);
+  if (packs::all(is_usual & (order == 1))) return log_i_of_low_order<1>(x);
+  return packs::lane_by_lane([](const double* lane) { return log_i(lane).value; }, order, x);
 }
 
 double evaluate_log_i(const double* x) {
-  return x[0] == 0 || x[0] == 1 ? simd::one_lane<log_i_of_pack>(x) : log_i(x).value;
+  return x[0] == 0 || x[0] == 1 ? packs::one_lane<log_i_of_pack>(x) : log_i(x).value;
 }
 
 Real log_i_partial(std::size_t which, Reals arguments, Real result) {
@@ -191,7 +190,7 @@ constexpr Primitive kJ{"bessel_j", evaluate_j, from_neighbours<bessel_first_kind
 constexpr Primitive kY{"bessel_y", evaluate_y, from_neighbours<bessel_second_kind, 1, -1>};
 constexpr Primitive kI{"bessel_i", evaluate_i, from_neighbours<modified_bessel_first_kind, 1, 1>};
 constexpr Primitive kK{"bessel_k", evaluate_k, from_neighbours<modified_bessel_second_kind, -1, -1>};
-constexpr Primitive kLogI{"log_bessel_i", evaluate_log_i, log_i_partial, simd::binary_lanes<log_i_of_pack>};
+constexpr Primitive kLogI{"log_bessel_i", evaluate_log_i, log_i_partial, packs::binary_lanes<log_i_of_pack>};
 
 }  // namespace
 

@@ -3,52 +3,36 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/pack_math.hpp"
 #include "graph/primitive.hpp"
 #include "math/dual.hpp"
-#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
 namespace {
 
-using simd::on_pack;
-using simd::Pack;
-
-/// From here on, Stirling's series has full precision.
-constexpr double kLarge = 8;
+using packs::Pack;
+using packs::stirling_correction;
+using packs::stirling_correction_slope;
 
 // Constants arrive in equal lanes, and the scalar functions keep exact values such as lgamma(1).
 Pack lgamma_of(Pack x) {
-  return simd::all(x == x[0]) ? simd::broadcast(lanes::scalar_lgamma(x[0])) : on_pack(lanes::lgamma, x);
+  return packs::all(x == x[0]) ? packs::broadcast(lanes::scalar_lgamma(x[0])) : packs::lgamma(x);
 }
 Pack digamma_of(Pack x) {
-  return simd::all(x == x[0]) ? simd::broadcast(lanes::scalar_digamma(x[0])) : on_pack(lanes::digamma, x);
-}
-
-/// lgamma(x) - ((x - 1/2) log(x) - x + log(2 pi) / 2)
-Pack stirling_correction(Pack x) {
-  constexpr std::array kSeries = {1.0 / 12,   -1.0 / 360,      1.0 / 1260, -1.0 / 1680,
-                                  1.0 / 1188, -691.0 / 360360, 1.0 / 156};
-  const Pack inverse = 1 / x;
-  return inverse * simd::polynomial(inverse * inverse, kSeries);
-}
-
-Pack stirling_correction_slope(Pack x) {
-  constexpr std::array kSeries = {-1.0 / 12,  1.0 / 120,     -1.0 / 252, 1.0 / 240,
-                                  -1.0 / 132, 691.0 / 32760, -1.0 / 12};
-  const Pack inverse_square = (1 / x) * (1 / x);
-  return inverse_square * simd::polynomial(inverse_square, kSeries);
+  return packs::all(x == x[0]) ? packs::broadcast(lanes::scalar_digamma(x[0])) : packs::digamma(x);
 }
 
 /// Where a function's values at x + n and x would cancel, and Stirling's series holds at both.
-simd::Mask suits_series(Pack x, Pack n) {
-  return (x >= kLarge) & (x + n >= kLarge) & (x + n > 0.25 * x) & (n < kInfinity);
+packs::Mask suits_series(Pack x, Pack n) {
+  return (x >= packs::kLeastStirlingArgument) & (x + n >= packs::kLeastStirlingArgument) &
+         (x + n > 0.25 * x) & (n < kInfinity);
 }
 
 /// Where a step of n is so short that a difference of lgamma or digamma would keep few of its digits.
-simd::Mask is_short_step(Pack x, Pack n) {
+packs::Mask is_short_step(Pack x, Pack n) {
   constexpr double kShort = 1e-3;
-  const Pack limit = kShort * simd::min(x, simd::broadcast(1));
+  const Pack limit = kShort * packs::min(x, packs::broadcast(1));
   return (n != 0) & (n < limit) & (-n < limit);
 }
 
@@ -63,16 +47,16 @@ double over_short_step(const double* arguments) {
 
 template <int kOrder>
 Pack with_short_steps(Pack x, Pack n, Pack difference) {
-  const simd::Mask is_short = is_short_step(x, n) & (x > 1e-50);
-  if (simd::all(~is_short)) return difference;
-  return is_short ? simd::lane_by_lane(over_short_step<kOrder>, x, n) : difference;
+  const packs::Mask is_short = is_short_step(x, n) & (x > 1e-50);
+  if (packs::all(~is_short)) return difference;
+  return is_short ? packs::lane_by_lane(over_short_step<kOrder>, x, n) : difference;
 }
 
 Pack log_rising_factorial_of_pack(Pack x, Pack n) {
-  const Pack result = simd::either(
+  const Pack result = packs::either(
       suits_series(x, n),
       [&] {
-        return (x - 0.5) * on_pack(lanes::log1p, n / x) + n * (on_pack(lanes::log, x + n) - 1) +
+        return (x - 0.5) * packs::log1p(n / x) + n * (packs::log(x + n) - 1) +
                (stirling_correction(x + n) - stirling_correction(x));
       },
       [&] { return lgamma_of(x + n) - lgamma_of(x); });
@@ -87,7 +71,7 @@ double evaluate_log_rising_factorial(const double* arguments) {
   const double x = arguments[0];
   const double n = arguments[1];
   if (!(kHasExtraDigits && is_tabulated(x) && n == std::floor(n) && is_tabulated(x + n)))
-    return simd::one_lane<log_rising_factorial_of_pack>(arguments);
+    return packs::one_lane<log_rising_factorial_of_pack>(arguments);
   static const auto table = [] {
     std::array<long double, kTabulated> values{};
     for (std::size_t k = 2; k < kTabulated; ++k)
@@ -98,54 +82,34 @@ double evaluate_log_rising_factorial(const double* arguments) {
 }
 
 Pack digamma_difference_of_pack(Pack x, Pack n) {
-  const Pack result = simd::either(
+  const Pack result = packs::either(
       suits_series(x, n) | (x == kInfinity),
       [&] {
         const Pack ratio = n / x;
-        return on_pack(lanes::log1p, ratio) + 0.5 * ratio / (x + n) +
+        return packs::log1p(ratio) + 0.5 * ratio / (x + n) +
                (stirling_correction_slope(x + n) - stirling_correction_slope(x));
       },
       [&] { return digamma_of(x + n) - digamma_of(x); });
   return n == 0 ? Pack{} : with_short_steps<1>(x, n, result);
 }
 
-Pack log_gamma_peak_of_pack(Pack a) {
-  const Pack log_a = on_pack(lanes::log, a);
-  return simd::either(
-      a >= kLarge, [&] { return 0.5 * log_a - kLogSqrtTwoPi - stirling_correction(a); },
-      [&] { return a * (log_a - 1) - lgamma_of(a); });
-}
-
-Pack log_gamma_peak_slope_of_pack(Pack a) {
-  return simd::either(
-      a >= kLarge, [&] { return 0.5 / a - stirling_correction_slope(a); },
-      [&] { return on_pack(lanes::log, a) - digamma_of(a); });
-}
-
 Pack lbeta_of_pack(Pack a, Pack b) {
   const Pack small = a < b ? a : b;
   const Pack large = a < b ? b : a;
-  const Pack infinite = simd::broadcast(kInfinity);
+  const Pack infinite = packs::broadcast(kInfinity);
   const Pack result = lgamma_of(small) - log_rising_factorial_of_pack(large, small);
   return (a >= 0) & (b >= 0) ? (small == 0          ? infinite
                                 : large == infinite ? -infinite
                                                     : result)
-                             : simd::broadcast(kNaN);
+                             : packs::broadcast(kNaN);
 }
 
-constexpr Primitive kDigammaDifference{"digamma_difference", simd::one_lane<digamma_difference_of_pack>,
+constexpr Primitive kDigammaDifference{"digamma_difference", packs::one_lane<digamma_difference_of_pack>,
                                        [](std::size_t which, Reals x, Real) {
                                          return which == 0 ? trigamma(x[0] + x[1]) - trigamma(x[0])
                                                            : trigamma(x[0] + x[1]);
                                        },
-                                       simd::binary_lanes<digamma_difference_of_pack>};
-
-constexpr Primitive kLogGammaPeak{"log_gamma_peak", simd::one_lane<log_gamma_peak_of_pack>,
-                                  [](std::size_t, Reals x, Real) { return log_gamma_peak_slope(x[0]); },
-                                  simd::unary_lanes<log_gamma_peak_of_pack>};
-constexpr Primitive kLogGammaPeakSlope{"log_gamma_peak_slope", simd::one_lane<log_gamma_peak_slope_of_pack>,
-                                       [](std::size_t, Reals x, Real) { return 1 / x[0] - trigamma(x[0]); },
-                                       simd::unary_lanes<log_gamma_peak_slope_of_pack>};
+                                       packs::binary_lanes<digamma_difference_of_pack>};
 
 double evaluate_rising_factorial(const double* arguments) {
   const double x = arguments[0];
@@ -179,9 +143,9 @@ constexpr Primitive kRisingFactorialSlope{"rising_factorial_slope", evaluate_ris
 constexpr Primitive kTgamma{"tgamma", [](const double* x) { return std::tgamma(x[0]); },
                             [](std::size_t, Reals x, Real y) { return y * digamma(x[0]); }};
 constexpr Primitive kLbeta{
-    "lbeta", simd::one_lane<lbeta_of_pack>,
+    "lbeta", packs::one_lane<lbeta_of_pack>,
     [](std::size_t which, Reals x, Real) { return -digamma_difference(x[which], x[1 - which]); },
-    simd::binary_lanes<lbeta_of_pack>};
+    packs::binary_lanes<lbeta_of_pack>};
 constexpr Primitive kRisingFactorial{
     "rising_factorial", evaluate_rising_factorial,
     [](std::size_t which, Reals x, Real) { return which == 0 ? call(kRisingFactorialSlope, x) : 0; }};
@@ -190,7 +154,7 @@ constexpr Primitive kLogRisingFactorial{"log_rising_factorial", evaluate_log_ris
                                           return which == 0 ? digamma_difference(x[0], x[1])
                                                             : digamma(x[0] + x[1]);
                                         },
-                                        simd::binary_lanes<log_rising_factorial_of_pack>};
+                                        packs::binary_lanes<log_rising_factorial_of_pack>};
 
 }  // namespace
 
@@ -201,8 +165,6 @@ Real rising_factorial(Real x, Real n) { return call(kRisingFactorial, {x, n}); }
 Real log_rising_factorial(Real x, Real n) { return call(kLogRisingFactorial, {x, n}); }
 Real log_falling_factorial(Real x, Real n) { return log_rising_factorial(x - n + 1, n); }
 Real digamma_difference(Real x, Real n) { return call(kDigammaDifference, {x, n}); }
-Real log_gamma_peak(Real a) { return call(kLogGammaPeak, {a}); }
-Real log_gamma_peak_slope(Real a) { return call(kLogGammaPeakSlope, {a}); }
 
 Real lchoose(Real n, Real k) {
   // Of the two equal forms, the one with fewer factors cancels less.

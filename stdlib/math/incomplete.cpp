@@ -5,12 +5,20 @@
 #include <cmath>
 #include <optional>
 
+#include "graph/pack_math.hpp"
 #include "graph/primitive.hpp"
 #include "math/special.hpp"
 #include "math/tail_expansions.hpp"
 
 namespace stanc {
 namespace {
+
+using packs::Pack;
+
+template <class T>
+DualOf<T> shape(const T* arguments, std::size_t which, std::size_t differentiated) {
+  return {arguments[which], packs::broadcast<T>(which == differentiated ? 1 : 0)};
+}
 
 /// Arguments: a, x.
 struct Gamma {
@@ -28,8 +36,12 @@ struct Gamma {
   }
 
   static GammaPoint point(const double* arguments, std::size_t differentiated) {
-    return {Dual(arguments[0], differentiated == 0), arguments[1]};
+    return {shape(arguments, 0, differentiated), arguments[1]};
   }
+  static GammaPoints point(const Pack* arguments, std::size_t differentiated) {
+    return {shape(arguments, 0, differentiated), arguments[1]};
+  }
+  static packs::Mask are_ordinary(const Pack* x) { return GammaPoints::are_ordinary(x[0], x[1]); }
 
   static Real log_kernel_partial(std::size_t which, Reals x) {
     return which == 0 ? log(x[1]) - digamma(x[0]) : x[0] / x[1] - 1;
@@ -53,9 +65,14 @@ struct Beta {
   }
 
   static BetaPoint point(const double* arguments, std::size_t differentiated) {
-    return {Dual(arguments[0], differentiated == 0), Dual(arguments[1], differentiated == 1), arguments[2],
+    return {shape(arguments, 0, differentiated), shape(arguments, 1, differentiated), arguments[2],
             arguments[3]};
   }
+  static BetaPoints point(const Pack* arguments, std::size_t differentiated) {
+    return {shape(arguments, 0, differentiated), shape(arguments, 1, differentiated), arguments[2],
+            arguments[3]};
+  }
+  static packs::Mask are_ordinary(const Pack* x) { return BetaPoints::are_ordinary(x[0], x[1], x[2], x[3]); }
 
   static Real log_kernel_partial(std::size_t which, Reals x) {
     const Real weights = x[2] + x[3];
@@ -71,8 +88,11 @@ class LogOdds {
   static Real of(std::initializer_list<Real> arguments) { return call(kLogOdds, arguments); }
 
   static Real partial(std::size_t which, Reals arguments, Real log_odds) {
-    static constexpr Primitive kInShapes[] = {{"first_shape_partial", evaluate_shape_partial<0>},
-                                              {"second_shape_partial", evaluate_shape_partial<1>}};
+    static constexpr Primitive kInShapes[] = {
+        {"first_shape_partial", evaluate_shape_partial<0>, nullptr,
+         on_lanes<Family::kArity, shape_partial_of_packs<0>, evaluate_shape_partial<0>>},
+        {"second_shape_partial", evaluate_shape_partial<1>, nullptr,
+         on_lanes<Family::kArity, shape_partial_of_packs<1>, evaluate_shape_partial<1>>}};
     if (which < Family::kShapes) return call(kInShapes[which], arguments);
     std::array<Real, Family::kArity + 1> extended;
     *std::ranges::copy(arguments, extended.begin()).out = log_odds;
@@ -82,6 +102,7 @@ class LogOdds {
 
  private:
   static constexpr std::size_t kNoShape = Family::kShapes;
+  static constexpr double kFarOut = 200;
 
   static Dual expand(const double* arguments, std::size_t differentiated) {
     if (const std::optional<double> edge = Family::at_an_edge(arguments)) return *edge;
@@ -98,7 +119,6 @@ class LogOdds {
   /// The derivative in the log of the variate, or of its odds, is the kernel over P Q. This takes the log
   /// odds too, and so needs no second expansion unless they are large enough to cancel the kernel's log.
   static double evaluate_slope(const double* arguments) {
-    constexpr double kFarOut = 200;
     const double size = std::abs(arguments[Family::kArity]);
     if (!std::isfinite(size)) return std::isnan(size) ? kNaN : 0;
     const auto point = Family::point(arguments, kNoShape);
@@ -106,13 +126,50 @@ class LogOdds {
     return std::exp(point.log_kernel().value + size) * std::pow(1 + std::exp(-size), 2);
   }
 
+  static Pack of_packs(const Pack* x) { return Family::point(x, kNoShape).lower_log_odds().value; }
+
+  template <std::size_t kShape>
+  static Pack shape_partial_of_packs(const Pack* x) {
+    return Family::point(x, kShape).lower_log_odds().slope;
+  }
+
+  static Pack slope_of_packs(const Pack* x) {
+    const Pack size = packs::abs(x[Family::kArity]);
+    const Pack inverse_larger = 1 + packs::exp(-size);
+    return packs::exp(Family::point(x, kNoShape).log_kernel().value + size) *
+           (inverse_larger * inverse_larger);
+  }
+
+  /// Ordinary points go side by side, and the others one by one.
+  template <std::size_t kCount, Pack (*kOfPacks)(const Pack*), double (*kEvaluate)(const double*)>
+  static void on_lanes(const double* const* arguments, double* results, std::size_t count) {
+    for (std::size_t i = 0; i < count; i += packs::kWidth) {
+      std::array<Pack, kCount> x;
+      for (std::size_t k = 0; k < kCount; ++k)
+        x[k] = packs::load_some(arguments[k] + i, count - i, arguments[k][i]);
+      packs::Mask is_ordinary = Family::are_ordinary(x.data());
+      if (kCount > Family::kArity) is_ordinary &= packs::abs(x.back()) <= kFarOut;
+      for (Pack& each : x) each = is_ordinary ? each : 1;
+      Pack y = packs::any(is_ordinary) ? kOfPacks(x.data()) : Pack{};
+      for (std::size_t lane = 0; !packs::all(is_ordinary) && lane < std::min(packs::kWidth, count - i);
+           ++lane) {
+        std::array<double, kCount> own;
+        for (std::size_t k = 0; k < kCount; ++k) own[k] = arguments[k][i + lane];
+        if (is_ordinary[lane] == 0) y[lane] = kEvaluate(own.data());
+      }
+      packs::store_some(results + i, y, count - i);
+    }
+  }
+
   static Real slope_partial(std::size_t which, Reals arguments, Real slope) {
     return slope * (which == Family::kArity ? tanh(0.5 * arguments[which])
                                             : Family::log_kernel_partial(which, arguments));
   }
 
-  static constexpr Primitive kSlope{Family::kName, evaluate_slope, slope_partial};
-  static constexpr Primitive kLogOdds{Family::kName, evaluate, partial};
+  static constexpr Primitive kSlope{Family::kName, evaluate_slope, slope_partial,
+                                    on_lanes<Family::kArity + 1, slope_of_packs, evaluate_slope>};
+  static constexpr Primitive kLogOdds{Family::kName, evaluate, partial,
+                                      on_lanes<Family::kArity, of_packs, evaluate>};
 };
 
 /// Newton's method in s = logit(x), on the log of the smaller tail. That is concave, so only the first step

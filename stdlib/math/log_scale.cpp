@@ -2,16 +2,15 @@
 
 #include "graph/bulk.hpp"
 #include "graph/op.hpp"
+#include "graph/pack_math.hpp"
 #include "graph/primitive.hpp"
 #include "math/element_loops.hpp"
-#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
 namespace {
 
-using simd::on_pack;
-using simd::Pack;
+using packs::Pack;
 
 // Maechler (2012), "Accurately computing log(1 - exp(-|a|))".
 double evaluate_log1m_exp(const double* x) {
@@ -19,17 +18,16 @@ double evaluate_log1m_exp(const double* x) {
 }
 
 Pack log1m_exp_of_pack(Pack x) {
-  const simd::Mask is_near_zero = x > -std::numbers::ln2;
-  const Pack power = on_pack(lanes::exp, x);
-  const Pack rest = simd::either(
-      is_near_zero, [&] { return -on_pack(lanes::expm1, x); }, [&] { return 1 - power; });
+  const packs::Mask is_near_zero = x > -std::numbers::ln2;
+  const auto [power, less_one] = packs::exponential(packs::min(packs::broadcast(1), x));
+  const Pack rest = is_near_zero ? -less_one : 1 - power;
   // The second term restores what rounding 1 - exp(x) lost.
-  return on_pack(lanes::log, rest) + (is_near_zero ? Pack{} : (1 - rest) - power);
+  return packs::log(rest) + (is_near_zero ? Pack{} : (1 - rest) - power);
 }
 
 constexpr Primitive kLog1mExp{"log1m_exp", evaluate_log1m_exp,
                               [](std::size_t, Reals x, Real y) { return -exp(x[0] - y); },
-                              simd::unary_lanes<log1m_exp_of_pack>};
+                              packs::unary_lanes<log1m_exp_of_pack>};
 
 }  // namespace
 

@@ -1,3 +1,5 @@
+#include "math/normal.hpp"
+
 #include <array>
 #include <cmath>
 
@@ -5,15 +7,14 @@
 #include <boost/math/special_functions/owens_t.hpp>
 
 #include "graph/boost_policy.hpp"
+#include "graph/pack_math.hpp"
 #include "graph/primitive.hpp"
-#include "math/packs.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
 namespace {
 
-using simd::on_pack;
-using simd::Pack;
+using packs::Pack;
 
 constexpr double kSqrtHalf = std::numbers::sqrt2 / 2;
 /// Below this, Phi is about to underflow.
@@ -32,18 +33,28 @@ Pack scaled_tail(Pack t) {
       6.617114031617589e-08,  3.979109847948726e-08,  -1.9686736076177096e-08, -4.3547812948647285e-09,
       4.012985628570631e-09,  1.0443709631083569e-10, -4.214620484319719e-10,  3.7341198774887576e-11};
   const Pack u = 4 / (4 + t);
-  return u * simd::polynomial(2 * u - 1, kFit);
+  return u * packs::polynomial(2 * u - 1, kFit);
 }
 
-Pack log_Phi_of_pack(Pack x) {
-  const simd::Mask is_upper = x > 0;
-  const Pack exponent = -0.5 * x * x;
-  const Pack scaled = scaled_tail(is_upper ? x : -x);
-  if (simd::all(~is_upper)) return exponent + on_pack(lanes::log, scaled);
-  const Pack tail = scaled * on_pack(lanes::exp, is_upper ? exponent : Pack{});
+Pack log_scaled_Phi_of_pack(Pack x) {
+  const packs::Mask is_upper = x > 0;
+  const Pack scaled = scaled_tail(packs::abs(x));
+  if (!packs::any(is_upper)) return packs::log(scaled);
+  const Pack tail = scaled * packs::exp(is_upper ? -0.5 * x * x : Pack{});
   const Pack rest = 1 - tail;
   // Above 0, the second term restores what rounding 1 - tail lost.
-  return on_pack(lanes::log, is_upper ? rest : scaled) + (is_upper ? (1 - rest) - tail : exponent);
+  return packs::log(is_upper ? rest : scaled) + (is_upper ? (1 - rest) - tail : Pack{});
+}
+
+Pack log_Phi_of_pack(Pack x) { return log_scaled_Phi_of_pack(x) + (x > 0 ? Pack{} : -0.5 * x * x); }
+
+/// Far out its two terms would cancel, and a series takes over.
+Real log_scaled_Phi_slope(std::size_t /*which*/, Reals arguments, Real result) {
+  const Real x = arguments[0];
+  const Real inverse = 1 / x;
+  const Real log_ratio = select(x > 0, -0.5 * square(x), 0) - kLogSqrtTwoPi - result;
+  return select(x < -300, inverse * (square(inverse) * (2 - 10 * square(inverse)) - 1),
+                exp(log_ratio) + select(x > 0, 0, x));
 }
 
 /// The derivative of log_Phi. Far out, the difference of logs would cancel, and a series takes over.
@@ -88,9 +99,11 @@ Real owens_t_partial(std::size_t which, Reals arguments, Real /*result*/) {
   return exp(-0.5 * square(h) * stretch) / (2 * std::numbers::pi * stretch);
 }
 
-constexpr Primitive kLogPhi{"log_Phi", simd::one_lane<log_Phi_of_pack>,
+constexpr Primitive kLogPhi{"log_Phi", packs::one_lane<log_Phi_of_pack>,
                             [](std::size_t, Reals x, Real y) { return log_Phi_slope(x[0], y); },
-                            simd::unary_lanes<log_Phi_of_pack>};
+                            packs::unary_lanes<log_Phi_of_pack>};
+constexpr Primitive kLogScaledPhi{"log_scaled_Phi", packs::one_lane<log_scaled_Phi_of_pack>,
+                                  log_scaled_Phi_slope, packs::unary_lanes<log_scaled_Phi_of_pack>};
 constexpr Primitive kInvLogPhi{"inv_log_Phi", evaluate_inv_log_Phi,
                                [](std::size_t, Reals x, Real y) { return 1 / log_Phi_slope(y, x[0]); }};
 constexpr Primitive kInvErfc{"inv_erfc", evaluate_inv_erfc, [](std::size_t, Reals, Real y) {
@@ -102,6 +115,7 @@ constexpr Primitive kOwensT{"owens_t", evaluate_owens_t, owens_t_partial};
 
 Real Phi(Real x) { return 0.5 * erfc(-kSqrtHalf * x); }
 Real log_Phi(Real x) { return call(kLogPhi, {x}); }
+Real log_scaled_Phi(Real x) { return call(kLogScaledPhi, {x}); }
 Real log_Phi_slope(Real x) { return log_Phi_slope(x, log_Phi(x)); }
 Real inv_Phi(Real p) { return 0.0 - std::numbers::sqrt2 * inv_erfc(2 * p); }
 Real inv_log_Phi(Real log_p) { return call(kInvLogPhi, {log_p}); }

@@ -10,6 +10,7 @@ namespace stanc {
 
 /// log(x^a exp(-x) / Gamma(a)), given x - a as well. The slope is that in a alone.
 Dual log_gamma_kernel(Dual a, double x, double excess);
+PackDual log_gamma_kernel(PackDual a, packs::Pack x, packs::Pack excess);
 
 /// log(B(a + c, b + d) / (B(a, b) B(c, d)))
 Dual log_beta_overlap(Dual a, Dual b, Dual c, Dual d);

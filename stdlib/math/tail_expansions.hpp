@@ -30,8 +30,16 @@ struct GammaPoint {
   TailExpansion expand() const;
 };
 
-/// A beta distribution at x, where x + w = 1. Both are kept, since the smaller has digits that the larger
-/// lacks.
+/// x + w = 1. Both are kept, since the smaller has digits that the larger lacks.
+template <class Number>
+struct BetaArguments {
+  Number a, b;
+  ValueOf<Number> x, w;
+  /// a w - b x
+  Number gap;
+};
+
+/// A beta distribution at x.
 class BetaPoint {
  public:
   /// Everything is positive and finite, and only the ratio of the weights counts.
@@ -40,18 +48,37 @@ class BetaPoint {
   /// log(x^a w^b / B(a, b))
   Dual log_kernel() const;
   TailExpansion expand() const;
-  /// The derivative of log_kernel() in log(x / w), which is a w - b x.
-  double kernel_slope() const { return gap_.value; }
+  /// The derivative of log_kernel() in log(x / w).
+  double kernel_slope() const { return at_.gap.value; }
 
  private:
-  BetaPoint reflected() const;
-  Dual log_lower_at_tiny_shape() const;
-  Dual lower_ratio_by_fraction() const;
-  Dual ratio_by_quadrature() const;
+  BetaArguments<Dual> at_;
+};
 
-  Dual a_, b_;
-  double x_, w_;
-  Dual gap_;
+// The same for several points side by side. They must be ordinary: such that the series and the fractions
+// serve, and that nothing overflows.
+
+struct GammaPoints {
+  static packs::Mask are_ordinary(packs::Pack a, packs::Pack x);
+
+  PackDual a;
+  packs::Pack x;
+
+  PackDual log_kernel() const;
+  PackDual lower_log_odds() const;
+};
+
+class BetaPoints {
+ public:
+  static packs::Mask are_ordinary(packs::Pack a, packs::Pack b, packs::Pack x_weight, packs::Pack w_weight);
+
+  BetaPoints(PackDual a, PackDual b, packs::Pack x_weight, packs::Pack w_weight);
+
+  PackDual log_kernel() const;
+  PackDual lower_log_odds() const;
+
+ private:
+  BetaArguments<PackDual> at_;
 };
 
 }  // namespace stanc

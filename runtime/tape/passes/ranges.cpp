@@ -27,6 +27,12 @@ Range quotient(Range a, Range b) {
 
 Range magnitude(Range a) { return {std::max({a.low, -a.high, 0.0}), std::max(-a.low, a.high)}; }
 
+Range range_of_function(std::string_view name, Range argument) {
+  if (name == "erfc") return {0, 2};
+  if (name == "expm1") return {argument.low >= 0 ? 0 : -1.0, argument.high <= 0 ? 0 : INFINITY};
+  return name == "tanh" || name == "erf" ? Range{-1, 1} : Range();
+}
+
 }  // namespace
 
 Range Ranges::unchecked(NodeId id) {
@@ -81,7 +87,7 @@ Range Ranges::compute(NodeId id) {
     case Op::Log1p:
       return of(0).low >= 0 ? kNonNegative : of(0).high <= 0 ? -kNonNegative : Range();
     case Op::Call:
-      return std::string_view(graph_.primitive(id).name) == "erfc" ? Range{0, 2} : Range();
+      return range_of_function(graph_.primitive(id).name, of(0));
     case Op::Log1pExp:
       return kNonNegative;
     case Op::InvLogit:

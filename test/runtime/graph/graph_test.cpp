@@ -4,11 +4,8 @@
 
 #include <gtest/gtest.h>
 
-#include "graph/lane_math.hpp"
 #include "graph/plain_evaluator.hpp"
 #include "graph/value.hpp"
-#include "graph/wide_lane_math.hpp"
-#include "native/processor.hpp"
 
 namespace stanc {
 namespace {
@@ -97,72 +94,6 @@ TEST(LogSumExp, TakesInfiniteTerms) {
   EXPECT_EQ(log_sum_exp(std::vector<Real>(3, -INFINITY)).constant(), -INFINITY);
   EXPECT_EQ(log_sum_exp(std::vector<Real>{1.0, INFINITY, 2.0}).constant(), INFINITY);
   EXPECT_TRUE(std::isnan(log_sum_exp(1.0, NAN).constant()));
-}
-
-TEST(LaneMath, MatchesScalarFunctionsAtEveryScale) {
-  std::vector<double> x = {-1e4, 0, -0.5, -3, INFINITY, -INFINITY, NAN, 1, 2, -720, -800, 710};
-  for (double value = 1e-120; value < 1e40; value *= 1.9) x.push_back(value);
-  const auto compare = [&](auto on_lanes, Real (*on_scalar)(Real)) {
-    std::vector<double> got(x.size());
-    const double* argument = x.data();
-    on_lanes(&argument, got.data(), x.size());
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      const double want = on_scalar(x[i]).constant();
-      if (std::isfinite(want)) {
-        EXPECT_NEAR(got[i], want, 2e-14 * (1 + std::fabs(want))) << x[i];
-      } else {
-        EXPECT_EQ(to_string(got[i]), to_string(want)) << x[i];
-      }
-    }
-  };
-  compare(lanes::exp, exp);
-  compare(lanes::log, log);
-  compare(lanes::log1p, log1p);
-  compare(lanes::lgamma, lgamma);
-  compare(lanes::digamma, digamma);
-}
-
-TEST(LaneMath, IsRightToTheLastPlacesAtEveryLength) {
-  std::vector<double> x = {0,      -0.0,   1,       -1,     INFINITY, -INFINITY, NAN,
-                           5e-324, 1e-310, 1.7e308, 709.78, 709.79,   -745};
-  for (double value = 1e-20; value < 1e4; value *= 1.003)
-    x.insert(x.end(), {value, -value, 1 + value, 1 - value, value - 1});
-  // libmvec promises four units. Our own functions for AVX-512 do better.
-  const auto compare = [&](auto on_lanes, long double (*exact)(long double)) {
-    for (const std::size_t count : {3, 13, 16, 23}) {
-      const double units = native::processor_lanes() == 8 && count >= lanes::wide::kFewestLanes ? 1.25 : 4;
-      for (const double* argument = x.data(); argument + count <= x.data() + x.size(); argument += count) {
-        std::vector<double> got(count + 1, 7);
-        on_lanes(&argument, got.data(), count);
-        ASSERT_EQ(got.back(), 7);
-        for (std::size_t i = 0; i < count; ++i) {
-          const long double want = exact(argument[i]);
-          const double size = std::fabs(static_cast<double>(want));
-          if (std::isfinite(size)) {
-            ASSERT_LE(std::fabs(got[i] - want) / (std::nextafter(size, INFINITY) - size), units)
-                << argument[i];
-          } else {
-            ASSERT_EQ(to_string(got[i]), to_string(static_cast<double>(want))) << argument[i];
-          }
-        }
-      }
-    }
-  };
-  compare(lanes::exp, std::exp);
-  compare(lanes::log, std::log);
-  compare(lanes::log1p, std::log1p);
-}
-
-TEST(LaneMath, LogsOfProductsNeitherUnderflowNorLoseSmallTerms) {
-  const auto sum_of_logs = [](std::vector<double> x) { return lanes::sum_of_logs(x.data(), x.size()); };
-  const auto sum_of_log1ps = [](std::vector<double> x) { return lanes::sum_of_log1ps(x.data(), x.size()); };
-  EXPECT_NEAR(sum_of_logs(std::vector(2001, 1e-300)), -2001 * 300 * std::numbers::ln10, 1e-7);
-  EXPECT_EQ(sum_of_logs({1, 0, 3}), -INFINITY);
-  EXPECT_TRUE(std::isnan(sum_of_logs({-1, -1})));
-  EXPECT_NEAR(sum_of_log1ps(std::vector(101, 1e-30)), 101e-30, 1e-42);
-  EXPECT_NEAR(sum_of_log1ps(std::vector(101, 1e100)), 101 * 100 * std::numbers::ln10, 1e-9);
-  EXPECT_NEAR(sum_of_log1ps(std::vector(101, -0.5)), -101 * std::numbers::ln2, 1e-12);
-  EXPECT_TRUE(std::isnan(sum_of_log1ps({-2, -2})));
 }
 
 TEST(Value, SharesItsBufferUntilWritten) {

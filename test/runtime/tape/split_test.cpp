@@ -138,7 +138,7 @@ std::size_t data_in(const Tape& tape) {
   std::size_t count = 0;
   for (const Loop& loop : tape.program().loops)
     count += loop.constant_columns ? loop.constant_columns->size() : 0;
-  for (const DenseStep& dense : tape.program().dense_steps) count += dense.matrix.size();
+  for (const DenseStep& dense : tape.program().dense_steps) count += dense.matrix.stored_count();
   return count;
 }
 

@@ -54,6 +54,30 @@ TEST(Tape, ALoopOverObservationsIsOneVectorLoop) {
   EXPECT_EQ(widest_loop(log_density(8, logistic_likelihood)), 1000U);
 }
 
+TEST(Tape, ACrossedDesignGathersAndScattersByRuns) {
+  for (const int items : {9, 16, 37, 300}) {
+    const int people = 23;
+    const Tape tape = log_density(people + items, [&](Reals x) {
+      return sum_over(people * items, [&](int i) { return sin(x[i / items] - x[people + i % items]); });
+    });
+    int by_runs = 0;
+    for (const Loop& loop : tape.program().loops) {
+      for (const Substep& substep : loop.substeps) by_runs += substep.runs ? 1 : 0;
+    }
+    EXPECT_EQ(by_runs, 4) << items;
+
+    std::vector<double> x(people + items), gradient(x.size()), expected(x.size());
+    for (std::size_t k = 0; k < x.size(); ++k) x[k] = std::sqrt(k);
+    for (int i = 0; i < people * items; ++i) {
+      const double slope = std::cos(x[i / items] - x[people + i % items]);
+      expected[i / items] += slope;
+      expected[people + i % items] -= slope;
+    }
+    Workspace(tape).gradient(x, gradient);
+    for (std::size_t k = 0; k < x.size(); ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-11) << items;
+  }
+}
+
 TEST(Tape, AGradientAllocatesNothing) {
   Workspace workspace(log_density(8, logistic_likelihood));
   const std::vector<double> x(8, 0.5);

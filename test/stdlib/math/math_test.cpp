@@ -104,7 +104,10 @@ TEST(SpecialFunctions, AgreeOnLanesAndOnConstants) {
       [](Reals x) { return atan(x[0]) + asinh(x[1]); },
       binary<log_modified_bessel_first_kind>,
       binary<log_rising_factorial>,
-      binary<lbeta>};
+      binary<lbeta>,
+      binary<gamma_log_odds>,
+      [](Reals x) { return beta_log_odds(x[0], 2.5, x[1], 1); },
+      [](Reals x) { return beta_log_odds(x[0], x[1], 0.3, 0.7); }};
   Numbers pairs;
   for (const double a : points) {
     for (const double b : points) pairs.insert(pairs.end(), {a, b});
@@ -124,6 +127,44 @@ TEST(SpecialFunctions, AgreeOnLanesAndOnConstants) {
                                        : actual[k] == value || (std::isnan(actual[k]) && std::isnan(value)))
           << "function " << f << " at " << pairs[2 * k] << ", " << pairs[2 * k + 1] << " gives " << actual[k]
           << ", not " << value;
+    }
+  }
+}
+
+TEST(SpecialFunctions, IncompleteOnesHaveTheSameValuesAndSlopesOnLanes) {
+  constexpr std::size_t kPoints = 3000, kArity = 3;
+  Rng rng(11);
+  const auto spread = [&](double width) { return std::exp(width * (2 * rng.uniform() - 1)); };
+  Numbers x;
+  for (std::size_t k = 0; k < kPoints; ++k) {
+    // Ordinary points lie beside tiny and huge shapes, and whole ones, at which a fraction ends.
+    const double a = k % 5 == 0 ? std::ceil(5 * spread(3)) : 6 * spread(5.5);
+    x.insert(x.end(),
+             {a, k % 3 == 0 ? std::ceil(5 * spread(3)) : 20 * spread(7), spread(k % 2 == 0 ? 0.3 : 6)});
+  }
+  const std::vector<ScalarFunction> functions = {
+      [](Reals at) { return gamma_log_odds(at[0], at[0] * at[2]); },
+      [](Reals at) { return beta_log_odds(at[0], at[1], at[0] * at[2], at[1]); }};
+  for (const ScalarFunction& function : functions) {
+    const auto run = [&](bool in_lanes) {
+      const Formula formula = [&](Reals all) {
+        std::vector<Real> results;
+        for (std::size_t k = 0; k < kPoints; ++k)
+          results.push_back(function(all.subspan(kArity * k, kArity)));
+        return results;
+      };
+      Workspace workspace(Tape(record(x.size(), formula), TapeMode::Pullback, {.batch = in_lanes}));
+      Numbers values(kPoints), slopes(x.size());
+      EXPECT_TRUE(workspace.forward(x, values));
+      workspace.reverse(Numbers(kPoints, 1), slopes);
+      return std::pair(values, slopes);
+    };
+    const auto [values, slopes] = run(true);
+    const auto [want_values, want_slopes] = run(false);
+    for (std::size_t k = 0; k < x.size(); ++k) {
+      const double size = 1 + std::abs(want_values[k / kArity]);
+      ASSERT_NEAR(values[k / kArity], want_values[k / kArity], 1e-13 * size) << k;
+      ASSERT_NEAR(x[k] * slopes[k], x[k] * want_slopes[k], 1e-10 * size) << k;
     }
   }
 }
