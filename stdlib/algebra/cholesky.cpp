@@ -6,6 +6,7 @@
 #include "algebra/dense_kernels.hpp"
 #include "algebra/operations.hpp"
 #include "algebra/requirements.hpp"
+#include "algebra/small_cholesky.hpp"
 #include "algebra/tiled_matrix.hpp"
 #include "graph/block.hpp"
 #include "graph/checks.hpp"
@@ -14,8 +15,9 @@
 namespace stanc {
 namespace {
 
-/// Single vectors are often solved for in a loop, where formulas batch and blocks cannot.
-constexpr int kLargestVectorFormula = 16;
+/// Formulas batch in a loop, and blocks cannot. Single vectors and small factors often arise in loops.
+constexpr int kLargestVectorFormula = 32;
+constexpr int kLargestFactorFormula = 8;
 
 /// From one packed triangle to another. The last output is NaN unless the input is positive definite.
 class Cholesky final : public CopyableBlock<Cholesky> {
@@ -27,17 +29,23 @@ class Cholesky final : public CopyableBlock<Cholesky> {
   double cost() const override { return 0.1 * size_ * size_ * size_; }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
-    factor_.resize(size_, size_);
-    factor_.load_triangle(inputs.data());
-    factor_.factorise();
-    factor_.store_triangle(outputs.data());
+    if (size_ <= kLargestUnrolledFactor) {
+      factorise_unrolled(inputs.data(), size_, outputs.data());
+    } else {
+      factor_.resize(size_, size_);
+      factor_.load_triangle(inputs.data());
+      factor_.factorise();
+      factor_.store_triangle(outputs.data());
+    }
     const double* diagonal = outputs.data();
     for (int j = 0; j < size_; diagonal += size_ - j, ++j) {
       if (!(*diagonal > 0)) outputs.back() = kNaN;
     }
   }
 
-  void reverse(Doubles, Doubles, Doubles adjoints, MutableDoubles result) override {
+  void reverse(Doubles, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
+    if (size_ <= kLargestUnrolledFactor)
+      return pull_back_unrolled(outputs.data(), adjoints.data(), size_, result.data());
     // A block on an adjoint stack runs only once, and would fault in fresh pages for a matrix of its own.
     thread_local TiledMatrix adjoint;
     adjoint.resize(size_, size_);
@@ -91,7 +99,7 @@ class TriangularSolve final : public CopyableBlock<TriangularSolve> {
     const double* left = &result[split_];
     const double* right = outputs.data();
     if (transpose_) std::swap(left, right);
-    if (cols_ == 1) return add_lower_outer_product(result.data(), -1, left, right, size_);
+    if (cols_ == 1) return set_lower_outer_product(result.data(), -1, left, right, size_);
     outer_.assign(static_cast<std::size_t>(size_) * size_, 0.0);
     add_product(outer_.data(), -1, right, left, size_, cols_, size_, Transpose::Right);
     pack_upper(outer_.data(), size_, result.data());
@@ -167,7 +175,7 @@ void require_pivot(Real pivot, std::string_view name) {
 RealMatrix cholesky_factor(const RealMatrix& a, std::string_view name) {
   require_symmetric(a, name);
   const int size = a.rows();
-  if (size > kLargestFormula) {
+  if (size > kLargestFactorFormula) {
     const std::vector<Real> packed =
         call(std::make_unique<Cholesky>(size), pack_lower(a), triangle_size(size));
     require_pivot(packed.back(), name);

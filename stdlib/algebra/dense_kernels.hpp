@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "algebra/wide_pack.hpp"
+
 namespace stanc {
 
 enum class Transpose : std::uint8_t { Neither, Left, Right };
@@ -12,6 +14,16 @@ enum class Transpose : std::uint8_t { Neither, Left, Right };
 /// transposed is stored the other way round.
 void add_product(double* result, double factor, const double* left, const double* right, int rows, int inner,
                  int cols, Transpose which = Transpose::Neither);
+
+/// result += factor * x
+inline void add_multiple(double* result, double factor, const double* x, int count) {
+  int k = 0;
+  for (; k + simd::kWideLanes <= count; k += simd::kWideLanes) {
+    simd::store_as(result + k,
+                   simd::load_as<simd::WidePack>(result + k) + factor * simd::load_as<simd::WidePack>(x + k));
+  }
+  for (; k < count; ++k) result[k] += factor * x[k];
+}
 
 /// `from` is rows x cols. Each step is the distance between an array's rows.
 void transpose(const double* from, std::ptrdiff_t from_step, int rows, int cols, double* to,
@@ -26,8 +38,8 @@ void pack_upper(const double* square, int size, double* lower);
 void add_lower_product(double* result, const double* lower, const double* x, int size);
 /// result += lower' * x
 void add_lower_transposed_product(double* result, const double* lower, const double* x, int size);
-/// lower += factor * the lower triangle of x y'
-void add_lower_outer_product(double* lower, double factor, const double* x, const double* y, int size);
+/// lower = factor * the lower triangle of x y'
+void set_lower_outer_product(double* lower, double factor, const double* x, const double* y, int size);
 /// x = lower^-1 x
 void substitute_forward(const double* lower, double* x, int size);
 /// x = lower'^-1 x

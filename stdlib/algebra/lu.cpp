@@ -1,4 +1,7 @@
 // Everything that rests on an LU factorisation: solves, determinants and the matrix exponential.
+#include <algorithm>
+#include <numeric>
+
 #include <Eigen/LU>
 #include <fmt/core.h>
 #include <unsupported/Eigen/MatrixFunctions>
@@ -13,6 +16,8 @@ namespace stanc {
 namespace {
 
 using Eigen::MatrixXd;
+using simd::kWideLanes;
+using simd::WidePack;
 
 /// Eigen reads by columns, so it sees the transpose of a row-major matrix.
 Eigen::Map<const MatrixXd> transpose_of(const double* elements, int rows, int cols) {
@@ -20,26 +25,93 @@ Eigen::Map<const MatrixXd> transpose_of(const double* elements, int rows, int co
 }
 Eigen::Map<MatrixXd> transpose_of(double* elements, int rows, int cols) { return {elements, cols, rows}; }
 
-/// The factorisation of one matrix after another, reusing its storage.
+/// The factorisation P A = L U of one matrix after another, reusing its storage. Small matrices are
+/// eliminated row by row in less time than Eigen takes to set out.
 class LuFactors {
  public:
-  void compute(const double* a, int size) { lu_.compute(transpose_of(a, size, size).transpose()); }
-  double determinant() const { return lu_.determinant(); }
+  void compute(const double* a, int size) {
+    size_ = size;
+    if (size <= kLargestByRows) return eliminate_by_rows(a);
+    large_.compute(transpose_of(a, size, size).transpose());
+    sign_ = static_cast<double>(large_.permutationP().determinant());
+  }
+
+  double determinant() const {
+    double product = sign_;
+    for (int i = 0; i < size_; ++i) product *= pivot(i);
+    return product;
+  }
+
   double log_abs_determinant() const {
     double total = 0;
-    for (const double pivot : lu_.matrixLU().diagonal()) total += std::log(std::abs(pivot));
+    for (int i = 0; i < size_; ++i) total += std::log(std::abs(pivot(i)));
     return total;
   }
 
   /// x = a^-1 b, or a'^-1 b. Both are row-major, and may be the same array.
   void solve(const double* b, double* x, int cols, bool transpose) {
-    const int size = static_cast<int>(lu_.rows());
-    const MatrixXd& factors = lu_.matrixLU();
-    const auto& order = lu_.permutationP().indices();
-    const auto in = transpose_of(b, size, cols);
-    auto out = transpose_of(x, size, cols);
-    work_.resize(size, cols);
-    for (int i = 0; i < size; ++i) work_.row(transpose ? i : order[i]) = in.col(i);
+    size_ <= kLargestByRows ? solve_by_rows(b, x, cols, transpose) : solve_by_panels(b, x, cols, transpose);
+  }
+
+ private:
+  static constexpr int kLargestByRows = 24;
+
+  double factor(int i, int j) const { return factors_[i * size_ + j]; }
+  double pivot(int i) const { return size_ <= kLargestByRows ? factor(i, i) : large_.matrixLU()(i, i); }
+
+  void eliminate_by_rows(const double* matrix) {
+    const std::ptrdiff_t size = size_;
+    factors_.assign(matrix, matrix + size * size);
+    sources_.resize(size);
+    double* const a = factors_.data();
+    std::iota(sources_.begin(), sources_.end(), 0);
+    sign_ = 1;
+    for (int k = 0; k < size; ++k) {
+      int best = k;
+      for (int i = k + 1; i < size; ++i) {
+        if (std::abs(a[i * size + k]) > std::abs(a[best * size + k])) best = i;
+      }
+      if (best != k) {
+        std::swap_ranges(a + k * size, a + (k + 1) * size, a + best * size);
+        std::swap(sources_[k], sources_[best]);
+        sign_ = -sign_;
+      }
+      for (int i = k + 1; i < size; ++i) {
+        if (factor(k, k) != 0) a[i * size + k] /= factor(k, k);
+        add_multiple(a + i * size + k + 1, -a[i * size + k], a + k * size + k + 1, size_ - k - 1);
+      }
+    }
+  }
+
+  /// One pack of columns at a time. L has a unit diagonal.
+  void solve_by_rows(const double* b, double* x, int cols, bool transpose) const {
+    const std::ptrdiff_t step = cols;
+    WidePack rows[kLargestByRows];
+    const auto eliminate = [&](int i, int begin, int end, bool divides) {
+      WidePack rest = rows[i];
+      for (int k = begin; k < end; ++k) rest -= (transpose ? factor(k, i) : factor(i, k)) * rows[k];
+      rows[i] = divides ? rest / factor(i, i) : rest;
+    };
+    for (int j = 0; j < cols; j += kWideLanes) {
+      const simd::LaneRange lanes(0, std::min(kWideLanes, cols - j));
+      for (int i = 0; i < size_; ++i) {
+        rows[i] = lanes.load(b + (transpose ? i : sources_[i]) * step + j);
+        eliminate(i, 0, i, transpose);
+      }
+      for (int i = size_ - 1; i >= 0; --i) {
+        eliminate(i, i + 1, size_, !transpose);
+        lanes.store(x + (transpose ? sources_[i] : i) * step + j, rows[i]);
+      }
+    }
+  }
+
+  void solve_by_panels(const double* b, double* x, int cols, bool transpose) {
+    const MatrixXd& factors = large_.matrixLU();
+    const auto& order = large_.permutationP().indices();
+    const auto in = transpose_of(b, size_, cols);
+    auto out = transpose_of(x, size_, cols);
+    work_.resize(size_, cols);
+    for (int i = 0; i < size_; ++i) work_.row(transpose ? i : order[i]) = in.col(i);
     if (transpose) {
       factors.transpose().triangularView<Eigen::Lower>().solveInPlace(work_);
       factors.transpose().triangularView<Eigen::UnitUpper>().solveInPlace(work_);
@@ -47,11 +119,15 @@ class LuFactors {
       factors.triangularView<Eigen::UnitLower>().solveInPlace(work_);
       factors.triangularView<Eigen::Upper>().solveInPlace(work_);
     }
-    for (int i = 0; i < size; ++i) out.col(i) = work_.row(transpose ? order[i] : i);
+    for (int i = 0; i < size_; ++i) out.col(i) = work_.row(transpose ? order[i] : i);
   }
 
- private:
-  Eigen::PartialPivLU<MatrixXd> lu_;
+  int size_ = 0;
+  double sign_ = 1;
+  std::vector<double> factors_;
+  /// Row i of the factors comes from this row of the matrix.
+  std::vector<int> sources_;
+  Eigen::PartialPivLU<MatrixXd> large_;
   MatrixXd work_;
 };
 
@@ -230,6 +306,7 @@ class Exponential final : public CopyableBlock<Exponential> {
 Real determinant_block(const RealMatrix& a, bool logarithm) {
   require_square(a, "the matrix");
   if (a.rows() == 0) return logarithm ? 0.0 : 1.0;
+  if (a.rows() == 1) return logarithm ? log(abs(a[0])) : a[0];
   return call(std::make_unique<Determinant>(a.rows(), logarithm), a.reals(), 1)[0];
 }
 
@@ -239,6 +316,7 @@ RealMatrix solve_general(const RealMatrix& a, const RealMatrix& b) {
   require_square(a, "the divisor");
   require_size(b.rows(), "the size of the dividend", a.rows(), "the size of the divisor");
   if (b.reals().empty()) return b;
+  if (a.rows() == 1) return tabulate(1, b.cols(), [&](int, int j) { return b[j] / a[0]; });
   return {b.rows(), b.cols(),
           call(std::make_unique<Solve>(a, b.cols()), concatenated(a.reals(), b.reals()), b.reals().size())};
 }

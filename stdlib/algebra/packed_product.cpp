@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "algebra/dense_kernels.hpp"
+#include "algebra/pieces.hpp"
 #include "algebra/wide_pack.hpp"
 
 namespace stanc {
@@ -120,26 +121,28 @@ double* room_for(std::vector<WidePack>& memory, int count, int depth) {
 
 void add_packed_product(double* result, Index result_step, double factor, StridedMatrix left,
                         StridedMatrix right, int rows, int inner, int cols, Wanted wanted) {
-  thread_local std::vector<WidePack> left_memory, right_memory;
+  thread_local std::vector<WidePack> left_memory;
   // Equal steps along the inner dimension leave no short one at the end.
   const int steps = std::max(1, (inner + kDepth - 1) / kDepth);
   const int most_depth = (inner + steps - 1) / steps;
   double* const packed_left = room_for(left_memory, std::min(rows, kSlabRows), most_depth);
-  double* const packed_right = room_for(right_memory, std::min(cols, kSlabCols), most_depth);
   for (int top = 0; top < rows; top += kSlabRows) {
     const int height = std::min(kSlabRows, rows - top);
     for (int k = 0; k < inner; k += most_depth) {
       const int depth = std::min(most_depth, inner - k);
       pack_strips<kTileRows>(left.data + top * left.row_step + k * left.col_step, left.row_step,
                              left.col_step, height, depth, packed_left);
-      for (int first = wanted == Wanted::Upper ? top : 0; first < cols; first += kSlabCols) {
-        const int width = std::min(kSlabCols, cols - first);
-        pack_strips<kTileCols>(right.data + k * right.row_step + first * right.col_step, right.col_step,
-                               right.row_step, width, depth, packed_right);
-        add_slab({result + top * result_step + first, result_step, factor, packed_left, packed_right, height,
-                  depth, width},
-                 wanted == Wanted::Upper ? top - first : -height);
-      }
+      for_each_piece(wanted == Wanted::Upper ? top : 0, cols, kSlabCols, 1.0 * height * depth,
+                     [&](int first, int last) {
+                       thread_local std::vector<WidePack> right_memory;
+                       const int width = last - first;
+                       double* const packed_right = room_for(right_memory, width, depth);
+                       pack_strips<kTileCols>(right.data + k * right.row_step + first * right.col_step,
+                                              right.col_step, right.row_step, width, depth, packed_right);
+                       add_slab({result + top * result_step + first, result_step, factor, packed_left,
+                                 packed_right, height, depth, width},
+                                wanted == Wanted::Upper ? top - first : -height);
+                     });
     }
   }
 }

@@ -84,6 +84,13 @@ class Product final : public CopyableBlock<Product> {
   bool right_varies_;
 };
 
+/// Whether the product is best computed along its columns, as that of factor scores and their loadings is.
+bool has_long_columns(const RealMatrix& a, const RealMatrix& b) {
+  constexpr int kFewestRows = 32;
+  return std::min(a.cols(), b.cols()) > 1 && a.rows() >= std::max(kFewestRows, 4 * b.cols()) &&
+         lies_by_columns(a);
+}
+
 /// Takes each operand in the order in which it lies, so that the tape need not gather it.
 RealMatrix block_product(const RealMatrix& a, const RealMatrix& b) {
   const auto record_block = [](const RealMatrix& left, const RealMatrix& right, Transpose which) {
@@ -92,6 +99,9 @@ RealMatrix block_product(const RealMatrix& a, const RealMatrix& b) {
                            Product::as_inputs(left, right, which), Shape{left.rows(), right.cols()}.count()));
   };
   const bool left_by_columns = lies_by_columns(a);
+  if (has_long_columns(a, b) && !lies_by_columns(b)) {
+    return transposed(record_block(transposed(b), transposed(a), Transpose::Left));
+  }
   if (!lies_by_columns(b)) return record_block(a, b, left_by_columns ? Transpose::Left : Transpose::Neither);
   if (!left_by_columns && !a.is_constant()) return record_block(a, b, Transpose::Right);
   return transposed(record_block(transposed(b), transposed(a), Transpose::Neither));
@@ -148,7 +158,7 @@ class TriangularProduct final : public CopyableBlock<TriangularProduct> {
   }
 
   void reverse(Doubles inputs, Doubles, Doubles adjoints, MutableDoubles result) override {
-    add_lower_outer_product(result.data(), 1, adjoints.data(), &inputs[split_], size_);
+    set_lower_outer_product(result.data(), 1, adjoints.data(), &inputs[split_], size_);
     add_lower_transposed_product(&result[split_], inputs.data(), adjoints.data(), size_);
   }
 
@@ -173,10 +183,16 @@ RealMatrix times_each_row(const RealMatrix& a, const RealMatrix& vectors) {
   return result;
 }
 
+bool is_varying_diagonal(const RealMatrix& a) {
+  return a.rows() == a.cols() && !a.is_constant() && is_lower_triangular(a) &&
+         is_lower_triangular(transposed(a));
+}
+
 bool suits_formula(const RealMatrix& a, const RealMatrix& b) {
   const int small_sizes =
       (a.rows() <= kLargestFormula) + (a.cols() <= kLargestFormula) + (b.cols() <= kLargestFormula);
-  if (small_sizes >= 2 || a.cols() <= 1 || a.rows() == 0 || b.cols() == 0) return true;
+  if (a.cols() <= 1 || a.rows() == 0 || b.cols() == 0) return true;
+  if (small_sizes >= 2) return b.is_constant() || !has_long_columns(a, b);
   return (b.cols() <= kMostLinearForms && a.is_constant()) ||
          (a.rows() <= kMostLinearForms && b.is_constant()) || (b.cols() == 1 && b.is_constant()) ||
          (a.rows() == 1 && a.is_constant());
@@ -203,6 +219,10 @@ RealMatrix operator*(const RealMatrix& a, const RealMatrix& b) {
     return transposed(
         tabulate(b.cols(), a.rows(), [&](int j, int i) { return inner_product(a.row(i), columns.row(j)); }));
   }
+  if (is_varying_diagonal(a))
+    return tabulate(b.rows(), b.cols(), [&](int i, int j) { return sparse_product(a(i, i), b(i, j)); });
+  if (is_varying_diagonal(b))
+    return tabulate(a.rows(), a.cols(), [&](int i, int j) { return sparse_product(a(i, j), b(j, j)); });
   if (const auto product = product_with_sparse_data(a, b)) return *product;
   if (b.is_constant() && !a.is_constant()) {
     if (const auto product = product_with_sparse_data(transposed(b), transposed(a)))

@@ -1,6 +1,7 @@
 #include "algebra/real_matrix.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "algebra/lower_triangle.hpp"
 #include "graph/simd.hpp"
@@ -80,8 +81,9 @@ RealMatrix operator*(Real factor, const RealMatrix& a) {
 bool lies_by_columns(const RealMatrix& a) {
   const auto steps_back = [](Reals x) {
     std::size_t count = 0;
-    for (std::size_t k = 1; k < x.size(); ++k) {
-      count += !x[k].is_constant() && !x[k - 1].is_constant() && x[k].node() < x[k - 1].node();
+    NodeId last = 0;
+    for (const Real element : x) {
+      if (!element.is_constant()) count += std::exchange(last, element.node()) > element.node();
     }
     return count;
   };

@@ -1,6 +1,5 @@
 // Data that is mostly zeros, such as indicators or images, times a varying matrix.
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <utility>
 
@@ -8,74 +7,11 @@
 
 #include "algebra/dense_kernels.hpp"
 #include "algebra/operations.hpp"
+#include "algebra/sparse_rows.hpp"
 #include "graph/block.hpp"
-#include "graph/simd.hpp"
 
 namespace stanc {
 namespace {
-
-constexpr int kLanes = simd::kWidth;
-constexpr int kMostPacks = 4;
-
-/// The nonzero elements of a constant matrix, row by row.
-class SparseRows {
- public:
-  explicit SparseRows(const RealMatrix& a) {
-    for (int i = 0; i < a.rows(); ++i) {
-      for (int j = 0; j < a.cols(); ++j) {
-        if (a(i, j).is(0)) continue;
-        values_.push_back(a(i, j).constant());
-        columns_.push_back(j);
-      }
-      ends_.push_back(values_.size());
-    }
-  }
-
-  int rows() const { return static_cast<int>(ends_.size()); }
-  std::size_t nonzero_count() const { return values_.size(); }
-
-  /// result = this * right, where both have `cols` columns, which must fill at least one pack.
-  void multiply(const double* right, int cols, double* result) const {
-    for (int done = 0; done < cols; done += kMostPacks * kLanes) {
-      const int first = std::min(done, cols - kLanes);
-      const int count = std::min(cols - first, kMostPacks * kLanes);
-      constexpr std::array kPanels{&SparseRows::multiply_panel<1>, &SparseRows::multiply_panel<2>,
-                                   &SparseRows::multiply_panel<3>, &SparseRows::multiply_panel<4>};
-      (this->*kPanels[(count - 1) / kLanes])(right + first, cols, count, result + first);
-    }
-  }
-
- private:
-  /// Where `count` columns do not fill whole packs, the last pack overlaps the one before it.
-  template <int kPacks>
-  void multiply_panel(const double* right, std::ptrdiff_t step, int count, double* result) const {
-    const auto column = [&](int pack) { return pack + 1 < kPacks ? pack * kLanes : count - kLanes; };
-    std::size_t k = 0;
-    for (const std::size_t end : ends_) {
-      // Two sets of sums hide the latency of each addition.
-      simd::Pack even[kPacks] = {};
-      simd::Pack odd[kPacks] = {};
-      const auto add_next = [&](simd::Pack* sums) {
-        const double* row = right + columns_[k] * step;
-#pragma GCC unroll 4
-        for (int j = 0; j < kPacks; ++j) sums[j] += values_[k] * simd::load(row + column(j));
-        ++k;
-      };
-      while (k + 2 <= end) {
-        add_next(even);
-        add_next(odd);
-      }
-      if (k < end) add_next(even);
-#pragma GCC unroll 4
-      for (int j = 0; j < kPacks; ++j) simd::store(result + column(j), even[j] + odd[j]);
-      result += step;
-    }
-  }
-
-  std::vector<double> values_;
-  std::vector<int> columns_;
-  std::vector<std::size_t> ends_;
-};
 
 /// The input is the varying matrix, by rows or by columns.
 class SparseProduct final : public CopyableBlock<SparseProduct> {
@@ -95,15 +31,17 @@ class SparseProduct final : public CopyableBlock<SparseProduct> {
   double cost() const override { return 0.3 * cols_ * static_cast<double>(matrix_->nonzero_count()); }
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
-    if (by_columns_) {
-      turned_.resize(inputs.size());
-      transpose(inputs.data(), inner_, cols_, inner_, turned_.data(), cols_);
-    }
-    matrix_->multiply(by_columns_ ? turned_.data() : inputs.data(), cols_, outputs.data());
+    if (!by_columns_) return matrix_->multiply(inputs.data(), cols_, cols_, outputs.data());
+    transpose(inputs.data(), inner_, cols_, inner_, aligned_rows(inner_), step_);
+    matrix_->multiply(aligned_rows(inner_), step_, cols_, outputs.data());
   }
 
   void reverse(Doubles, Doubles, Doubles adjoints, MutableDoubles result) override {
-    transpose_->multiply(adjoints.data(), cols_, by_columns_ ? turned_.data() : result.data());
+    double* const rows = aligned_rows(matrix_->rows());
+    for (std::ptrdiff_t i = 0; i < matrix_->rows(); ++i)
+      std::copy_n(&adjoints[i * cols_], cols_, rows + i * step_);
+    if (by_columns_) turned_.resize(result.size());
+    transpose_->multiply(rows, step_, cols_, by_columns_ ? turned_.data() : result.data());
     if (by_columns_) transpose(turned_.data(), cols_, inner_, cols_, result.data(), inner_);
   }
 
@@ -115,20 +53,26 @@ class SparseProduct final : public CopyableBlock<SparseProduct> {
   }
 
  private:
+  /// A row is read once for each nonzero element, so it pays to keep its packs within cache lines.
+  double* aligned_rows(std::size_t count) {
+    aligned_.resize(std::max(aligned_.size(), count * step_ / simd::kWideLanes));
+    return reinterpret_cast<double*>(aligned_.data());
+  }
+
   Data matrix_;
   Data transpose_;
   int cols_;
+  int step_ = (cols_ + simd::kWideLanes - 1) / simd::kWideLanes * simd::kWideLanes;
   int inner_;
   bool by_columns_;
   std::vector<double> turned_;
+  std::vector<simd::WidePack> aligned_;
 };
 
 }  // namespace
 
 std::optional<RealMatrix> product_with_sparse_data(const RealMatrix& a, const RealMatrix& b) {
-  if (b.cols() < kLanes || !a.is_constant() || b.is_constant()) return std::nullopt;
-  const auto zeros = std::ranges::count_if(a.reals(), [](Real x) { return x.is(0); });
-  if (5 * zeros < 3 * std::ssize(a.reals())) return std::nullopt;
+  if (b.cols() < kLargestFormula || !is_sparse_data(a) || b.is_constant()) return std::nullopt;
   const bool by_columns = lies_by_columns(b);
   auto block = std::make_unique<SparseProduct>(
       std::make_shared<SparseRows>(a), std::make_shared<SparseRows>(transposed(a)), b.cols(), by_columns);

@@ -5,12 +5,16 @@
 #include <cmath>
 #include <numeric>
 
+#include "algebra/dense_kernels.hpp"
+
 namespace stanc {
 namespace {
 
-using simd::Pack;
-constexpr int kLanes = simd::kWidth;
+using Pack = simd::WidePack;
+constexpr int kLanes = simd::kWideLanes;
 constexpr int kMostStepsPerValue = 30;
+/// This many sweeps pass over one strip of the vectors while it is in the cache.
+constexpr std::size_t kSweepsAtOnce = 32;
 
 double* elements(Pack* row) { return reinterpret_cast<double*>(row); }
 
@@ -18,20 +22,6 @@ double dot_packs(const Pack* a, const Pack* b, int first, int last) {
   Pack sum = {};
   for (int j = first; j < last; ++j) sum += a[j] * b[j];
   return simd::total(sum);
-}
-
-/// The dot products of `v` with four successive rows.
-[[gnu::always_inline]] inline Pack dot_rows(const Pack* rows, int width, const Pack* v, int first) {
-  Pack a = {}, b = {}, c = {}, d = {};
-  for (int j = first; j < width; ++j) {
-    a += rows[j] * v[j];
-    b += rows[width + j] * v[j];
-    c += rows[2 * width + j] * v[j];
-    d += rows[3 * width + j] * v[j];
-  }
-  const Pack ab = __builtin_shufflevector(a, b, 0, 4, 2, 6) + __builtin_shufflevector(a, b, 1, 5, 3, 7);
-  const Pack cd = __builtin_shufflevector(c, d, 0, 4, 2, 6) + __builtin_shufflevector(c, d, 1, 5, 3, 7);
-  return __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
 }
 
 /// The eigenvalue of [a b; b c] that is nearer to c.
@@ -52,7 +42,26 @@ SymmetricSolver::SymmetricSolver(int size)
       work_(width_),
       diagonal_(size),
       couplings_(size),
-      order_(size) {}
+      order_(size) {
+  rotations_.reserve(kSweepsAtOnce * size);
+  sweeps_.reserve(kSweepsAtOnce);
+}
+
+/// work_ = weights' rows, in the rows and columns from pack `first` on.
+inline void SymmetricSolver::combine_rows(const Rows& rows, const Pack* weights, int first) {
+  const std::ptrdiff_t width = width_;
+  Pack* const result = work_.data();
+  for (int tile = first; tile < width; ++tile) {
+    const Pack* const source = rows.data() + tile * kLanes * width;
+    const auto* const weight = reinterpret_cast<const double*>(weights + tile);
+    for (int j = first; j < width; ++j) {
+      Pack sums[2] = {};
+#pragma GCC unroll 8
+      for (int i = 0; i < kLanes; ++i) sums[i % 2] += weight[i] * source[i * width + j];
+      result[j] = tile == first ? sums[0] + sums[1] : result[j] + (sums[0] + sums[1]);
+    }
+  }
+}
 
 void SymmetricSolver::load(const double* packed, double scale) {
   std::ranges::fill(matrix_, Pack{});
@@ -69,7 +78,7 @@ void SymmetricSolver::tridiagonalise() {
   for (int k = 0; k + 1 < size_; ++k) {
     Pack* v = row(matrix_, k);
     const int first = (k + 1) / kLanes;
-    const Pack position = Pack{0, 1, 2, 3} + static_cast<double>(first * kLanes - (k + 1));
+    const Pack position = simd::lane_numbers() + static_cast<double>(first * kLanes - (k + 1));
     diagonal_[k] = elements(v)[k];
     const double head = couplings_[k] = elements(v)[k + 1];
     v[first] = position > 0 ? v[first] : Pack{};
@@ -81,18 +90,24 @@ void SymmetricSolver::tridiagonalise() {
     const double weight = weights_[k] = (image - head) / image;
     const double inverse = 1 / (head - image);
     for (int j = first; j < width_; ++j) v[j] *= inverse;
-    v[first] = position == 0 ? simd::broadcast(1) : v[first];
+    v[first] = position == 0 ? Pack{} + 1 : v[first];
 
     // The rest of the matrix becomes A - v w' - w v'.
-    for (int j = first; j < width_; ++j) w[j] = weight * dot_rows(row(matrix_, j * kLanes), width_, v, first);
+    combine_rows(matrix_, v, first);
+    for (int j = first; j < width_; ++j) w[j] *= weight;
     w[first] = position >= 0 ? w[first] : Pack{};
     const double overlap = 0.5 * weight * dot_packs(w, v, first, width_);
     for (int j = first; j < width_; ++j) w[j] -= overlap * v[j];
-    for (int i = k + 1, width = width_; i < size_; ++i) {
-      Pack* target = row(matrix_, i);
-      const double v_i = elements(v)[i];
-      const double w_i = elements(w)[i];
-      for (int j = first; j < width; ++j) target[j] -= v_i * w[j] + w_i * v[j];
+    const std::ptrdiff_t width = width_;
+    for (int top = first * kLanes; top < size_; top += kLanes) {
+      // Earlier rows, which hold reflections, take a multiple of zero.
+      Pack* const rows = row(matrix_, top);
+      for (int j = first; j < width; ++j) {
+        const Pack v_j = v[j], w_j = w[j];
+#pragma GCC unroll 8
+        for (int i = 0; i < kLanes; ++i)
+          rows[i * width + j] -= elements(v)[top + i] * w_j + elements(w)[top + i] * v_j;
+      }
     }
   }
   diagonal_.back() = elements(row(matrix_, size_ - 1))[size_ - 1];
@@ -102,20 +117,56 @@ void SymmetricSolver::tridiagonalise() {
 void SymmetricSolver::accumulate_reflections() {
   std::ranges::fill(vectors_, Pack{});
   for (int i = 0; i < size_; ++i) elements(row(vectors_, i))[i] = 1;
-  const int width = width_;
+  const std::ptrdiff_t width = width_;
   for (int k = size_ - 2; k >= 0; --k) {
-    const Pack* v = row(matrix_, k);
+    Pack* const v = row(matrix_, k);
     const int first = (k + 1) / kLanes;
-    for (int tile = first; tile < width; ++tile) {
-      Pack* rows = row(vectors_, tile * kLanes);
-      const Pack amounts = weights_[k] * dot_rows(rows, width, v, first);
+    combine_rows(vectors_, v, first);
+    for (int top = first * kLanes; top < size_; top += kLanes) {
+      Pack* const rows = row(vectors_, top);
       for (int j = first; j < width; ++j) {
-        const Pack direction = v[j];
-#pragma GCC unroll 4
-        for (int i = 0; i < kLanes; ++i) rows[i * width + j] -= amounts[i] * direction;
+        const Pack amounts = weights_[k] * work_[j];
+#pragma GCC unroll 8
+        for (int i = 0; i < kLanes; ++i) rows[i * width + j] -= elements(v)[top + i] * amounts;
       }
     }
   }
+  const int padded = width_ * kLanes;
+  transpose(elements(vectors_.data()), padded, padded, padded, elements(matrix_.data()), padded);
+  std::swap(vectors_, matrix_);
+}
+
+template <int kPacks>
+void SymmetricSolver::rotate_strip(int first) {
+  const Rotation* rotation = rotations_.data();
+  const int width = width_;
+  for (const auto [first_row, last_row] : sweeps_) {
+    Pack* rows = row(vectors_, first_row) + first;
+    Pack upper[kPacks];
+#pragma GCC unroll 4
+    for (int j = 0; j < kPacks; ++j) upper[j] = rows[j];
+    for (int k = first_row; k < last_row; ++k, rows += width) {
+      const auto [cosine, sine] = *rotation++;
+#pragma GCC unroll 4
+      for (int j = 0; j < kPacks; ++j) {
+        const Pack lower = rows[width + j];
+        rows[j] = cosine * upper[j] + sine * lower;
+        upper[j] = cosine * lower - sine * upper[j];
+      }
+    }
+#pragma GCC unroll 4
+    for (int j = 0; j < kPacks; ++j) rows[j] = upper[j];
+  }
+}
+
+void SymmetricSolver::apply_rotations() {
+  int first = 0;
+  for (; first + 4 <= width_; first += 4) rotate_strip<4>(first);
+  if (width_ - first == 3) rotate_strip<3>(first);
+  if (width_ - first == 2) rotate_strip<2>(first);
+  if (width_ - first == 1) rotate_strip<1>(first);
+  rotations_.clear();
+  sweeps_.clear();
 }
 
 // Each rotation turns (x, bulge) into (radius, 0). It waits for the one before, so the recurrence is written
@@ -123,7 +174,6 @@ void SymmetricSolver::accumulate_reflections() {
 void SymmetricSolver::chase_bulge(int first, int last) {
   double* d = diagonal_.data();
   double* e = couplings_.data();
-  const int width = width_;
   double x = d[first] - wilkinson_shift(d[last - 1], e[last - 1], d[last]);
   double bulge = e[first];
   double coupling = e[first];
@@ -150,15 +200,9 @@ void SymmetricSolver::chase_bulge(int first, int last) {
     x = x * mixed - coupling;
     bulge = sine * e[k + 1];
     coupling = cosine * e[k + 1];
-
-    Pack* upper = row(vectors_, k);
-    for (int j = 0; j < width; ++j) {
-      const Pack a = upper[j];
-      const Pack b = upper[width + j];
-      upper[j] = cosine * a + sine * b;
-      upper[width + j] = cosine * b - sine * a;
-    }
+    rotations_.push_back({cosine, sine});
   }
+  sweeps_.push_back({first, k});
   d[k] -= moved;
   e[k - 1] = x;
   if (k < last) e[k] = coupling;
@@ -179,6 +223,8 @@ bool SymmetricSolver::diagonalise() {
     int first = last - 1;
     while (first > 0 && !splits_after(first - 1)) --first;
     chase_bulge(first, last);
+    // Short rows are turned while the next sweep waits for its divisions.
+    if (width_ <= 8 || sweeps_.size() == kSweepsAtOnce) apply_rotations();
   }
   return false;
 }
@@ -191,7 +237,9 @@ bool SymmetricSolver::solve(const double* packed, double* values, double* vector
   load(packed, scale);
   tridiagonalise();
   accumulate_reflections();
-  if (!diagonalise()) return false;
+  const bool converged = diagonalise();
+  apply_rotations();
+  if (!converged) return false;
 
   std::iota(order_.begin(), order_.end(), 0);
   for (auto next = order_.begin(); next != order_.end(); ++next) {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "graph/simd.hpp"
+#include "algebra/wide_pack.hpp"
 
 namespace stanc {
 
@@ -18,14 +18,24 @@ class SymmetricSolver {
   bool solve(const double* packed, double* values, double* vectors);
 
  private:
-  using Rows = std::vector<simd::Pack>;
+  using Rows = std::vector<simd::WidePack>;
+  struct Rotation {
+    double cosine, sine;
+  };
+  struct Sweep {
+    int first_row, last_row;
+  };
 
-  simd::Pack* row(Rows& rows, int i) const { return rows.data() + static_cast<std::size_t>(i) * width_; }
+  simd::WidePack* row(Rows& rows, int i) const { return rows.data() + static_cast<std::size_t>(i) * width_; }
   void load(const double* packed, double scale);
   void tridiagonalise();
   void accumulate_reflections();
   bool diagonalise();
   void chase_bulge(int first, int last);
+  void combine_rows(const Rows& rows, const simd::WidePack* weights, int first);
+  void apply_rotations();
+  template <int kPacks>
+  void rotate_strip(int first);
 
   int size_;
   /// Packs in a row, which is padded with zeros.
@@ -39,6 +49,9 @@ class SymmetricSolver {
   /// Element k joins rows k and k + 1.
   std::vector<double> couplings_;
   std::vector<int> order_;
+  /// Not yet applied to the vectors. Each sweep turns successive pairs of rows.
+  std::vector<Rotation> rotations_;
+  std::vector<Sweep> sweeps_;
 };
 
 }  // namespace stanc

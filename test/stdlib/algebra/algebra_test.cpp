@@ -1,8 +1,11 @@
 #include "algebra/dense_kernels.hpp"
 #include "algebra/packed_product.hpp"
+#include "algebra/sparse_rows.hpp"
 #include "algebra/tiled_matrix.hpp"
 #include "graph/adjoint_stack.hpp"
+#include "graph/graph.hpp"
 #include "math/special.hpp"
+#include "parallel/threads.hpp"
 #include "stdlib/matrices.hpp"
 #include "tape/tape.hpp"
 
@@ -10,7 +13,7 @@ namespace stanc {
 namespace {
 
 /// Both sides of the limits of formulas, and every remainder of a tile and of a group of tiles.
-constexpr int kSizes[] = {1, 3, 4, 5, 6, 7, 8, 9, 13, 16, 22, 29};
+constexpr int kSizes[] = {1, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 22, 29, 33, 39, 40, 67};
 
 RealMatrix matrix_function(const std::string& name, const RealMatrix& a) {
   return RealMatrix(built_in(name, {a.as()}));
@@ -83,9 +86,32 @@ TEST(Products, TakeOperandsThatLieByRowsOrByColumns) {
   }
 }
 
+TEST(Products, RunAlongLongColumns) {
+  for (const int cols : {2, 9}) {
+    const auto product = [&](const RealMatrix& x, auto multiply) {
+      return multiply(transposed(RealMatrix(3, 37, x.reals().first(111))),
+                      RealMatrix(3, cols, x.reals().subspan(111)));
+    };
+    const RealMatrix at = random_matrix(3, 37 + cols);
+    const Formula formula = [&](Reals x) {
+      return concatenated(product({3, at.cols(), x}, std::multiplies<>()).reals(), {});
+    };
+    expect_close(RealMatrix(37, cols, run_tape(formula, at)), product(at, product_by_definition));
+    expect_derivatives([&](const RealMatrix& x) { return product(x, std::multiplies<>()).as(); }, at);
+  }
+}
+
 TEST(Products, CoverEveryRemainderOfATileAndOfAPanel) {
-  std::vector<std::array<int, 3>> sizes = {{131, 5, 9}, {3, 200, 14}, {2, 3100, 5}, {2, 1600, 19}};
-  for (int cols = 1; cols <= 57; ++cols) sizes.push_back({2 + cols % 7, 5, cols});
+  std::vector<std::array<int, 3>> sizes = {{131, 5, 9},   {3, 200, 14}, {2, 3100, 5},
+                                           {2, 1600, 19}, {2, 5200, 3}, {1, 90, 70},
+                                           {50, 9, 1},    {9, 1, 9},    {7, 0, 5}};
+  for (int inner = 11; inner <= 33; ++inner) {
+    for (int cols = 1; cols <= 9; ++cols) sizes.push_back({1 + inner % 9, inner, cols});
+  }
+
+  for (int cols = 1; cols <= 73; ++cols) {
+    for (int rows = 1; rows <= 7; ++rows) sizes.push_back({rows, 3, cols});
+  }
   for (const auto& [rows, inner, cols] : sizes) {
     const RealMatrix a = random_matrix(rows, inner, 1);
     const RealMatrix b = random_matrix(inner, cols, 2);
@@ -190,6 +216,48 @@ TEST(Products, SkipTheZerosOfSparseData) {
   }
 }
 
+TEST(Products, OfSparseRowsCoverEveryRemainderOfAPanel) {
+  const RealMatrix dense = random_matrix(5, 6);
+  const RealMatrix a = tabulate(5, 6, [&](int i, int j) { return j < i ? dense(i, j) : 0.0; });
+  for (int cols = 2; cols <= 70; ++cols) {
+    const RealMatrix b = random_matrix(6, cols + 3, 1);
+    Numbers result(5 * cols + 1, 7.0);
+    SparseRows(a).multiply(as_doubles(b.reals()).data(), cols + 3, cols, result.data());
+    EXPECT_EQ(result.back(), 7);
+    expect_close(std::vector<Real>(result.begin(), result.end() - 1),
+                 product_by_definition(a, submatrix(b, 0, 0, 6, cols)).reals());
+  }
+}
+
+TEST(Products, WithADiagonalOnlyScale) {
+  const RealMatrix b = random_matrix(9, 9, 1);
+  for (const double corner : {0.0, 0.5}) {
+    const auto product = [&](const RealMatrix& x) {
+      RealMatrix diagonal = tabulate(9, 9, [&](int i, int j) { return i == j ? x[i] : 0.0; });
+      diagonal.set(8, 0, corner);
+      return (diagonal * (x[0] * b) * diagonal).as();
+    };
+    expect_derivatives(product, random_matrix(9, 1));
+    const Recording recording = record(9, [&](Reals x) { return flattened(product({9, 1, x})); });
+    EXPECT_EQ(recording.graph->block_calls().empty(), corner == 0);
+  }
+}
+
+TEST(Products, WithATriangleKeepAnInfinityToTheRowsThatUseIt) {
+  constexpr int kSize = 19;
+  const std::vector<Real> lower = pack_lower(random_matrix(kSize, kSize));
+  for (int place = 0; place < kSize; ++place) {
+    Numbers x(kSize, 1.0), result(kSize);
+    x[place] = kInfinity;
+    add_lower_product(result.data(), as_doubles(lower).data(), x.data(), kSize);
+    substitute_forward(as_doubles(lower).data(), x.data(), kSize);
+    for (int i = 0; i < kSize; ++i) {
+      EXPECT_EQ(std::isfinite(result[i]), i < place);
+      EXPECT_EQ(std::isfinite(x[i]), i < place);
+    }
+  }
+}
+
 TEST(Products, OnlyTheDotProductConjugates) {
   const Value row(Kind::ComplexRowVector, {1}, {0, 1});
   const Value column(Kind::ComplexVector, {1}, {0, 1});
@@ -230,7 +298,7 @@ TEST(Cholesky, FactorsSolvesAndDifferentiatesByHalves) {
   TiledMatrix adjoint;
   adjoint.resize(450, 450);
   adjoint.load(Numbers(std::size_t{450} * 450, kNaN).data());
-  for (const int size : {61, 129, 202, 447, 288}) {
+  for (const int size : {61, 129, 321, 447, 288, 650}) {
     SCOPED_TRACE(size);
     const RealMatrix a = positive_definite(random_matrix(size, 9));
     const RealMatrix factor = cholesky_factor(a, "a");
@@ -257,8 +325,28 @@ TEST(Cholesky, FactorsSolvesAndDifferentiatesByHalves) {
   }
 }
 
+TEST(Cholesky, GivesTheSameDigitsOnAnyNumberOfThreads) {
+  constexpr int kSize = 811;
+  const std::vector<Real> a = pack_lower(positive_definite(random_matrix(kSize, 9)));
+  const auto on_threads = [&](int threads) {
+    TiledMatrix factor, adjoint;
+    Numbers result(a.size());
+    with_threads(threads, [&] {
+      for (TiledMatrix* tiles : {&factor, &adjoint}) {
+        tiles->resize(kSize, kSize);
+        tiles->load_triangle(as_doubles(a).data());
+      }
+      factor.factorise();
+      adjoint.pull_back_factorisation(factor);
+      adjoint.store_triangle(result.data());
+    });
+    return result;
+  };
+  EXPECT_TRUE(on_threads(1) == on_threads(4));
+}
+
 TEST(Cholesky, SolvesOnAnAdjointStackWithConstantsAnywhere) {
-  constexpr int kSize = 20;
+  constexpr int kSize = 40;
   const RealMatrix factor = cholesky_factor(positive_definite(random_matrix(kSize, 9)), "a");
   const RealMatrix b = random_matrix(kSize, 1), weights = random_matrix(kSize, 1, 1);
   const RealMatrix expected = solve_lower_transposed(factor, weights);
@@ -293,7 +381,7 @@ TEST(Cholesky, RejectsALargeMatrixForOneElement) {
 }
 
 TEST(Cholesky, RejectsABadPivotAnywhere) {
-  for (const int size : {3, 5, 8}) {
+  for (const int size : {3, 8, 9, 12, 13, 16, 19}) {
     const Recording recording = record(size, [&](Reals x) {
       cholesky_factor(tabulate(size, size, [&](int i, int j) { return i == j ? x[i] : 0.0; }), "a");
       return std::vector<Real>{};
@@ -327,6 +415,27 @@ TEST(Division, InvertsProducts) {
   EXPECT_NEAR(numbers("log_determinant", {spd})[0], numbers("log_determinant_spd", {spd})[0], 1e-12);
   for (const char* name : {"inverse", "determinant", "log_determinant", "matrix_exp"}) {
     expect_derivatives([&](const RealMatrix& x) { return built_in(name, {x.as()}); }, a);
+  }
+}
+
+TEST(Division, PivotsAtEverySize) {
+  for (const int size : {1, 2, 3, 9, 24, 25}) {
+    SCOPED_TRACE(size);
+    // The large elements lie one place right of the diagonal, which holds zeros.
+    const RealMatrix noise = random_matrix(size, size);
+    const RealMatrix a = tabulate(size, size, [&](int i, int j) -> Real {
+      return j == (i + 1) % size ? 1.0 : j == i ? 0.0 : noise(i, j) / (4.0 * size);
+    });
+    EXPECT_NEAR(determinant(a).constant(), size % 2 == 0 ? -1 : 1, 0.2);
+    for (const int cols : {1, 8, 11}) {
+      const RealMatrix b = random_matrix(size, cols, 1);
+      expect_close(a * solve_general(a, b), b);
+      expect_derivatives(
+          [&](const RealMatrix& x) {
+            return (log_abs_determinant(2.0 * x) * solve_general(x, x[0] * b + b)).as();
+          },
+          a);
+    }
   }
 }
 
