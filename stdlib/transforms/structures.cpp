@@ -6,7 +6,9 @@
 
 #include "algebra/operations.hpp"
 #include "algebra/requirements.hpp"
+#include "graph/block.hpp"
 #include "graph/checks.hpp"
+#include "graph/lane_math.hpp"
 #include "transforms/helmert.hpp"
 #include "transforms/maps.hpp"
 
@@ -169,6 +171,79 @@ Extent below_diagonal(Extent extent) {
 /// log(sqrt(1 - tanh(y)^2)), without the cancellation.
 Real log_sech(Real y) { return std::numbers::ln2 + y - log1p_exp(2.0 * y); }
 
+/// The partial correlations, and then each one's sqrt(1 - x^2).
+std::vector<Real> shares_of(Reals angles) {
+  std::vector<Real> shares;
+  for (const Real angle : angles) shares.push_back(tanh(angle));
+  for (const Real angle : angles) shares.push_back(exp(log_sech(angle)));
+  return shares;
+}
+
+/// From the angles to the factor's triangle, both by rows. Each element takes its share of the length that
+/// its row has left.
+class UnitRows final : public CopyableBlock<UnitRows> {
+ public:
+  explicit UnitRows(int size) : size_(size), count_(triangle_size(size) - size) {}
+
+  std::string name() const override { return fmt::format("rows of unit length {}", size_); }
+  bool mergeable() const override { return true; }
+
+  void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
+    shares_.resize(2 * count_);
+    const double* const angles = inputs.data();
+    double* const secants = &shares_[count_];
+    lanes::tanh(&angles, shares_.data(), count_);
+    for (std::size_t k = 0; k < count_; ++k) secants[k] = -std::abs(angles[k]);
+    lanes::exp(&secants, secants, count_);
+    for (std::size_t k = 0; k < count_; ++k) secants[k] = 2 * secants[k] / (1 + secants[k] * secants[k]);
+    expand(shares_.data(), outputs.data());
+  }
+
+  void reverse(Doubles, Doubles, Doubles adjoints, MutableDoubles result) override {
+    pull_back(shares_.data(), adjoints.data(), result.data());
+  }
+
+  std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
+    std::vector<Real> result(count_);
+    pull_back(shares_of(inputs).data(), adjoints.data(), result.data());
+    return result;
+  }
+
+  template <class Scalar>
+  void expand(const Scalar* shares, Scalar* factor) const {
+    for (int i = 0; i < size_; shares += i++) {
+      Scalar length_left = 1.0;
+      for (int j = 0; j < i; ++j) {
+        *factor++ = shares[j] * length_left;
+        length_left *= shares[count_ + j];
+      }
+      *factor++ = length_left;
+    }
+  }
+
+ private:
+  template <class Scalar>
+  void pull_back(const Scalar* shares, const Scalar* adjoints, Scalar* result) const {
+    for (int i = 0; i < size_; shares += i, result += i, adjoints += ++i) {
+      Scalar length_left = 1.0;
+      for (int j = 0; j < i; ++j) {
+        result[j] = length_left;
+        length_left *= shares[count_ + j];
+      }
+      Scalar adjoint_of_length = adjoints[i];
+      for (int j = i - 1; j >= 0; --j) {
+        const Scalar tangent = shares[j], secant = shares[count_ + j];
+        result[j] *= secant * (adjoints[j] * secant - adjoint_of_length * tangent);
+        adjoint_of_length = adjoint_of_length * secant + adjoints[j] * tangent;
+      }
+    }
+  }
+
+  int size_;
+  std::size_t count_;
+  std::vector<double> shares_;
+};
+
 /// The inverse of correlation_factor(), for one element. The angle's hyperbolic sine is the element over the
 /// length of the rest of its row. Unlike the tangent, that loses nothing near a correlation of 1.
 Real angle_of(const RealMatrix& factor, int i, int j) {
@@ -276,16 +351,19 @@ constexpr StructureMap kCovarianceMatrix{
 }  // namespace
 
 RealMatrix correlation_factor(const RealMatrix& angles) {
-  RealMatrix factor(angles.rows(), angles.rows());
-  for (int i = 0; i < angles.rows(); ++i) {
-    Real length_left = 1.0;
-    for (int j = 0; j < i; ++j) {
-      factor.set(i, j, tanh(angles(i, j)) * length_left);
-      length_left *= exp(log_sech(angles(i, j)));
-    }
-    factor.set(i, i, length_left);
+  // Beyond this size the running products would scatter the functions of the angles over many small batches.
+  constexpr int kLargestUnitRowFormula = 5;
+  const int size = angles.rows();
+  std::vector<Real> listed;
+  for_each_correlation<true>(size, [&](int i, int j) { listed.push_back(angles(i, j)); });
+  auto rows = std::make_unique<UnitRows>(size);
+  std::vector<Real> triangle(triangle_size(size));
+  if (size > kLargestUnitRowFormula) {
+    triangle = call(std::move(rows), listed, triangle.size());
+  } else {
+    rows->expand(shares_of(listed).data(), triangle.data());
   }
-  return factor;
+  return tabulate(size, size, [&](int i, int j) { return j <= i ? triangle[triangle_size(i) + j] : 0.0; });
 }
 
 RealMatrix correlation_matrix(const RealMatrix& factor) {

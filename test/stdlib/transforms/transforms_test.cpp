@@ -43,6 +43,8 @@ std::vector<Declaration> with_jacobians() {
           {{RowStochastic}, Kind::Matrix, {2, 4}, [](int, int col, const Shape&) { return col < 3; }},
           {{CholeskyFactorCorr}, Kind::Matrix, {5, 5}, below_diagonal},
           {{CorrMatrix}, Kind::Matrix, {5, 5}, below_diagonal},
+          {{CholeskyFactorCorr}, Kind::Matrix, {7, 7}, below_diagonal},
+          {{CorrMatrix}, Kind::Matrix, {6, 6}, below_diagonal},
           {{CholeskyFactorCov}, Kind::Matrix, {4, 2}, in_triangle},
           {{CovMatrix}, Kind::Matrix, {3, 3}, in_triangle}};
 }
