@@ -17,6 +17,15 @@ namespace {
 /// into.
 constexpr int kMostLinearForms = 8;
 
+Real sparse_inner_product(Reals a, Reals b) {
+  std::vector<Real> terms;
+  terms.reserve(a.size());
+  for (std::size_t k = 0; k < a.size(); ++k) {
+    if (const Real term = sparse_product(a[k], b[k]); !term.is(0)) terms.push_back(term);
+  }
+  return sum(terms);
+}
+
 /// The inputs are the two operands, of which one may be given as its transpose.
 class Product final : public CopyableBlock<Product> {
  public:
@@ -65,8 +74,17 @@ class Product final : public CopyableBlock<Product> {
     const RealMatrix a = operand(Transpose::Left, rows_, inner_, inputs.first(split_));
     const RealMatrix b = operand(Transpose::Right, inner_, cols_, inputs.subspan(split_));
     const RealMatrix adjoint(rows_, cols_, adjoints);
-    return as_inputs(left_varies_ ? adjoint * transposed(b) : RealMatrix(rows_, inner_),
-                     right_varies_ ? transposed(a) * adjoint : RealMatrix(inner_, cols_), which_);
+    // For a row of a Jacobian nearly all adjoints are zero, and so must their products be seen to be.
+    const bool is_sparse =
+        std::ranges::count_if(adjoints, [](Real x) { return !x.is(0); }) <= kLargestFormula;
+    const auto product = [&](const RealMatrix& x, const RealMatrix& y) {
+      if (!is_sparse) return x * y;
+      const RealMatrix columns = transposed(y);
+      return tabulate(x.rows(), y.cols(),
+                      [&](int i, int j) { return sparse_inner_product(x.row(i), columns.row(j)); });
+    };
+    return as_inputs(left_varies_ ? product(adjoint, transposed(b)) : RealMatrix(rows_, inner_),
+                     right_varies_ ? product(transposed(a), adjoint) : RealMatrix(inner_, cols_), which_);
   }
 
   static std::vector<Real> as_inputs(const RealMatrix& a, const RealMatrix& b, Transpose which) {
@@ -201,13 +219,7 @@ bool suits_formula(const RealMatrix& a, const RealMatrix& b) {
 }  // namespace
 
 Real inner_product(Reals a, Reals b) {
-  if (all_constant(a) || all_constant(b)) return dot(a, b);
-  std::vector<Real> terms;
-  terms.reserve(a.size());
-  for (std::size_t k = 0; k < a.size(); ++k) {
-    if (const Real term = sparse_product(a[k], b[k]); !term.is(0)) terms.push_back(term);
-  }
-  return sum(terms);
+  return all_constant(a) || all_constant(b) ? dot(a, b) : sparse_inner_product(a, b);
 }
 
 RealMatrix operator*(const RealMatrix& a, const RealMatrix& b) {

@@ -6,9 +6,10 @@
 #include <limits>
 #include <utility>
 
+#include "solvers/integrator.hpp"
 #include "solvers/newton_matrix.hpp"
 #include "solvers/nordsieck.hpp"
-#include "solvers/sensitivity_system.hpp"
+#include "solvers/recorded_function.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -25,6 +26,8 @@ constexpr int kMostStepsPerMatrix = 20;
 constexpr double kLeastGrowth = 1.2;
 constexpr double kMostGrowth = 10;
 constexpr double kMostFirstGrowth = 1e4;
+/// On a longest step, so that it need not be cut again soon.
+constexpr double kMargin = 0.7;
 constexpr double kLeastCut = 0.1;
 constexpr double kCutWithoutSolution = 0.25;
 
@@ -59,7 +62,8 @@ class Multistep final : public Integrator {
 
   double advance(const Leg& leg, std::int64_t& steps_left) override {
     do {
-      has_history_ ? adapt() : begin_history(leg.goal);
+      has_history_ ? adapt(leg.longest_step) : begin_history(leg.goal);
+      if (step_ > leg.longest_step) change_step(kMargin * leg.longest_step / step_);
       take_step(leg.stop);
       if (--steps_left < 0) problem_->fail_on_steps(t_);
     } while (t_ < leg.goal && !leg.is_one_step);
@@ -73,10 +77,9 @@ class Multistep final : public Integrator {
   }
 
  private:
-  SensitivitySystem& system() const { return problem_->system; }
+  System& system() const { return problem_->system; }
   int order() const { return history_.order(); }
   const MultistepFormula& formula() const { return family_[order()]; }
-  bool forgive_undershoot() const { return system().forgive_undershoot(problem_->tolerances.absolute); }
 
   [[noreturn]] void fail() const {
     problem_->fail(t_, system().is_implicit() ? "it cannot meet its tolerances; the residual must be zero at "
@@ -103,7 +106,7 @@ class Multistep final : public Integrator {
       system().evaluate(t_, doubles_of(state).data(), nullptr, doubles_of(rates_).data());
       return all_finite(doubles_of(rates_));
     };
-    if (!is_finite() && !(forgive_undershoot() && is_finite())) fail();
+    if (!is_finite() && !(system().forgive_undershoot() && is_finite())) fail();
   }
 
   void begin_history(double goal) {
@@ -142,11 +145,11 @@ class Multistep final : public Integrator {
   }
 
   /// Takes the order that allows the longest step.
-  void adapt() {
+  void adapt(double longest_step) {
     if (steps_to_wait_ > 0) return;
     const double same = ratio_for(error_, order());
     const double lower = ratio_at_lower_order(), higher = ratio_at_higher_order();
-    const double best = std::max({same, lower, higher});
+    const double best = std::min(std::max({same, lower, higher}), kMargin * longest_step / step_);
     if (best < kLeastGrowth && error_ < 3 * kAim) {
       steps_to_wait_ = 2;
       return;
@@ -173,7 +176,7 @@ class Multistep final : public Integrator {
       error_ = correct(end);
       if (error_ <= 1) return accept(end);
       steps_left_to_matrix_ = 0;
-      if (std::isnan(error_) && forgive_undershoot()) continue;
+      if (std::isnan(error_) && system().forgive_undershoot()) continue;
       if (!std::isfinite(error_) && !had_new_matrix) continue;
       shorten(++failures);
     }

@@ -44,6 +44,8 @@ bool NewtonMatrix::factorise() {
 }
 
 void NewtonMatrix::solve(const Rows& right, Rows& solution, std::size_t width) const {
+  const std::size_t solved = rows_.size() * width;
+  for (std::size_t k = solved / kLanes; k < right.size(); ++k) solution[k] = right[k];
   with_strip_for(width, [&]<class Strip>(Strip) {
     const std::span<const Row> rows = rows_;
     const double* factors = factors_.data();

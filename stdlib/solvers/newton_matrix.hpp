@@ -19,7 +19,7 @@ class NewtonMatrix {
   double* elements(std::size_t size);
   /// False if it is singular or not finite.
   [[nodiscard]] bool factorise();
-  /// For rows of this width.
+  /// For rows of this width. Those beyond its own size are copied.
   void solve(const Rows& right, Rows& solution, std::size_t width) const;
 
  private:

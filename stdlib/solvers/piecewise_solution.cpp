@@ -28,11 +28,13 @@ double power_of_two_below(double x) { return std::exp2(std::logb(x)); }
 
 class PiecewiseSolution {
  public:
-  PiecewiseSolution(const InitialValueProblem& problem, Integrator& integrator, SwitchFinder& finder)
+  PiecewiseSolution(const InitialValueProblem& problem, SensitivitySystem& system, Integrator& integrator,
+                    SwitchFinder& finder, const Solution& solution)
       : problem_(problem),
-        system_(problem.system),
+        system_(system),
         integrator_(integrator),
         finder_(finder),
+        solution_(solution),
         n_(system_.states()),
         t_(problem.start),
         steps_left_(problem.tolerances.max_steps) {}
@@ -45,9 +47,9 @@ class PiecewiseSolution {
     horizon_ = finder_.traces() ? std::fmax(end, grain * std::ceil(end / grain)) : end;
     side_ = finder_.beside(t_, end);
     if (finder_.has_work()) system_.confine(side_, end);
-    if (problem_.start_column != 0) {
+    if (solution_.start_column != 0) {
       // To start dt later is to start from y - f dt.
-      add_to_column(problem_.state, problem_.start_column, -1,
+      add_to_column(problem_.state, solution_.start_column, -1,
                     system_.values(t_, problem_.state.data(), nullptr));
     }
     while (!is_done()) {
@@ -118,7 +120,9 @@ class PiecewiseSolution {
       }
       if (!is_running_) start(stop);
       const bool watches = finder_.watches_state();
-      const double reached = integrator_.advance({goal, stop, watches}, steps_left_);
+      const double reached =
+          integrator_.advance({goal, stop, watches || solution_.dense != nullptr}, steps_left_);
+      if (solution_.dense != nullptr) solution_.dense->add_step(system_, integrator_, t_, reached);
       if (watches && !watch(reached)) return false;
       write_outputs(reached);
     }
@@ -163,14 +167,14 @@ class PiecewiseSolution {
     for (; !is_done() && problem_.times[next_output_] <= reached; ++next_output_) {
       const double time = problem_.times[next_output_];
       const MutableDoubles output =
-          problem_.trajectory.subspan(next_output_ * system_.size(), system_.size());
+          solution_.trajectory.subspan(next_output_ * system_.size(), system_.size());
       if (is_running_) {
         integrator_.read(time, output, {});
       } else {
         std::ranges::copy(problem_.state, output.begin());
       }
-      if (!problem_.slopes.empty())
-        std::ranges::copy(system_.values(time, output.data(), nullptr), &problem_.slopes[next_output_ * n_]);
+      if (!solution_.slopes.empty())
+        std::ranges::copy(system_.values(time, output.data(), nullptr), &solution_.slopes[next_output_ * n_]);
       steps_left_ = problem_.tolerances.max_steps;
       stops_ = 0;
     }
@@ -304,6 +308,7 @@ class PiecewiseSolution {
   SensitivitySystem& system_;
   Integrator& integrator_;
   SwitchFinder& finder_;
+  const Solution& solution_;
   std::size_t n_;
   double t_;
   /// t_, or just after it if a switch is there.
@@ -323,8 +328,9 @@ class PiecewiseSolution {
 
 }  // namespace
 
-void solve_piecewise(const InitialValueProblem& problem, Integrator& integrator, SwitchFinder& finder) {
-  PiecewiseSolution(problem, integrator, finder).run();
+void solve_piecewise(const InitialValueProblem& problem, SensitivitySystem& system, Integrator& integrator,
+                     SwitchFinder& finder, const Solution& solution) {
+  PiecewiseSolution(problem, system, integrator, finder, solution).run();
 }
 
 }  // namespace stanc::solvers

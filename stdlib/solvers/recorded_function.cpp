@@ -53,6 +53,22 @@ std::optional<Partials> differentiate_all(Reals outputs, Reals inputs, std::size
 
 }  // namespace
 
+Tape quickest_tape(Recording recording, TapeMode mode) {
+  constexpr std::size_t kMostScalarNodes = 20'000;
+  const Graph& graph = *recording.graph;
+  if (graph.weight() > kMostScalarNodes) return {std::move(recording), mode};
+  Recording copy = record(graph.input_count(), [&](Reals inputs) {
+    Subgraph all(graph, inputs);
+    all.copy_with_checks(ancestors(graph, roots_of(graph, recording.outputs)));
+    return all(recording.outputs);
+  });
+  const Tape batched(std::move(recording), mode);
+  if (std::ranges::all_of(batched.program().loops, [](const Loop& loop) { return loop.lanes == 1; }))
+    return batched;
+  const Tape scalar(std::move(copy), mode, {.batch = false});
+  return scalar.cost() < batched.cost() ? scalar : batched;
+}
+
 std::vector<Real> parameters_in(std::span<const Value> arguments) {
   std::vector<Real> parameters;
   for (const Value& argument : arguments) {
@@ -141,7 +157,8 @@ Tape RecordedFunction::compile(Shared& shared, std::size_t first_variable, std::
   shared.prints = prints(recording);
   if (state_count > 0 && !shared.needs_sweeps)
     steady_part_ = SteadyPart::take_from(recording, state_count, surveyed);
-  Tape tape(std::move(recording), shared.needs_sweeps ? TapeMode::Pullback : TapeMode::Values);
+  Tape tape =
+      quickest_tape(std::move(recording), shared.needs_sweeps ? TapeMode::Pullback : TapeMode::Values);
   shared.cost = tape.cost() * static_cast<double>(shared.needs_sweeps ? shared.output_count : 1);
   if (steady_part_) shared.cost += steady_part_->cost();
   if (!shared.needs_sweeps) return tape;

@@ -22,6 +22,10 @@ std::vector<Real> parameters_in(std::span<const Value> arguments);
 Formula as_formula(Callback callback, std::vector<Value> leading, std::vector<Value> passed,
                    std::size_t output_count);
 
+/// With or without batches. For a small function or its Jacobian, gathering their lanes may cost more than
+/// they save.
+Tape quickest_tape(Recording recording, TapeMode mode);
+
 /// A tape only knows that a check failed. This runs its formula on constants, where the check throws.
 void repeat_checks(const Formula& formula, Doubles inputs);
 

@@ -7,7 +7,8 @@
 #include <boost/numeric/odeint/stepper/runge_kutta_cash_karp54_classic.hpp>
 #include <boost/numeric/odeint/stepper/runge_kutta_dopri5.hpp>
 
-#include "solvers/sensitivity_system.hpp"
+#include "solvers/integrator.hpp"
+#include "solvers/recorded_function.hpp"
 
 namespace stanc::solvers {
 namespace {
@@ -39,12 +40,13 @@ class RungeKutta : public Integrator {
 
   void restart(double t, double first_step) override {
     if (first_step > 0) step_ = first_step;
-    if (!load(t) && !(forgive_undershoot() && load(t)))
+    if (!load(t) && !(problem_->system.forgive_undershoot() && load(t)))
       problem_->fail(t, "the function or its derivative is not finite after a switch");
   }
 
   double advance(const Leg& leg, std::int64_t& steps_left) override {
     do {
+      step_ = std::min(step_, leg.longest_step);
       take_step(kInterpolates ? leg.stop : leg.goal);
       if (--steps_left < 0) problem_->fail_on_steps(t_);
     } while (next_t_ < leg.goal && !leg.is_one_step);
@@ -68,10 +70,6 @@ class RungeKutta : public Integrator {
     };
   }
 
-  bool forgive_undershoot() const {
-    return problem_->system.forgive_undershoot(problem_->tolerances.absolute);
-  }
-
   /// Takes the problem's state as the end of the last step. False if its rate is not finite.
   bool load(double t) {
     next_t_ = t;
@@ -87,7 +85,7 @@ class RungeKutta : public Integrator {
     for (double error = INFINITY; error > 1;) {
       if (t_ + step_ == t_) {
         // Shorter steps keep a state from undershooting more exactly, so this is the last resort.
-        if (!forgive_undershoot()) problem_->fail_on_stall(t_);
+        if (!problem_->system.forgive_undershoot()) problem_->fail_on_stall(t_);
         step_ = stop - t_;
       }
       next_t_ = std::min(t_ + step_, stop);

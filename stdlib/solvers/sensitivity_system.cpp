@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include <fmt/core.h>
-
-#include "graph/errors.hpp"
-
 namespace stanc::solvers {
 
 // The function's inputs are t, y, y' if it is implicit, and p.
-SensitivitySystem::SensitivitySystem(RecordedFunction function, std::size_t states, bool is_implicit)
-    : function_(std::move(function)), states_(states), is_implicit_(is_implicit), values_(states) {
-  for (std::size_t i = 0; i < states; ++i) equations_.push_back({function_.place_of_value(i)});
+SensitivitySystem::SensitivitySystem(RecordedFunction function, std::vector<double> absolute_tolerances,
+                                     bool is_implicit)
+    : System(absolute_tolerances.size(), absolute_tolerances.size(), is_implicit),
+      function_(std::move(function)),
+      absolute_tolerances_(std::move(absolute_tolerances)),
+      parameter_columns_(parameter_count()),
+      values_(states_) {
+  for (std::size_t i = 0; i < states_; ++i) equations_.push_back({function_.place_of_value(i)});
   const std::size_t first_parameter = function_.inputs().size() - parameter_count();
   for (std::size_t k = 0; k < function_.entries().size(); ++k) {
     const auto [output, input] = function_.entries()[k];
@@ -21,23 +22,27 @@ SensitivitySystem::SensitivitySystem(RecordedFunction function, std::size_t stat
     };
     if (input >= first_parameter) {
       add_to(equations_[output].by_parameter, first_parameter);
-    } else if (input > states) {
-      add_to(equations_[output].by_rate, 1 + states);
+    } else if (input > states_) {
+      add_to(equations_[output].by_rate, 1 + states_);
     } else {
       add_to(equations_[output].by_state, 1);
     }
   }
 }
 
-void SensitivitySystem::begin(Doubles block_inputs, Effects effects, bool with_sensitivities,
+void SensitivitySystem::begin(Doubles block_inputs, Effects effects, Sensitivities sensitivities,
                               std::size_t initial_columns) {
   function_.begin(block_inputs, effects);
-  columns_ = with_sensitivities ? 1 + initial_columns + function_.parameter_count() : 1;
+  const std::size_t count =
+      sensitivities == Sensitivities::Sums ? kSumCount : initial_columns + parameter_count();
+  columns_ = sensitivities == Sensitivities::None ? 1 : 1 + count;
+  for (std::size_t k = 0; k < parameter_count(); ++k)
+    parameter_columns_[k] = static_cast<std::uint32_t>(1 + (initial_columns + k) % count);
   width_ = width_for(columns_);
   with_strip_for(width_,
                  [&]<class Strip>(Strip) { evaluate_ = &SensitivitySystem::evaluate_in_strips<Strip>; });
   window_ = {};
-  undershoot_ = {};
+  forgives_undershoot_ = false;
 }
 
 std::optional<std::size_t> SensitivitySystem::parameter_of(std::size_t column) {
@@ -45,22 +50,13 @@ std::optional<std::size_t> SensitivitySystem::parameter_of(std::size_t column) {
   return function_.inputs().size() - (columns_ - column);
 }
 
-bool SensitivitySystem::forgive_undershoot(Doubles absolute_tolerances) {
-  return std::exchange(undershoot_, absolute_tolerances).empty();
-}
+bool SensitivitySystem::forgive_undershoot() { return !std::exchange(forgives_undershoot_, true); }
 
-double SensitivitySystem::cost(std::size_t initial_columns) const {
-  const std::size_t columns = 1 + initial_columns + function_.parameter_count();
-  std::size_t terms = 3 * states_;
-  for (const Equation& equation : equations_) terms += equation.by_state.size() + equation.by_rate.size();
-  return function_.cost() + static_cast<double>((columns + 8) * terms) / 16;
-}
-
-void SensitivitySystem::spread(Doubles per_state, Rows& z) const {
-  z.resize(size() / kLanes);
-  const MutableDoubles to = doubles_of(z);
-  for (std::size_t i = 0; i < states_; ++i) std::fill_n(&to[place(i, 0)], width_, per_state[i]);
-  std::ranges::fill(to.subspan(states_ * width_), per_state.back());
+double SensitivitySystem::column_cost() const {
+  std::size_t row_operations = 12 * states_;
+  for (const Equation& equation : equations_)
+    row_operations += equation.by_state.size() + equation.by_rate.size();
+  return 0.04 * static_cast<double>(row_operations);
 }
 
 [[gnu::always_inline]] inline void SensitivitySystem::run(double t, const double* z, const double* rates,
@@ -70,7 +66,7 @@ void SensitivitySystem::spread(Doubles per_state, Rows& z) const {
   for (std::size_t i = 0; i < states_; ++i) inputs[1 + i] = z[place(i, 0)];
   for (std::size_t i = 0; is_implicit_ && i < states_; ++i) inputs[1 + states_ + i] = rates[place(i, 0)];
   function_.evaluate(with_jacobian);
-  if (!undershoot_.empty()) [[unlikely]]
+  if (forgives_undershoot_) [[unlikely]]
     run_without_undershoot(with_jacobian);
 }
 
@@ -80,7 +76,7 @@ void SensitivitySystem::run_without_undershoot(bool with_jacobian) {
   if (std::ranges::all_of(equations_, is_finite)) return;
   for (std::size_t i = 0; i < states_; ++i) {
     double& y = function_.inputs()[1 + i];
-    if (y < 0 && y >= -kMostTolerances * undershoot_[i]) y = 0;
+    if (y < 0 && y >= -kMostTolerances * absolute_tolerances_[i]) y = 0;
   }
   function_.evaluate(with_jacobian);
 }
@@ -96,25 +92,30 @@ void SensitivitySystem::evaluate_in_strips(double t, const double* z, const doub
   constexpr bool kHasSensitivities = Strip::kLength > 1;
   run(t, z, rates, kHasSensitivities);
   const double* results = function_.results();
-  // Only the longest strips come several to a row.
-  const std::size_t width = Strip::kLength < 3 * kLanes ? Strip::kLength : width_;
-  const std::size_t first_parameter = columns_ - parameter_count();
+  // Only long strips come several to a row. Their f_p is added afterwards, which would stall a short one.
+  constexpr bool kIsLong = Strip::kLength >= 3 * kLanes;
+  const std::size_t width = kIsLong ? width_ : Strip::kLength;
+  const std::uint32_t* columns = parameter_columns_.data();
   if constexpr (!kHasSensitivities) std::fill_n(result + size() - kLanes, kLanes, 0);
-  for (const Equation& equation : equations_) {
-    auto parameter = equation.by_parameter.begin();
-    for (std::size_t first = 0; first < width; first += Strip::kLength, result += Strip::kLength) {
+  for (std::size_t first = 0; first < width; first += Strip::kLength) {
+    double* to = result + first;
+    for (const Equation& equation : equations_) {
       Strip sum;
       if constexpr (kHasSensitivities) {
-        const std::size_t end = first + Strip::kLength;
-        for (; parameter != equation.by_parameter.end() && first_parameter + parameter->row < end;
-             ++parameter)
-          sum.add_at(first_parameter + parameter->row - first, results[parameter->factor]);
+        if constexpr (!kIsLong) {
+          for (const auto [factor, parameter] : equation.by_parameter)
+            sum.add_at(columns[parameter], results[factor]);
+        }
         sum.add(equation.by_state, results, z + first, width);
         if (rates != nullptr) sum.add(equation.by_rate, results, rates + first, width);
       }
       if (first == 0) sum.set_first(results[equation.value]);
-      sum.store(result);
+      sum.store(std::exchange(to, to + width));
     }
+  }
+  for (std::size_t i = 0; kIsLong && i < states_; ++i) {
+    for (const auto [factor, parameter] : equations_[i].by_parameter)
+      result[i * width + columns[parameter]] += results[factor];
   }
 }
 
@@ -129,19 +130,6 @@ void SensitivitySystem::jacobian(double t, const double* z, const double* rates,
     for (const auto [factor, state] : equations_[i].by_rate)
       matrix[state * states_ + i] += rate_weight * results[factor];
   }
-}
-
-void InitialValueProblem::fail(double reached, std::string_view cause) const {
-  throw Rejection(fmt::format("the solver stopped at time {:g} of {:g}: {}", reached, times.back(), cause));
-}
-
-void InitialValueProblem::fail_on_steps(double reached) const {
-  fail(reached,
-       fmt::format("it needs more than max_num_steps = {} steps between two times", tolerances.max_steps));
-}
-
-void InitialValueProblem::fail_on_stall(double reached) const {
-  fail(reached, "its steps have become too small; the solution may be infinite or undefined there");
 }
 
 }  // namespace stanc::solvers

@@ -40,6 +40,7 @@ class SwitchFinder {
   /// False if there is never anything to find.
   bool has_work() const { return outline_ || !switches_->levels.empty(); }
   bool traces() const { return outline_ != nullptr; }
+  bool may_switch() const { return outline_ || std::ranges::any_of(switches_->levels, &Level::is_switch); }
   bool may_watch_state() const {
     return outline_ || std::ranges::any_of(switches_->levels, &Level::reads_state);
   }

@@ -3,9 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include "solvers/integrator.hpp"
 #include "solvers/newton_matrix.hpp"
 #include "solvers/nordsieck.hpp"
-#include "solvers/sensitivity_system.hpp"
 
 namespace stanc::solvers {
 namespace {

@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "graph/checks.hpp"
+#include "graph/graph.hpp"
 #include "parallel/threads.hpp"
 #include "runtime/graph/stacked_formula.hpp"
 #include "stdlib/built_in.hpp"
@@ -205,6 +206,131 @@ TEST(Ode, FollowsATransientThatIsQuickerThanTheRoundingOfTheTime) {
         return run("ode_bdf", bind, {vector({0.0}), real(1e4), array({1e4 + 1}), p[0]});
       },
       [](Reals p) { return Results{p[0]}; }, {2}, 1e-9);
+}
+
+bool uses_adjoint(const Formula& formula, std::size_t input_count) {
+  return std::ranges::any_of(record(input_count, formula).graph->block_calls(),
+                             [](const BlockCall& call) { return call.block->name().ends_with("adjoint"); });
+}
+
+TEST(Adjoint, HasEveryDerivative) {
+  Rng rng(6, 0);
+  for (const auto& [name, stiffness] : {std::pair{"ode_rk45_tol", 10.0},
+                                        {"ode_ckrk_tol", 3.0},
+                                        {"ode_adams_tol", 10.0},
+                                        {"ode_bdf_tol", 3.0},
+                                        {"ode_bdf_tol", 1e5}}) {
+    SCOPED_TRACE(name);
+    const MixedDecay system(24, stiffness, rng);
+    const Callback slope = [&](Arguments x) {
+      return vector(system.apply(std::negate(), x[2].reals(), x[1].reals()));
+    };
+    // The point is the start, two times, the state and the parameters. The second time is asked for twice.
+    const auto some = [](const Results& states) {
+      return Results{states[0], states[23], sum(Reals(states).subspan(24)), sum(states)};
+    };
+    const auto solved = [&, name = name](Reals p) {
+      return some(run(name, slope,
+                      {vector({&p[3], &p[27]}), p[0], array({p[1], p[2], p[2]}), real(1e-9), real(1e-9),
+                       real(1e4), vector({p.begin() + 27, p.end()})}));
+    };
+    const auto exact = [&](Reals p) {
+      Results states;
+      for (const Real t : {p[1], p[2], p[2]}) {
+        for (const Real y :
+             system.apply([&](Real d) { return exp((p[0] - t) * d); }, p.subspan(27), p.subspan(3, 24)))
+          states.push_back(y);
+      }
+      return some(states);
+    };
+    Numbers point{0.2, 0.7, 2};
+    while (point.size() < 300) point.push_back(0.9 + 0.2 * rng.uniform());
+    ASSERT_TRUE(uses_adjoint(solved, point.size()));
+    expect_same(solved, exact, point, 5e-7);
+  }
+}
+
+/// The last of two states at time 20. Further states and parameters, which are idle, make the adjoint method
+/// pay.
+void expect_among_many(const std::function<Results(Real t, Reals y, Reals p)>& slope, const Formula& start,
+                       const std::function<Real(Reals)>& exact, Numbers point, double tolerance,
+                       bool suits_adjoint = true) {
+  const Callback function = [&](Arguments x) {
+    Results slopes = slope(x[0].scalar(), x[1].reals(), x[2].reals());
+    slopes.resize(x[1].reals().size(), 0.0);
+    return vector(slopes);
+  };
+  point.resize(600, 1);
+  for (const char* name : {"ode_rk45_tol", "ode_bdf_tol"}) {
+    SCOPED_TRACE(name);
+    const auto solved = [&](Reals p) {
+      Results y = start(p);
+      y.resize(20, 0.0);
+      return Results{run(name, function,
+                         {vector(y), real(0), array({20.0}), real(1e-8), real(1e-8), real(1e5),
+                          vector({p.begin(), p.end()})})[1]};
+    };
+    EXPECT_EQ(uses_adjoint(solved, point.size()), suits_adjoint);
+    const Numbers found = values_and_jacobian(solved, point, nullptr);
+    const Numbers expected = values_and_jacobian([&](Reals p) { return Results{exact(p)}; }, point, nullptr);
+    for (std::size_t k = 0; k < found.size(); ++k)
+      EXPECT_NEAR(found[k], expected[k], tolerance * (1 + std::abs(expected[k]))) << k;
+  }
+}
+
+Results zeros(Reals) { return {0.0, 0.0}; }
+
+TEST(Adjoint, SeesWhatTheStateAloneDoesNotShow) {
+  // A narrow pulse, and a quick wave, whose heights are zero.
+  expect_among_many(
+      [](Real t, Reals, Reals p) {
+        return Results{0.0, p[0] * exp(-square(300.0 * (t - p[1])))};
+      },
+      zeros, [](Reals p) { return p[0] / (300 * std::numbers::inv_sqrtpi); }, {0, 7.3}, 1e-6);
+  expect_among_many(
+      [](Real t, Reals, Reals p) {
+        return Results{0.0, p[0] * cos(30.0 * t)};
+      },
+      zeros, [](Reals p) { return p[0] * std::sin(600) / 30.0; }, {0}, 1e-5);
+  // Growth from far below the absolute tolerance.
+  expect_among_many(
+      [](Real, Reals y, Reals p) {
+        return Results{0.0, p[1] * y[1] * (1.0 - y[1])};
+      },
+      [](Reals p) {
+        return Results{0.0, p[0]};
+      },
+      [](Reals p) { return 1.0 / (1.0 + (1.0 / p[0] - 1.0) * exp(-20.0 * p[1])); }, {1e-12, 1.4}, 1e-5);
+}
+
+TEST(Adjoint, SuitsStatesOfAnyScale) {
+  for (const double scale : {1e-3, 1e9}) {
+    expect_among_many(
+        [=](Real, Reals y, Reals p) {
+          return Results{-p[1] * y[0], y[0] / scale};
+        },
+        [=](Reals p) {
+          return Results{scale * p[0], 0.0};
+        },
+        [](Reals p) { return -p[0] * expm1(-20.0 * p[1]) / p[1]; }, {2, 0.4}, 2e-5);
+  }
+}
+
+TEST(Adjoint, GivesWayToSensitivitiesAtSwitchesAndWhereItFails) {
+  expect_among_many(
+      [](Real t, Reals, Reals p) {
+        return Results{0.0, t > p[0]};
+      },
+      zeros, [](Reals p) { return 20.0 - p[0]; }, {3}, 1e-6, false);
+  // The first state undershoots, where its power is NaN.
+  expect_among_many(
+      [](Real, Reals y, Reals p) {
+        return Results{-p[0] * y[0], pow(y[0], p[1])};
+      },
+      [](Reals) {
+        return Results{1.0, 0.0};
+      },
+      [](Reals p) { return 1.0 / (p[0] * p[1]); }, {5, 1.5}, 1e-6);
 }
 
 TEST(Ode, FollowsDecisionsInItsFunction) {
