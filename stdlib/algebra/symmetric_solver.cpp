@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <numeric>
+#include <type_traits>
 
-#include "algebra/dense_kernels.hpp"
+#include "algebra/pieces.hpp"
 
 namespace stanc {
 namespace {
@@ -13,6 +13,7 @@ namespace {
 using Pack = simd::WidePack;
 constexpr int kLanes = simd::kWideLanes;
 constexpr int kMostStepsPerValue = 30;
+constexpr int kStripPacks = 4;
 /// This many sweeps pass over one strip of the vectors while it is in the cache.
 constexpr std::size_t kSweepsAtOnce = 32;
 
@@ -22,6 +23,42 @@ double dot_packs(const Pack* a, const Pack* b, int first, int last) {
   Pack sum = {};
   for (int j = first; j < last; ++j) sum += a[j] * b[j];
   return simd::total(sum);
+}
+
+/// Multiplies `count` rows of kPacks packs by I - weight v v'.
+template <int kPacks>
+void reflect(Pack* rows, int count, const double* v, double weight) {
+  Pack amounts[kPacks] = {};
+  for (int i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+    for (int j = 0; j < kPacks; ++j) amounts[j] += v[i] * rows[i * kPacks + j];
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < kPacks; ++j) amounts[j] *= weight;
+  for (int i = 0; i < count; ++i) {
+    const double direction = v[i];
+#pragma GCC unroll 4
+    for (int j = 0; j < kPacks; ++j) rows[i * kPacks + j] -= direction * amounts[j];
+  }
+}
+
+/// Turns `count` successive pairs of rows of kPacks packs.
+template <int kPacks>
+void rotate(Pack* rows, int count, const auto* rotations) {
+  Pack upper[kPacks];
+#pragma GCC unroll 4
+  for (int j = 0; j < kPacks; ++j) upper[j] = rows[j];
+  for (int k = 0; k < count; ++k, rows += kPacks) {
+    const auto [cosine, sine] = rotations[k];
+#pragma GCC unroll 4
+    for (int j = 0; j < kPacks; ++j) {
+      const Pack lower = rows[kPacks + j];
+      rows[j] = cosine * upper[j] + sine * lower;
+      upper[j] = cosine * lower - sine * upper[j];
+    }
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < kPacks; ++j) rows[j] = upper[j];
 }
 
 /// The eigenvalue of [a b; b c] that is nearer to c.
@@ -38,21 +75,20 @@ SymmetricSolver::SymmetricSolver(int size)
       width_((size + kLanes - 1) / kLanes),
       matrix_(static_cast<std::size_t>(width_) * width_ * kLanes),
       weights_(size),
-      vectors_(matrix_.size()),
+      vectors_(static_cast<std::size_t>(width_) * size),
       work_(width_),
       diagonal_(size),
-      couplings_(size),
-      order_(size) {
+      couplings_(size) {
   rotations_.reserve(kSweepsAtOnce * size);
   sweeps_.reserve(kSweepsAtOnce);
 }
 
-/// work_ = weights' rows, in the rows and columns from pack `first` on.
-inline void SymmetricSolver::combine_rows(const Rows& rows, const Pack* weights, int first) {
+/// work_ = weights' matrix_, in the rows and columns from pack `first` on.
+inline void SymmetricSolver::combine_rows(const Pack* weights, int first) {
   const std::ptrdiff_t width = width_;
   Pack* const result = work_.data();
   for (int tile = first; tile < width; ++tile) {
-    const Pack* const source = rows.data() + tile * kLanes * width;
+    const Pack* const source = row(tile * kLanes);
     const auto* const weight = reinterpret_cast<const double*>(weights + tile);
     for (int j = first; j < width; ++j) {
       Pack sums[2] = {};
@@ -68,7 +104,7 @@ void SymmetricSolver::load(const double* packed, double scale) {
   const double inverse = 1 / scale;
   for (int i = 0; i < size_; ++i) {
     for (int j = i; j < size_; ++j) {
-      elements(row(matrix_, i))[j] = elements(row(matrix_, j))[i] = *packed++ * inverse;
+      elements(row(i))[j] = elements(row(j))[i] = *packed++ * inverse;
     }
   }
 }
@@ -76,7 +112,7 @@ void SymmetricSolver::load(const double* packed, double scale) {
 void SymmetricSolver::tridiagonalise() {
   Pack* w = work_.data();
   for (int k = 0; k + 1 < size_; ++k) {
-    Pack* v = row(matrix_, k);
+    Pack* v = row(k);
     const int first = (k + 1) / kLanes;
     const Pack position = simd::lane_numbers() + static_cast<double>(first * kLanes - (k + 1));
     diagonal_[k] = elements(v)[k];
@@ -93,7 +129,7 @@ void SymmetricSolver::tridiagonalise() {
     v[first] = position == 0 ? Pack{} + 1 : v[first];
 
     // The rest of the matrix becomes A - v w' - w v'.
-    combine_rows(matrix_, v, first);
+    combine_rows(v, first);
     for (int j = first; j < width_; ++j) w[j] *= weight;
     w[first] = position >= 0 ? w[first] : Pack{};
     const double overlap = 0.5 * weight * dot_packs(w, v, first, width_);
@@ -101,7 +137,7 @@ void SymmetricSolver::tridiagonalise() {
     const std::ptrdiff_t width = width_;
     for (int top = first * kLanes; top < size_; top += kLanes) {
       // Earlier rows, which hold reflections, take a multiple of zero.
-      Pack* const rows = row(matrix_, top);
+      Pack* const rows = row(top);
       for (int j = first; j < width; ++j) {
         const Pack v_j = v[j], w_j = w[j];
 #pragma GCC unroll 8
@@ -110,61 +146,39 @@ void SymmetricSolver::tridiagonalise() {
       }
     }
   }
-  diagonal_.back() = elements(row(matrix_, size_ - 1))[size_ - 1];
+  diagonal_.back() = elements(row(size_ - 1))[size_ - 1];
 }
 
-// Taken last to first, each reflection changes only a trailing corner.
+/// Calls visit(strip, first, packs) for each strip of the vectors, with its width as a constant.
+void SymmetricSolver::for_each_strip(double multiplications_per_pack, const auto& visit) {
+  for_each_piece(0, width_, kStripPacks, multiplications_per_pack, [&](int first, int last) {
+    Pack* const strip = vectors_.data() + static_cast<std::size_t>(first) * size_;
+    if (last - first == 1) visit(strip, first, std::integral_constant<int, 1>());
+    if (last - first == 2) visit(strip, first, std::integral_constant<int, 2>());
+    if (last - first == 3) visit(strip, first, std::integral_constant<int, 3>());
+    if (last - first == 4) visit(strip, first, std::integral_constant<int, 4>());
+  });
+}
+
 void SymmetricSolver::accumulate_reflections() {
   std::ranges::fill(vectors_, Pack{});
-  for (int i = 0; i < size_; ++i) elements(row(vectors_, i))[i] = 1;
-  const std::ptrdiff_t width = width_;
-  for (int k = size_ - 2; k >= 0; --k) {
-    Pack* const v = row(matrix_, k);
-    const int first = (k + 1) / kLanes;
-    combine_rows(vectors_, v, first);
-    for (int top = first * kLanes; top < size_; top += kLanes) {
-      Pack* const rows = row(vectors_, top);
-      for (int j = first; j < width; ++j) {
-        const Pack amounts = weights_[k] * work_[j];
-#pragma GCC unroll 8
-        for (int i = 0; i < kLanes; ++i) rows[i * width + j] -= elements(v)[top + i] * amounts;
-      }
+  for_each_strip(1.0 * kLanes * size_ * size_, [&](Pack* strip, int first, auto packs) {
+    for (int i = first * kLanes; i < std::min(size_, (first + packs) * kLanes); ++i)
+      elements(strip + i * packs)[i - first * kLanes] = 1;
+    for (int k = 0; k + 1 < size_; ++k) {
+      reflect<packs>(strip + (k + 1) * packs, size_ - k - 1, elements(row(k)) + k + 1, weights_[k]);
     }
-  }
-  const int padded = width_ * kLanes;
-  transpose(elements(vectors_.data()), padded, padded, padded, elements(matrix_.data()), padded);
-  std::swap(vectors_, matrix_);
-}
-
-template <int kPacks>
-void SymmetricSolver::rotate_strip(int first) {
-  const Rotation* rotation = rotations_.data();
-  const int width = width_;
-  for (const auto [first_row, last_row] : sweeps_) {
-    Pack* rows = row(vectors_, first_row) + first;
-    Pack upper[kPacks];
-#pragma GCC unroll 4
-    for (int j = 0; j < kPacks; ++j) upper[j] = rows[j];
-    for (int k = first_row; k < last_row; ++k, rows += width) {
-      const auto [cosine, sine] = *rotation++;
-#pragma GCC unroll 4
-      for (int j = 0; j < kPacks; ++j) {
-        const Pack lower = rows[width + j];
-        rows[j] = cosine * upper[j] + sine * lower;
-        upper[j] = cosine * lower - sine * upper[j];
-      }
-    }
-#pragma GCC unroll 4
-    for (int j = 0; j < kPacks; ++j) rows[j] = upper[j];
-  }
+  });
 }
 
 void SymmetricSolver::apply_rotations() {
-  int first = 0;
-  for (; first + 4 <= width_; first += 4) rotate_strip<4>(first);
-  if (width_ - first == 3) rotate_strip<3>(first);
-  if (width_ - first == 2) rotate_strip<2>(first);
-  if (width_ - first == 1) rotate_strip<1>(first);
+  for_each_strip(4.0 * kLanes * static_cast<double>(rotations_.size()), [&](Pack* strip, int, auto packs) {
+    const Rotation* rotations = rotations_.data();
+    for (const auto [first_row, last_row] : sweeps_) {
+      rotate<packs>(strip + first_row * packs, last_row - first_row, rotations);
+      rotations += last_row - first_row;
+    }
+  });
   rotations_.clear();
   sweeps_.clear();
 }
@@ -241,12 +255,16 @@ bool SymmetricSolver::solve(const double* packed, double* values, double* vector
   apply_rotations();
   if (!converged) return false;
 
-  std::iota(order_.begin(), order_.end(), 0);
-  for (auto next = order_.begin(); next != order_.end(); ++next) {
-    std::iter_swap(next,
-                   std::ranges::min_element(next, order_.end(), {}, [&](int k) { return diagonal_[k]; }));
-    *values++ = scale * diagonal_[*next];
-    vectors = std::copy_n(elements(row(vectors_, *next)), size_, vectors);
+  for (int k = 0; k < size_; ++k) {
+    // Counting has no branches to mispredict.
+    std::size_t rank = 0;
+    for (int other = 0; other < k; ++other) rank += diagonal_[other] <= diagonal_[k] ? 1 : 0;
+    for (int other = k + 1; other < size_; ++other) rank += diagonal_[other] < diagonal_[k] ? 1 : 0;
+    values[rank] = scale * diagonal_[k];
+    for_each_strip(0, [&](Pack* strip, int first, auto packs) {
+      std::copy_n(elements(strip + k * packs), std::min(packs * kLanes, size_ - first * kLanes),
+                  vectors + rank * size_ + first * kLanes);
+    });
   }
   return true;
 }

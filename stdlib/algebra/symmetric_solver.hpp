@@ -26,16 +26,15 @@ class SymmetricSolver {
     int first_row, last_row;
   };
 
-  simd::WidePack* row(Rows& rows, int i) const { return rows.data() + static_cast<std::size_t>(i) * width_; }
+  simd::WidePack* row(int i) { return matrix_.data() + static_cast<std::size_t>(i) * width_; }
   void load(const double* packed, double scale);
   void tridiagonalise();
   void accumulate_reflections();
   bool diagonalise();
   void chase_bulge(int first, int last);
-  void combine_rows(const Rows& rows, const simd::WidePack* weights, int first);
+  void combine_rows(const simd::WidePack* weights, int first);
   void apply_rotations();
-  template <int kPacks>
-  void rotate_strip(int first);
+  void for_each_strip(double multiplications_per_pack, const auto& visit);
 
   int size_;
   /// Packs in a row, which is padded with zeros.
@@ -43,12 +42,12 @@ class SymmetricSolver {
   /// Row k ends as the vector v of reflection k, which is I - weights_[k] v v'.
   Rows matrix_;
   std::vector<double> weights_;
+  /// Strips of a few packs, each with all its rows, which stay in the cache as they are reflected and turned.
   Rows vectors_;
   Rows work_;
   std::vector<double> diagonal_;
   /// Element k joins rows k and k + 1.
   std::vector<double> couplings_;
-  std::vector<int> order_;
   /// Not yet applied to the vectors. Each sweep turns successive pairs of rows.
   std::vector<Rotation> rotations_;
   std::vector<Sweep> sweeps_;

@@ -502,6 +502,14 @@ TEST(Decompositions, SymmetricEigenvectorsAreOrthogonalEvenWhereValuesRepeatOrUn
   }
 }
 
+TEST(Decompositions, SymmetricEigenvectorsHaveTheSameDigitsOnAnyNumberOfThreads) {
+  const RealMatrix a = mirrored(random_matrix(171, 171));
+  const auto [vectors, values] = symmetric_eigensystem(a);
+  expect_close((a * vectors).reals(),
+               built_in("diag_post_multiply", {vectors.as(), values.as(Kind::Vector)}).reals());
+  with_threads(4, [&, alone = vectors] { expect_close(symmetric_eigensystem(a).vectors, alone, 0); });
+}
+
 TEST(Decompositions, HaveDerivativesEvenOfPhases) {
   const auto check = [](const char* name, const RealMatrix& at, Value (*argument)(const RealMatrix&)) {
     SCOPED_TRACE(name);
