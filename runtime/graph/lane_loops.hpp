@@ -1,6 +1,8 @@
 // The functions of lane_math.hpp that are our own, for vectors of any width.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cfloat>
 #include <cmath>
 #include <cstddef>
@@ -54,15 +56,38 @@ double log_of_product_of_one_plus(const double* x, std::size_t count) {
   return log_of_product<V>(x, count, 1);
 }
 
+template <class V>
+void exact_exp_of(const double* const* arguments, double* results, std::size_t count) {
+  // Two lanes are no faster than the library.
+  if (packs::kLanes<V> == 2) {
+    for (std::size_t i = 0; i < count; ++i) results[i] = std::exp(arguments[0][i]);
+    return;
+  }
+  packs::unary_lanes<packs::exp_unless_doubtful<V>, V>(arguments, results, count);
+  // A list of the doubtful lanes spares a mispredicted branch for each.
+  constexpr std::size_t kStretch = 256;
+  std::array<std::uint8_t, kStretch> doubtful;
+  for (std::size_t start = 0; start < count; start += kStretch) {
+    std::size_t found = 0;
+    for (std::size_t i = 0; i < (count - start < kStretch ? count - start : kStretch); ++i) {
+      doubtful[found] = static_cast<std::uint8_t>(i);
+      found += std::bit_cast<std::uint64_t>(results[start + i]) >> 63;
+    }
+    for (std::size_t k = 0; k < found; ++k)
+      results[start + doubtful[k]] = std::exp(arguments[0][start + doubtful[k]]);
+  }
+}
+
 struct Loops {
   using Unary = void (*)(const double* const* arguments, double* results, std::size_t count);
-  Unary exp, expm1, tanh, log, log1p, lgamma, digamma;
+  Unary exp, exact_exp, expm1, tanh, log, log1p, lgamma, digamma;
   double (*log_of_product)(const double* x, std::size_t count, double offset);
   double (*log_of_product_of_one_plus)(const double* x, std::size_t count);
 };
 
 template <class V>
 constexpr Loops kLoops = {packs::unary_lanes<packs::exp<V>, V>,
+                          exact_exp_of<V>,
                           packs::unary_lanes<packs::expm1<V>, V>,
                           packs::unary_lanes<packs::tanh<V>, V>,
                           packs::unary_lanes<packs::log<V>, V>,

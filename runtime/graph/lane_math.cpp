@@ -41,6 +41,7 @@ const Loops& loops() { return kHasWidestRegisters ? kWidestLoops : kLoops<packs:
   }
 
 STANC_OWN_LANES(exp)
+STANC_OWN_LANES(exact_exp)
 STANC_OWN_LANES(expm1)
 STANC_OWN_LANES(tanh)
 STANC_OWN_LANES(log)

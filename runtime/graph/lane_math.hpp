@@ -6,6 +6,8 @@
 namespace stanc::lanes {
 
 void exp(const double* const* arguments, double* results, std::size_t count);
+/// With the digits of std::exp, and faster. The results must not overlap the arguments.
+void exact_exp(const double* const* arguments, double* results, std::size_t count);
 void expm1(const double* const* arguments, double* results, std::size_t count);
 void log(const double* const* arguments, double* results, std::size_t count);
 void log1p(const double* const* arguments, double* results, std::size_t count);

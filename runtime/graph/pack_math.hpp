@@ -77,7 +77,6 @@ template <class V>
   return y * power(half) * power((n + kBiased) - (half - kBiased));
 }
 
-#ifdef STANC_AVX512
 /// 2^(k / 16), as a double and as what that lacks. Each table fills two registers.
 struct Powers {
   std::array<double, 16> high, low;
@@ -97,9 +96,15 @@ alignas(64) constexpr Powers kPowers = [] {
 /// By the lowest four bits of each lane.
 template <class V>
 V look_up(const std::array<double, 16>& table, V bits) {
-  return _mm512_permutex2var_pd(load<V>(&table[0]), _mm512_castpd_si512(bits), load<V>(&table[8]));
-}
+#ifdef STANC_AVX512
+  if constexpr (kLanes<V> == 8)
+    return _mm512_permutex2var_pd(load<V>(&table[0]), _mm512_castpd_si512(bits), load<V>(&table[8]));
 #endif
+  const BitsOf<V> places = reinterpret_cast<BitsOf<V>>(bits) & 15;
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < kLanes<V>; ++k) bits[k] = table[places[k]];
+  return bits;
+}
 
 /// x = 2^exponent (1 + fraction), with a fraction in [-1/4, 1/2). Where log(x) is not finite, that is the
 /// exponent.
@@ -166,6 +171,25 @@ template <Vector V>
     return detail::scaled(1 + excess, n);
   const V power = reinterpret_cast<V>((reinterpret_cast<BitsOf<V>>(n_in_bits) + 1023) << 52);
   return power * excess + power;
+}
+
+/// What std::exp gives, or else -1 (Ziv's rounding test). Before its last rounding this is within 0.033 of a
+/// unit of the truth, and glibc's within 0.011. So they round alike unless a tie is nearer than the sum.
+template <Vector V>
+V exp_unless_doubtful(V x) {
+  constexpr double kWidening = 0.5 / (0.5 - 0.05);
+  const V sixteenths = x * std::numbers::log2e + detail::kRounder / 16;
+  const V n = sixteenths - detail::kRounder / 16;
+  const V rough = x - n * detail::kLogTwoHigh;
+  const V r = rough - n * detail::kLogTwoLow;
+  const V beyond_r = r * r * polynomial(r, detail::kExpSeries<7>) + ((rough - r) - n * detail::kLogTwoLow);
+  const V power = detail::look_up(detail::kPowers.high, sixteenths);
+  const V rest = power * r + (power * beyond_r + detail::look_up(detail::kPowers.low, sixteenths) * (1 + r));
+  const V y = power + rest;
+  const V lost = (power - y) + rest;
+  const V result = reinterpret_cast<V>(reinterpret_cast<BitsOf<V>>(y) +
+                                       (reinterpret_cast<BitsOf<V>>(sixteenths) >> 4 << 52));
+  return (y + kWidening * lost == y) & (abs(x) < 700) ? result : -1;
 }
 
 template <class V>

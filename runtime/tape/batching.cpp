@@ -12,6 +12,10 @@ namespace {
 
 /// Fewer lanes than this run faster as scalar code.
 constexpr std::size_t kFewestLanes = 7;
+/// So does mere arithmetic in fewer than this, since a vector load waits for the scalar stores before it.
+/// That holds while the scalar code of the whole graph fits the cache of instructions.
+constexpr std::size_t kFewestArithmeticLanes = 16;
+constexpr std::size_t kMostNodesOfSmallGraph = 3000;
 
 /// Logs of one weight are worth a kernel of their own, which takes the log of their product.
 constexpr std::size_t kFewestLogs = 48;
@@ -98,11 +102,17 @@ class Batcher {
     return id;
   }
 
+  std::size_t fewest_lanes(NodeId id) const {
+    const Op op = graph_[id].op;
+    const bool is_cheap = op == Op::Linear || (is_instruction(op) && op != Op::Div && op != Op::Sqrt);
+    return is_cheap && groups_.nodes.size() <= kMostNodesOfSmallGraph ? kFewestArithmeticLanes : kFewestLanes;
+  }
+
   void add_batches(std::span<const NodeId> nodes) {
     if (nodes.empty()) return;
     const Batch::Kind kind = kind_of(nodes.front());
     if (kind == Batch::Kind::Dense ||
-        (kind == Batch::Kind::Elementwise && vectorise_ && nodes.size() >= kFewestLanes)) {
+        (kind == Batch::Kind::Elementwise && vectorise_ && nodes.size() >= fewest_lanes(nodes.front()))) {
       add_batch(nodes);
     } else {
       for (std::size_t k = nodes.size(); k-- > 0;) add_batch(nodes.subspan(k, 1));

@@ -138,6 +138,11 @@ std::optional<LaneRuns> find_runs(std::span<const Cell> cells, const Loop& loop,
     }
     if (shortest * runs.ends.size() <= loop.lanes) return runs;
   }
+  const auto period =
+      static_cast<std::uint32_t>(std::find(cells.begin() + 1, cells.end(), cells[0]) - cells.begin());
+  if (period >= 8 && period <= std::min(LaneRuns::kLongestPeriod, std::min(loop.lanes, loop.tile) / 3) &&
+      std::ranges::equal(cells.subspan(period), cells.first(cells.size() - period)))
+    return LaneRuns{LaneRuns::Kind::Periodic, period};
   return std::nullopt;
 }
 

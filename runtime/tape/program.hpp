@@ -92,10 +92,14 @@ enum class Products : std::uint8_t { Plain, ZeroPrevails };
 using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
                             const double* constant_columns, std::size_t lanes);
 
-/// Stretches of lanes whose cells are all the same, or follow each other.
+/// Stretches of lanes whose cells are all the same, follow each other, or are those of the stretch before.
 struct LaneRuns {
-  enum class Kind : std::uint8_t { Equal, Successive };
+  static constexpr std::uint32_t kLongestPeriod = 64;
+
+  enum class Kind : std::uint8_t { Equal, Successive, Periodic };
   Kind kind;
+  /// Of periodic runs, which need nothing else.
+  std::uint32_t period = 0;
   /// The lane after each run. Every tile ends one.
   std::vector<std::uint32_t> ends = {};
   /// The first run of each tile.

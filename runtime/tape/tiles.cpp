@@ -19,6 +19,7 @@ void call_on_lanes(const Substep& substep, const Bases& bases, std::uint32_t lan
   double* results = at(bases, substep.result);
   if (substep.function->evaluate_lanes != nullptr && !substep.is_exact)
     return substep.function->evaluate_lanes(columns.data(), results, lanes);
+  if (substep.function == &primitive_of(Op::Exp)) return lanes::exact_exp(columns.data(), results, lanes);
   if (substep.arguments.size() == 1) {
     for (std::uint32_t lane = 0; lane < lanes; ++lane)
       results[lane] = substep.function->evaluate(columns[0] + lane);
@@ -45,12 +46,15 @@ void scatter(double* memory, const Cell* cells, const double* values, std::size_
   for (std::size_t i = 0; i < lanes; ++i) memory[cells[i]] += values[i];
 }
 
+struct Tile {
+  std::uint32_t index, first_lane, lanes;
+};
+
 /// Calls visit(lane, length) for each run of a tile, whose lanes count from 0.
-void for_each_run(const LaneRuns& runs, const Loop& loop, std::uint32_t first_lane, std::uint32_t lanes,
-                  const auto& visit) {
-  const std::uint32_t* end = &runs.ends[runs.firsts[first_lane / loop.tile]];
-  for (std::uint32_t lane = 0; lane < lanes; lane = *end++ - first_lane)
-    visit(lane, *end - first_lane - lane);
+void for_each_run(const LaneRuns& runs, const Tile& tile, const auto& visit) {
+  const std::uint32_t* end = &runs.ends[runs.firsts[tile.index]];
+  for (std::uint32_t lane = 0; lane < tile.lanes; lane = *end++ - tile.first_lane)
+    visit(lane, *end - tile.first_lane - lane);
 }
 
 /// to[k] = pack_at(k, how many are left)
@@ -60,24 +64,65 @@ void write_run(double* to, std::size_t length, const auto& pack_at) {
   if (k < length) packs::store_some(to + k, pack_at(k, length - k), length - k);
 }
 
-void gather_run(LaneRuns::Kind kind, const double* from, double* to, std::size_t length) {
-  if (kind == LaneRuns::Kind::Equal)
-    return write_run(to, length,
-                     [value = packs::broadcast(*from)](std::size_t, std::size_t) { return value; });
+void copy_run(const double* from, double* to, std::size_t length) {
   write_run(to, length,
             [from](std::size_t k, std::size_t left) { return packs::load_some(from + k, left, 0); });
 }
 
-void scatter_run(LaneRuns::Kind kind, const double* from, double* to, std::size_t length) {
-  if (kind == LaneRuns::Kind::Successive) {
-    return write_run(to, length, [=](std::size_t k, std::size_t left) {
-      return packs::load_some(to + k, left, 0) + packs::load_some(from + k, left, 0);
-    });
-  }
+void add_run(const double* from, double* to, std::size_t length) {
+  write_run(to, length, [=](std::size_t k, std::size_t left) {
+    return packs::load_some(to + k, left, 0) + packs::load_some(from + k, left, 0);
+  });
+}
+
+double sum_of_run(const double* from, std::size_t length) {
   packs::Pack sums = packs::load_some(from, length, 0);
   for (std::size_t k = packs::kWidth; k < length; k += packs::kWidth)
     sums += packs::load_some(from + k, length - k, 0);
-  *to += packs::total(sums);
+  return packs::total(sums);
+}
+
+void gather_runs(const LaneRuns& runs, const Tile& tile, const double* memory, const Cell* cells,
+                 double* results) {
+  switch (runs.kind) {
+    case LaneRuns::Kind::Equal:
+      return for_each_run(runs, tile, [=](std::size_t lane, std::size_t length) {
+        const packs::Pack value = packs::broadcast(memory[cells[lane]]);
+        write_run(results + lane, length, [value](std::size_t, std::size_t) { return value; });
+      });
+    case LaneRuns::Kind::Successive:
+      return for_each_run(runs, tile, [=](std::size_t lane, std::size_t length) {
+        copy_run(memory + cells[lane], results + lane, length);
+      });
+    case LaneRuns::Kind::Periodic:
+      gather(memory, cells, results, std::min(runs.period, tile.lanes));
+      for (std::uint32_t lane = runs.period; lane < tile.lanes; lane += runs.period)
+        copy_run(results, results + lane, std::min(runs.period, tile.lanes - lane));
+  }
+}
+
+void scatter_runs(const LaneRuns& runs, const Tile& tile, double* memory, const Cell* cells,
+                  const double* values) {
+  switch (runs.kind) {
+    case LaneRuns::Kind::Equal:
+      return for_each_run(runs, tile, [=](std::size_t lane, std::size_t length) {
+        memory[cells[lane]] += sum_of_run(values + lane, length);
+      });
+    case LaneRuns::Kind::Successive:
+      return for_each_run(runs, tile, [=](std::size_t lane, std::size_t length) {
+        add_run(values + lane, memory + cells[lane], length);
+      });
+    case LaneRuns::Kind::Periodic:
+      const std::size_t length = std::min(runs.period, tile.lanes);
+      std::array<double, LaneRuns::kLongestPeriod> totals;
+      for (std::size_t k = 0; k < length; k += packs::kWidth) {
+        packs::Pack sums = {};
+        for (std::size_t lane = k; lane < tile.lanes; lane += runs.period)
+          sums += packs::load_some(values + lane, tile.lanes - lane, 0);
+        packs::store(&totals[k], sums);
+      }
+      scatter(memory, cells, totals.data(), length);
+  }
 }
 
 }  // namespace
@@ -86,6 +131,7 @@ void run_substep(const Loop& loop, const Substep& substep, const double* workspa
                  std::uint32_t first_lane, std::uint32_t lanes, Products products) {
   const auto argument = [&] { return at(bases, substep.arguments.front()); };
   const auto cells = [&] { return &substep.cells[first_lane - loop.first_kept_lane]; };
+  const auto tile = [&] { return Tile{first_lane / loop.tile, first_lane, lanes}; };
   double* scalars = at(bases, {Space::Scalar, 0});
   switch (substep.kind) {
     case Substep::Kind::Code:
@@ -95,18 +141,10 @@ void run_substep(const Loop& loop, const Substep& substep, const double* workspa
       return call_on_lanes(substep, bases, lanes);
     case Substep::Kind::Gather:
       if (!substep.runs) return gather(workspace, cells(), at(bases, substep.result), lanes);
-      return for_each_run(*substep.runs, loop, first_lane, lanes,
-                          [kind = substep.runs->kind, workspace, from = cells(),
-                           to = at(bases, substep.result)](std::size_t lane, std::size_t length) {
-                            gather_run(kind, workspace + from[lane], to + lane, length);
-                          });
+      return gather_runs(*substep.runs, tile(), workspace, cells(), at(bases, substep.result));
     case Substep::Kind::Scatter:
       if (!substep.runs) return scatter(scalars, cells(), argument(), lanes);
-      return for_each_run(*substep.runs, loop, first_lane, lanes,
-                          [kind = substep.runs->kind, scalars, from = argument(), to = cells()](
-                              std::size_t lane, std::size_t length) {
-                            scatter_run(kind, from + lane, scalars + to[lane], length);
-                          });
+      return scatter_runs(*substep.runs, tile(), scalars, cells(), argument());
     case Substep::Kind::SumLog:
     case Substep::Kind::SumLog1p:
       double& total = scalars[substep.result.offset];

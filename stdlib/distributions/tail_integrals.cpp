@@ -10,7 +10,6 @@
 #include "graph/primitive.hpp"
 #include "math/dual.hpp"
 #include "math/gauss_rule.hpp"
-#include "math/normal.hpp"
 #include "math/special.hpp"
 
 namespace stanc {

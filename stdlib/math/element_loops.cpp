@@ -4,6 +4,8 @@
 #include <array>
 #include <functional>
 
+#include "graph/lane_math.hpp"
+
 namespace stanc {
 namespace {
 
@@ -41,6 +43,10 @@ ConstantLoop constant_loop_of(ScalarFunction function) {
 void map_elements(ScalarFunction function, std::span<const Reals> arguments, std::span<Real> results) {
   const std::size_t arity = arguments.size();
   if (arity == 1 && arguments[0].size() == results.size()) {
+    if (function == unary<exp> && arguments[0].data() != results.data() && all_constant(arguments[0])) {
+      const double* const x = as_doubles(arguments[0]).data();
+      return lanes::exact_exp(&x, reinterpret_cast<double*>(results.data()), results.size());
+    }
     for (std::size_t i = 0; i < results.size(); ++i) results[i] = function(arguments[0].subspan(i, 1));
     return;
   }

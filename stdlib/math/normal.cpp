@@ -1,5 +1,3 @@
-#include "math/normal.hpp"
-
 #include <array>
 #include <cmath>
 

@@ -73,6 +73,8 @@ std::vector<Real> log_softmax(Reals x);
 Real Phi(Real x);
 /// Accurate in both tails, as is its derivative.
 Real log_Phi(Real x);
+/// log_Phi(x) + x^2 / 2 below 0, where those cancel, and log_Phi(x) above.
+Real log_scaled_Phi(Real x);
 /// The derivative of log_Phi.
 Real log_Phi_slope(Real x);
 Real inv_Phi(Real p);

@@ -8,6 +8,7 @@
 
 #include "graph/checks.hpp"
 #include "graph/lane_loops.hpp"
+#include "graph/rng.hpp"
 
 namespace stanc {
 namespace {
@@ -74,6 +75,22 @@ TEST(LaneMath, IsRightToTheLastPlacesAtEveryLengthAndWidth) {
     expect_within(1.25, loops.log1p, std::log1p);
     expect_within(3, loops.expm1, std::expm1);
     expect_within(3, loops.tanh, std::tanh);
+  }
+}
+
+TEST(LaneMath, ExactExpHasTheLibrarysDigits) {
+  Rng rng(3);
+  std::vector<double> x = {0,      -0.0,    1,     NAN,  -NAN,   INFINITY, -INFINITY,
+                           699.99, -699.99, 709.7, -745, 1e-300, -1e-17};
+  for (int k = 0; k < 500'000; ++k) x.push_back((2 * rng.uniform() - 1) * std::exp(7 - 14 * rng.uniform()));
+  for (const lanes::Loops& loops : loops_of_each_width()) {
+    std::vector<double> got(x.size());
+    const double* const argument = x.data();
+    loops.exact_exp(&argument, got.data(), x.size());
+    for (std::size_t k = 0; k < x.size(); ++k) {
+      const double want = std::exp(x[k]);
+      ASSERT_TRUE(got[k] == want || (std::isnan(got[k]) && std::isnan(want))) << x[k];
+    }
   }
 }
 

@@ -55,10 +55,15 @@ TEST(Tape, ALoopOverObservationsIsOneVectorLoop) {
 }
 
 TEST(Tape, ACrossedDesignGathersAndScattersByRuns) {
-  for (const int items : {9, 16, 37, 300}) {
-    const int people = 23;
-    const Tape tape = log_density(people + items, [&](Reals x) {
-      return sum_over(people * items, [&](int i) { return sin(x[i / items] - x[people + i % items]); });
+  constexpr int kPeople = 53;
+  // Items that lie apart repeat without following each other.
+  for (const auto& [items, spacing] :
+       {std::pair(9, 1), {16, 1}, {37, 1}, {300, 1}, {9, 2}, {16, 3}, {21, 2}}) {
+    const auto person = [items = items](int row) { return row / items; };
+    const auto item = [items = items, spacing = spacing](int row) { return kPeople + row % items * spacing; };
+    std::vector<double> x(kPeople + items * spacing), gradient(x.size()), expected(x.size());
+    const Tape tape = log_density(x.size(), [&, rows = kPeople * items](Reals inputs) {
+      return sum_over(rows, [&](int row) { return sin(inputs[person(row)] - inputs[item(row)]); });
     });
     int by_runs = 0;
     for (const Loop& loop : tape.program().loops) {
@@ -66,12 +71,11 @@ TEST(Tape, ACrossedDesignGathersAndScattersByRuns) {
     }
     EXPECT_EQ(by_runs, 4) << items;
 
-    std::vector<double> x(people + items), gradient(x.size()), expected(x.size());
     for (std::size_t k = 0; k < x.size(); ++k) x[k] = std::sqrt(k);
-    for (int i = 0; i < people * items; ++i) {
-      const double slope = std::cos(x[i / items] - x[people + i % items]);
-      expected[i / items] += slope;
-      expected[people + i % items] -= slope;
+    for (int row = 0; row < kPeople * items; ++row) {
+      const double slope = std::cos(x[person(row)] - x[item(row)]);
+      expected[person(row)] += slope;
+      expected[item(row)] -= slope;
     }
     Workspace(tape).gradient(x, gradient);
     for (std::size_t k = 0; k < x.size(); ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-11) << items;
