@@ -15,6 +15,24 @@ constexpr double kDivergentEnergyError = 1000;
 /// Weights are rescaled before they come near overflow.
 constexpr double kLargestLogWeight = 300;
 
+/// The span from one state to another, times the momentum at each, summed pack by pack.
+struct TurnTest {
+  void add(std::size_t i) {
+    const Pack span = outer[i] - inner[i];
+    at_inner += span * inner[packs + i];
+    at_outer += span * outer[packs + i];
+  }
+  bool turns(double step) const {
+    return std::min(step * simd::total(at_inner), step * simd::total(at_outer)) <= 0;
+  }
+
+  const Pack* inner;
+  const Pack* outer;
+  std::size_t packs;
+  Pack at_inner = {};
+  Pack at_outer = {};
+};
+
 }  // namespace
 
 Nuts::Nuts(Target& target, const Metric& metric, int max_depth)
@@ -42,78 +60,89 @@ void Nuts::set_metric(const Metric& metric) {
   stretcher_ = Stretcher(metric);
 }
 
-const Pack* Nuts::whitened_gradient(const Point& point) {
+void Nuts::whiten_gradient(const Point& point, const auto& use) {
+  const std::size_t packs = packs_;
   const Pack* scales = scales_.packs();
   const Pack* gradient = point.gradient.packs();
+  if (stretcher_.is_identity()) {
+    for (std::size_t i = 0; i < packs; ++i) use(i, scales[i] * gradient[i]);
+    return;
+  }
   const auto [scaled, stretched] = scratch_;
-  for (std::size_t i = 0; i < packs_; ++i) scaled[i] = scales[i] * gradient[i];
-  if (stretcher_.is_identity()) return scaled;
+  for (std::size_t i = 0; i < packs; ++i) scaled[i] = scales[i] * gradient[i];
   stretcher_.apply(scaled, stretched);
-  return stretched;
+  for (std::size_t i = 0; i < packs; ++i) use(i, stretched[i]);
 }
 
 double Nuts::start(const Point& origin, double step_size, Rng& rng) {
-  const auto [backward, forward] = ends_;
+  const End& backward = ends_[0];
+  const End& forward = ends_[1];
   Pack* momentum = forward.phase + packs_;
   momentum[packs_ - 1] = Pack{};
   boost::random::normal_distribution<double> normal;
   for (double& value : MutableDoubles(reinterpret_cast<double*>(momentum), scales_.size()))
     value = normal(rng);
 
-  const Pack* gradient = whitened_gradient(origin);
   Pack squares = {};
-  for (std::size_t i = 0; i < packs_; ++i) {
+  whiten_gradient(origin, [&](std::size_t i, Pack gradient) {
     forward.phase[i] = backward.phase[i] = Pack{};
     backward.phase[packs_ + i] = momentum[i];
-    forward.leading_momentum[i] = momentum[i] + 0.5 * step_size * gradient[i];
-    backward.leading_momentum[i] = momentum[i] - 0.5 * step_size * gradient[i];
+    forward.leading_momentum[i] = momentum[i] + 0.5 * step_size * gradient;
+    backward.leading_momentum[i] = momentum[i] - 0.5 * step_size * gradient;
     squares += momentum[i] * momentum[i];
-  }
+  });
   return 0.5 * simd::total(squares) - origin.log_density;
 }
 
 double Nuts::leapfrog(const Point& origin, Phase from, Phase to, Pack* leading_momentum, double step) {
   const std::size_t packs = packs_;
-  for (std::size_t i = 0; i < packs; ++i) to[i] = from[i] + step * leading_momentum[i];
-  const Pack* displacement = to;
-  if (!stretcher_.is_identity()) {
-    stretcher_.apply(to, scratch_[0]);
-    displacement = scratch_[0];
-  }
   const Pack* scales = scales_.packs();
   const Pack* start = origin.position.packs();
   Pack* position = trial_.position.packs();
-  for (std::size_t i = 0; i < packs; ++i) position[i] = start[i] + scales[i] * displacement[i];
+  if (stretcher_.is_identity()) {
+    for (std::size_t i = 0; i < packs; ++i) {
+      const Pack displacement = to[i] = from[i] + step * leading_momentum[i];
+      position[i] = start[i] + scales[i] * displacement;
+    }
+  } else {
+    for (std::size_t i = 0; i < packs; ++i) to[i] = from[i] + step * leading_momentum[i];
+    Pack* displacement = scratch_[0];
+    stretcher_.apply(to, displacement);
+    for (std::size_t i = 0; i < packs; ++i) position[i] = start[i] + scales[i] * displacement[i];
+  }
 
   target_.evaluate(trial_);
 
-  const Pack* gradient = whitened_gradient(trial_);
   Pack squares = {};
-  for (std::size_t i = 0; i < packs; ++i) {
-    const Pack kick = 0.5 * step * gradient[i];
+  whiten_gradient(trial_, [&](std::size_t i, Pack gradient) {
+    const Pack kick = 0.5 * step * gradient;
     const Pack momentum = leading_momentum[i] + kick;
     to[packs + i] = momentum;
     leading_momentum[i] = momentum + kick;
     squares += momentum * momentum;
-  }
+  });
   return 0.5 * simd::total(squares) - trial_.log_density;
 }
 
 bool Nuts::turns(Phase inner, Phase outer, double step) const {
-  Pack at_inner = {};
-  Pack at_outer = {};
-  for (std::size_t i = 0; i < packs_; ++i) {
-    const Pack span = outer[i] - inner[i];
-    at_inner += span * inner[packs_ + i];
-    at_outer += span * outer[packs_ + i];
-  }
-  return std::min(step * simd::total(at_inner), step * simd::total(at_outer)) <= 0;
+  TurnTest test{inner, outer, packs_};
+  for (std::size_t i = 0; i < packs_; ++i) test.add(i);
+  return test.turns(step);
 }
 
 bool Nuts::joined_spans_turn(Phase first, Phase first_end, Phase second, Phase second_end,
                              double step) const {
-  if (turns(first, second_end, step)) return true;
-  return second != second_end && (turns(first, second, step) || turns(first_end, second_end, step));
+  if (second == second_end) return turns(first, second_end, step);
+  // In one pass, since with many parameters reading the states is what takes the time.
+  TurnTest whole{first, second_end, packs_};
+  TurnTest early{first, second, packs_};
+  TurnTest late{first_end, second_end, packs_};
+  for (std::size_t i = 0; i < packs_; ++i) {
+    whole.add(i);
+    early.add(i);
+    late.add(i);
+  }
+  return whole.turns(step) || early.turns(step) || late.turns(step);
 }
 
 void Nuts::weigh_trial(double energy, Tally& tally, Rng& rng) {

@@ -70,7 +70,8 @@ class Nuts {
   double start(const Point& origin, double step_size, Rng& rng);
   /// Steps from `from` to `to`, leaves the new point in trial_ and returns its energy.
   double leapfrog(const Point& origin, Phase from, Phase to, Pack* leading_momentum, double step);
-  const Pack* whitened_gradient(const Point& point);
+  /// Calls use(i, pack i of the whitened gradient).
+  void whiten_gradient(const Point& point, const auto& use);
   /// Builds 2^depth states beyond `end`. False if they diverge or turn back.
   bool build_subtree(const Point& origin, const End& end, int depth, double step, Tally& tally, Rng& rng);
   void weigh_trial(double energy, Tally& tally, Rng& rng);
