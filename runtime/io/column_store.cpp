@@ -35,10 +35,11 @@ void ColumnStore::add_rows(std::size_t table, std::span<const double> values) {
   }
 }
 
-std::vector<double> ColumnStore::read_columns(std::size_t table, std::size_t first, std::size_t count) const {
+void ColumnStore::read_columns(std::size_t table, std::size_t first, std::size_t count,
+                               std::vector<double>& values) const {
   std::size_t all_rows = 0;
   for (const Block& block : blocks_[table]) all_rows += block.rows;
-  std::vector<double> values(all_rows * count);
+  values.resize(all_rows * count);
   std::vector<double> columns;
   double* out = values.data();
   for (const auto& [offset, rows] : blocks_[table]) {
@@ -53,7 +54,6 @@ std::vector<double> ColumnStore::read_columns(std::size_t table, std::size_t fir
     }
     out += rows * count;
   }
-  return values;
 }
 
 }  // namespace stanc

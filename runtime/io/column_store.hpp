@@ -22,8 +22,9 @@ class ColumnStore {
   bool empty() const { return size_ == 0; }
   /// Threads may add to different tables at the same time.
   void add_rows(std::size_t table, std::span<const double> values);
-  /// Columns from `first` on, row after row.
-  std::vector<double> read_columns(std::size_t table, std::size_t first, std::size_t count) const;
+  /// Sets `values` to the columns from `first` on, row after row.
+  void read_columns(std::size_t table, std::size_t first, std::size_t count,
+                    std::vector<double>& values) const;
 
  private:
   struct Block {

@@ -50,6 +50,7 @@ struct FitFiles::ChainFile {
   Chain chain;
   std::size_t draws = 0;
   bool is_truncated = false;
+  std::vector<double> leading_values = {};
 };
 
 FitFiles::FitFiles(std::span<const std::string> paths, int threads) : threads_(threads) {
@@ -83,6 +84,9 @@ FitFiles::FitFiles(std::span<const std::string> paths, int threads) : threads_(t
     paths_.push_back(path);
   }
   if (paths_.empty()) throw FileError("there are no draws to read");
+  constexpr std::size_t kColumnsForEachKept = 64;
+  const std::size_t diagnostics = std::ranges::find_if_not(columns_, is_diagnostic) - columns_.begin();
+  if (columns_.size() >= kColumnsForEachKept * diagnostics) leading_count_ = diagnostics;
 }
 
 std::uint64_t FitFiles::bytes() const {
@@ -100,9 +104,11 @@ FitFiles::ChainFile FitFiles::read_file(std::size_t index, const Request& reques
   const std::size_t most_rows = fs::file_size(path) / (2 * columns_.size());
   const std::size_t rows = reader.promised_draws() > 0 ? reader.promised_draws() : most_rows;
   Chain chain;
+  std::vector<double> leading_values;
   chain.values.reserve(std::min({rows, most_rows, request.rows_in_memory}) * request.columns.size());
   for (std::size_t held = 1; reader.read_draw(chain.values, request.with_warmup ? &chain.warmup : nullptr);
        ++held) {
+    reader.add_leading_values(leading_count_, leading_values);
     if (held < request.rows_in_memory) continue;
     request.overflow->add_rows(index, chain.values);
     chain.values.clear();
@@ -111,7 +117,8 @@ FitFiles::ChainFile FitFiles::read_file(std::size_t index, const Request& reques
   chain.settings = reader.settings();
   if (on_read) on_read(path);
   return {index, std::move(chain), reader.draws_read(),
-          reader.ends_within_row() || reader.draws_read() < reader.promised_draws()};
+          reader.ends_within_row() || reader.draws_read() < reader.promised_draws(),
+          std::move(leading_values)};
 }
 
 std::vector<FitFiles::ChainFile> FitFiles::read_files(const Request& request) {
@@ -135,11 +142,26 @@ std::vector<FitFiles::ChainFile> FitFiles::read_files(const Request& request) {
     warn(fmt::format("the chains differ in length, so only the first {} draws of each are compared",
                      shortest->draws));
   }
+  leading_.clear();
+  for (ChainFile& file : files) {
+    if (leading_count_ > 0)
+      leading_.push_back({.values = std::move(file.leading_values), .settings = file.chain.settings});
+  }
   return files;
 }
 
 Draws FitFiles::read(std::span<const std::size_t> columns, bool with_warmup) {
   Draws draws{names_at(columns_, columns), {}};
+  if (!with_warmup && !leading_.empty() &&
+      std::ranges::all_of(columns, [&](std::size_t k) { return k < leading_count_; })) {
+    for (const Chain& kept : leading_) {
+      Chain& chain = draws.chains.emplace_back(Chain{.values = {}, .settings = kept.settings});
+      for (std::size_t row = 0; row < kept.values.size(); row += leading_count_) {
+        for (const std::size_t column : columns) chain.values.push_back(kept.values[row + column]);
+      }
+    }
+    return draws;
+  }
   for (ChainFile& file : read_files({.columns = columns, .with_warmup = with_warmup}))
     draws.chains.push_back(std::move(file.chain));
   return draws;
@@ -169,13 +191,14 @@ void FitFiles::read_in_slabs(std::span<const std::size_t> columns, std::size_t s
     store.add_rows(files[k].index, std::exchange(slab.chains[k].values, {}));
     rows += files[k].draws;
   }
-  const std::size_t width = std::max<std::size_t>(1, slab_values / rows);
+  // Narrow slabs stay in the cache.
+  constexpr std::size_t kWidestSlab = 512;
+  const std::size_t width = std::clamp<std::size_t>(slab_values / rows, 1, kWidestSlab);
   for (std::size_t first = 0; first < columns.size(); first += width) {
     slab.columns = names_at(columns_, columns.subspan(first, std::min(width, columns.size() - first)));
     for (std::size_t k = 0; k < files.size(); ++k)
-      slab.chains[k].values = store.read_columns(files[k].index, first, slab.columns.size());
+      store.read_columns(files[k].index, first, slab.columns.size(), slab.chains[k].values);
     visit(slab);
-    for (Chain& chain : slab.chains) chain.values = std::vector<double>();
   }
 }
 

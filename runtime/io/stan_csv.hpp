@@ -83,7 +83,7 @@ class FitFiles {
   /// The chosen columns, which must be distinct, in the order given. Warmup rows are kept only on request.
   Draws read(std::span<const std::size_t> columns, bool with_warmup = false);
   Draws read_all();
-  /// Gives the chosen columns in order, about `slab_bytes` at a time but at least one. It reads the files
+  /// Gives the chosen columns in order, at most `slab_bytes` at a time but at least one. It reads the files
   /// once, and passes what exceeds one slab through a temporary file.
   void read_in_slabs(std::span<const std::size_t> columns, std::size_t slab_bytes,
                      const std::function<void(const Draws& slab)>& visit);
@@ -110,6 +110,9 @@ class FitFiles {
   std::vector<std::string> columns_;
   std::vector<std::string> warnings_;
   int threads_;
+  /// The sampler's own columns are kept from each pass through wide files, which saves diagnostics another.
+  std::size_t leading_count_ = 0;
+  std::vector<Chain> leading_;
 };
 
 }  // namespace stanc

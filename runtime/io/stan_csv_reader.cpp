@@ -95,7 +95,7 @@ void StanCsvReader::choose(std::span<const std::size_t> columns) {
 bool StanCsvReader::read_draw(std::vector<double>& values, std::vector<double>* warmup) {
   while (const std::optional<std::string_view> row = next_row()) {
     if (rows_before_draws_ == 0) {
-      parse(*row, values);
+      parse(last_draw_ = *row, values);
       ++draws_read_;
       return true;
     }
@@ -147,18 +147,26 @@ void StanCsvReader::parse(std::string_view row, std::vector<double>& values) con
   const char* end = cell + row.size();
   std::size_t at = 0;
   for (const auto& [column, slot] : chosen_) {
-    cell = skip_cells(cell, end, column - at);
-    auto [stop, error] = std::from_chars(cell, end, out[slot]);
-    if (error != std::errc() || (stop != end && *stop != ',')) {
-      stop = std::find(cell, end, ',');
-      const std::string_view text = strip({cell, stop}, "\" ");
-      const auto value = text == "NA" ? std::numeric_limits<double>::quiet_NaN() : parse_number(text);
-      if (!value) fail(fmt::format("{} is not a number", excerpt(text)));
-      out[slot] = *value;
-    }
-    cell = stop + 1;
+    cell = parse_cell(skip_cells(cell, end, column - at), end, out[slot]) + 1;
     at = column + 1;
   }
+}
+
+void StanCsvReader::add_leading_values(std::size_t count, std::vector<double>& values) const {
+  const char* cell = last_draw_.data();
+  for (; count > 0; --count)
+    cell = parse_cell(cell, last_draw_.data() + last_draw_.size(), values.emplace_back()) + 1;
+}
+
+const char* StanCsvReader::parse_cell(const char* cell, const char* end, double& value) const {
+  auto [stop, error] = std::from_chars(cell, end, value);
+  if (error == std::errc() && (stop == end || *stop == ',')) return stop;
+  stop = std::find(cell, end, ',');
+  const std::string_view text = strip({cell, stop}, "\" ");
+  const auto number = text == "NA" ? std::numeric_limits<double>::quiet_NaN() : parse_number(text);
+  if (!number) fail(fmt::format("{} is not a number", excerpt(text)));
+  value = *number;
+  return stop;
 }
 
 void StanCsvReader::fail(std::string_view problem) const {

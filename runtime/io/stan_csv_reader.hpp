@@ -33,6 +33,8 @@ class StanCsvReader {
   /// Appends the next draw to `values`, and any warmup rows before it to `warmup` if that is not null. False
   /// at the end of the file.
   bool read_draw(std::vector<double>& values, std::vector<double>* warmup = nullptr);
+  /// Appends the first `count` values of the draw just read, chosen or not.
+  void add_leading_values(std::size_t count, std::vector<double>& values) const;
 
   /// How many draws the head promises; 0 if it does not say.
   std::size_t promised_draws() const { return promised_draws_; }
@@ -45,11 +47,14 @@ class StanCsvReader {
   std::optional<std::string_view> next_row();
   bool refill();
   void parse(std::string_view row, std::vector<double>& values) const;
+  /// Returns the cell's end.
+  const char* parse_cell(const char* cell, const char* end, double& value) const;
   [[noreturn]] void fail(std::string_view problem) const;
 
   File file_;
   std::uint64_t bytes_left_;
   std::string buffer_;
+  std::string_view last_draw_;
   std::size_t line_start_ = 0;
   std::size_t searched_ = 0;
   std::size_t line_number_ = 0;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <limits>
 
@@ -12,17 +13,14 @@ namespace {
 
 constexpr std::size_t kFlushBytes = 1 << 16;
 
-/// Appends each value and a separator after it.
-void append_numbers(std::string& text, std::span<const double> values, int digits,
-                    std::string_view separator) {
-  const std::size_t start = text.size();
-  text.resize(start + values.size() * kNumberRoom);
-  char* out = text.data() + start;
-  for (const double value : values) {
-    out = write_number(out, value, digits);
-    for (const char c : separator) *out++ = c;
+/// Appends each value and a comma after it.
+void append_cells(std::string& text, std::span<const double> values, int digits) {
+  constexpr std::size_t kCellsAtATime = 512;
+  std::array<char, kCellsAtATime * kNumberRoom> cells;
+  for (std::size_t done = 0; done < values.size(); done += kCellsAtATime) {
+    const std::span<const double> part = values.subspan(done, std::min(kCellsAtATime, values.size() - done));
+    text.append(cells.data(), write_cells(cells.data(), part, digits) - cells.data());
   }
-  text.resize(out - text.data());
 }
 
 void end_line(std::string& text) {
@@ -74,7 +72,10 @@ void StanCsvWriter::setting(std::string_view key, std::string_view value) {
 void StanCsvWriter::comment(std::span<const double> values) {
   const WholeWrite whole;
   pending_->text += "# ";
-  append_numbers(pending_->text, values, digits_, ", ");
+  for (const double& value : values) {
+    append_cells(pending_->text, {&value, 1}, digits_);
+    pending_->text += ' ';
+  }
   end_line(pending_->text);
 }
 
@@ -88,8 +89,8 @@ void StanCsvWriter::header(std::span<const std::string> leading, std::span<const
 
 void StanCsvWriter::row(std::span<const double> leading, std::span<const double> rest) {
   const WholeWrite whole;
-  append_numbers(pending_->text, leading, digits_, ",");
-  append_numbers(pending_->text, rest, digits_, ",");
+  append_cells(pending_->text, leading, digits_);
+  append_cells(pending_->text, rest, digits_);
   end_line(pending_->text);
   if (pending_->text.size() >= kFlushBytes) flush();
 }

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstdio>
+#include <numeric>
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -184,14 +185,69 @@ TEST(Numbers, AreWrittenAsPrintfWould) {
     // Short decimals and neighbours of powers of ten are where rounding goes wrong.
     const double mantissas[] = {rng.uniform() - 0.5, (rng() % 2000 + 1) / 1000.0,
                                 1 - std::pow(10, -16 * rng.uniform())};
-    const double value = mantissas[trial % 3] * std::pow(10, static_cast<int>(rng() % 20) - 8);
+    const int exponent =
+        trial % 5 == 0 ? static_cast<int>(rng() % 625) - 320 : static_cast<int>(rng() % 20) - 8;
+    const double number = mantissas[trial % 3] * std::pow(10, exponent);
+    const double value = trial % 7 == 0 ? std::trunc(number) + 0.0 : number;
     char expected[kNumberRoom];
     char found[kNumberRoom];
     std::snprintf(expected, sizeof expected, "%.*g",
                   value == std::trunc(value) && std::abs(value) <= 0x1p31 ? 17 : digits, value);
     ASSERT_EQ(std::string(found, write_number(found, value, digits)), expected);
+    ASSERT_EQ(std::string(found, write_cells(found, {&value, 1}, digits)), std::string(expected) + ',');
     ASSERT_EQ(as_written(value, digits), parse_number(expected)) << expected;
   }
+}
+
+TEST(Numbers, ARowOfAnyLengthIsItsCells) {
+  const Numbers kinds{0,     -0.0,          7,          -12345678, 1e8, 3e9,      0.1,
+                      -1e-4, 9.99999996e-5, 99999999.5, 1e-300,    NAN, -INFINITY};
+  Rng rng(2);
+  for (std::size_t length = 0; length < 200; ++length) {
+    const int digits = 1 + static_cast<int>(length % 10);
+    Numbers values(length);
+    std::string expected;
+    for (double& value : values) {
+      value = rng() % 2 == 0 ? kinds[rng() % kinds.size()] : 4 * rng.uniform() - 2;
+      char cell[kNumberRoom];
+      expected.append(cell, write_number(cell, value, digits)) += ',';
+    }
+    std::vector<char> row(length * kNumberRoom + 1);
+    ASSERT_EQ(std::string(row.data(), write_cells(row.data(), values, digits)), expected);
+  }
+}
+
+TEST(StanCsv, WideFilesGiveTheSamplersColumnsWithoutAnotherPass) {
+  const ScratchFolder folder;
+  Strings names;
+  for (int k = 0; k < 1100; ++k) names.push_back(fmt::format("x.{}", k + 1));
+  for (const int chain : {1, 2}) {
+    StanCsvWriter writer(folder / fmt::format("chain-{}.csv", chain));
+    writer.comment("save_warmup = 1\nnum_warmup = 1");
+    writer.header(Strings{"lp__", "energy__"}, names);
+    for (const double row : {0, 1, 2}) {
+      Numbers values(names.size());
+      std::iota(values.begin(), values.end(), row / 4);
+      writer.row(Numbers{row, 10 * chain + row}, values);
+    }
+    writer.setting("chain", std::to_string(chain));
+    writer.close();
+  }
+  FitFiles files(Strings{folder.path()});
+  int passes = 0;
+  files.on_read = [&](const std::string&) { ++passes; };
+  double next = 0;
+  files.read_in_slabs(select_columns(files.columns(), Strings{"x"}), 30'000, [&](const Draws& slab) {
+    for (std::size_t k = 0; k < slab.columns.size(); ++k, ++next)
+      EXPECT_EQ(slab.column(k), (Numbers{next + 0.25, next + 0.5, next + 0.25, next + 0.5}));
+  });
+  EXPECT_EQ(next, 1100);
+  const Draws draws = files.read(std::vector<std::size_t>{1, 0});
+  EXPECT_EQ(passes, 2);
+  EXPECT_EQ(draws.chains.at(1).values, (Numbers{21, 1, 22, 2}));
+  EXPECT_EQ(draws.chains[1].settings.at("chain"), "2");
+  EXPECT_EQ(files.read(std::vector<std::size_t>{1}, true).chains[0].warmup, Numbers{10});
+  EXPECT_EQ(files.read(std::vector<std::size_t>{1, 2}).chains[0].values, (Numbers{11, 0.25, 12, 0.5}));
 }
 
 TEST(StanCsv, RoundTripsChosenColumnsAndSkipsWarmup) {
