@@ -32,10 +32,9 @@ class Cholesky final : public CopyableBlock<Cholesky> {
     if (size_ <= kLargestUnrolledFactor) {
       factorise_unrolled(inputs.data(), size_, outputs.data());
     } else {
-      factor_.resize(size_, size_);
-      factor_.load_triangle(inputs.data());
-      factor_.factorise();
-      factor_.store_triangle(outputs.data());
+      TiledMatrix& factor = loaded<0>(inputs);
+      factor.factorise();
+      factor.store_triangle(outputs.data());
     }
     const double* diagonal = outputs.data();
     for (int j = 0; j < size_; diagonal += size_ - j, ++j) {
@@ -46,11 +45,8 @@ class Cholesky final : public CopyableBlock<Cholesky> {
   void reverse(Doubles, Doubles outputs, Doubles adjoints, MutableDoubles result) override {
     if (size_ <= kLargestUnrolledFactor)
       return pull_back_unrolled(outputs.data(), adjoints.data(), size_, result.data());
-    // A block on an adjoint stack runs only once, and would fault in fresh pages for a matrix of its own.
-    thread_local TiledMatrix adjoint;
-    adjoint.resize(size_, size_);
-    adjoint.load_triangle(adjoints.data());
-    adjoint.pull_back_factorisation(factor_);
+    TiledMatrix& adjoint = loaded<1>(adjoints);
+    adjoint.pull_back_factorisation(loaded<0>(outputs));
     adjoint.store_triangle(result.data());
   }
 
@@ -63,8 +59,17 @@ class Cholesky final : public CopyableBlock<Cholesky> {
   }
 
  private:
+  /// In one of the thread's matrices. Those of a block's own would be cold in a loop, and on an adjoint
+  /// stack, where a block runs only once, fresh pages.
+  template <int kWhich>
+  TiledMatrix& loaded(Doubles triangle) const {
+    thread_local TiledMatrix tiles;
+    tiles.resize(size_, size_);
+    tiles.load_triangle(triangle.data());
+    return tiles;
+  }
+
   int size_;
-  TiledMatrix factor_;
 };
 
 RealMatrix solve_triangular(const RealMatrix& lower, const RealMatrix& b, bool transpose);

@@ -1,9 +1,12 @@
 // The covariance functions of Gaussian processes.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <string>
 
 #include "algebra/algebra.hpp"
+#include "algebra/pair_table.hpp"
 #include "algebra/requirements.hpp"
 #include "graph/checks.hpp"
 #include "registry/registry.hpp"
@@ -27,6 +30,14 @@ class Points {
   int arrays() const { return arrays_; }
   bool empty() const { return first_.rows() == 0 || second_.rows() == 0; }
   int dimension() const { return first_.cols(); }
+
+  const RealMatrix& first() const { return first_; }
+  /// Whether they are one array of finite data, with too many pairs to unroll.
+  bool are_many() const {
+    constexpr int kMostUnrolled = 1024;
+    return arrays_ == 1 && first_.rows() > kMostUnrolled && dimension() > 0 &&
+           std::ranges::all_of(first_.reals(), [](Real x) { return std::isfinite(x.constant()); });
+  }
 
   template <class Covariance>
   Value tabulate_pairs(const Covariance& covariance) const {
@@ -79,9 +90,11 @@ class Metric {
   std::vector<Real> gaps_;
 };
 
-/// A covariance that depends on distance alone: the magnitude squared times `correlation(metric, a, b)`.
+/// A covariance that depends on distance alone: the magnitude squared times `correlation(metric, a, b,
+/// shape)`.
 template <class Correlation>
-Value stationary(const Call& call, double rate, Reals scales, const Correlation& correlation) {
+Value stationary(const Call& call, const std::string& name, double rate, Reals scales, Real shape,
+                 const Correlation& correlation) {
   const Points points(call);
   const Real magnitude = call[points.arrays()].scalar();
   const Value& length_scale = call[points.arrays() + 1];
@@ -92,23 +105,34 @@ Value stationary(const Call& call, double rate, Reals scales, const Correlation&
                  "the size of the points");
   }
   const Real variance = square(magnitude);
+  if (points.are_many()) {
+    const auto formula = [&](Reals parameters, Reals gap) {
+      Metric metric(parameters.subspan(2), rate);
+      const Real apart = sum_over(gap.size(), [&](int k) { return abs(gap[k]); });
+      return parameters[0] *
+             select(apart, correlation(metric, gap, std::vector<Real>(gap.size()), parameters[1]), 1.0);
+    };
+    return tabulate_gaps(name, formula, concatenated(std::array{variance, shape}, scales), points.first())
+        .as();
+  }
   Metric metric(scales, rate);
   return points.tabulate_pairs([&](Reals a, Reals b) {
     const bool same = std::ranges::equal(a, b, {}, &Real::bits, &Real::bits);
-    return same ? variance : variance * correlation(metric, a, b);
+    return same ? variance : variance * correlation(metric, a, b, shape);
   });
 }
 
 Value exponentiated_quadratic(const Call& call) {
-  return stationary(call, std::numbers::sqrt2 / 2, call.arguments.back().reals(),
-                    [](Metric& metric, Reals a, Reals b) { return exp(metric.minus_squared(a, b)); });
+  return stationary(call, "exponentiated quadratic", std::numbers::sqrt2 / 2, call.arguments.back().reals(),
+                    0.0,
+                    [](Metric& metric, Reals a, Reals b, Real) { return exp(metric.minus_squared(a, b)); });
 }
 
 /// The Matern covariance with smoothness Degree + 1/2: a polynomial of that degree times an exponential.
 template <int Degree>
 Value matern(const Call& call) {
-  return stationary(call, std::sqrt(2.0 * Degree + 1), call.arguments.back().reals(),
-                    [](Metric& metric, Reals a, Reals b) {
+  return stationary(call, "Matern " + std::to_string(Degree) + ".5", std::sqrt(2.0 * Degree + 1),
+                    call.arguments.back().reals(), 0.0, [](Metric& metric, Reals a, Reals b, Real) {
                       const Real r = metric.distance(a, b);
                       if (Degree == 0) return exp(-r);
                       return (Degree == 1 ? 1.0 + r : 1.0 + r + square(r) / 3.0) * exp(-r);
@@ -118,10 +142,11 @@ Value matern(const Call& call) {
 Value periodic(const Call& call) {
   const Reals period = call.arguments.back().reals();
   check(period[0], Domain::Positive, "the period");
-  const Real rate = -2.0 / square(call[call.size() - 2].scalar());
-  return stationary(call, std::numbers::pi, period, [&](Metric& metric, Reals a, Reals b) {
-    return exp(rate * square(sin(metric.distance(a, b))));
-  });
+  const Real decay = -2.0 / square(call[call.size() - 2].scalar());
+  return stationary(call, "periodic covariance", std::numbers::pi, period, decay,
+                    [](Metric& metric, Reals a, Reals b, Real rate) {
+                      return exp(rate * square(sin(metric.distance(a, b))));
+                    });
 }
 
 Value dot_product_covariance(const Call& call) {

@@ -132,17 +132,17 @@ void add_packed_product(double* result, Index result_step, double factor, Stride
       const int depth = std::min(most_depth, inner - k);
       pack_strips<kTileRows>(left.data + top * left.row_step + k * left.col_step, left.row_step,
                              left.col_step, height, depth, packed_left);
-      for_each_piece(wanted == Wanted::Upper ? top : 0, cols, kSlabCols, 1.0 * height * depth,
-                     [&](int first, int last) {
-                       thread_local std::vector<WidePack> right_memory;
-                       const int width = last - first;
-                       double* const packed_right = room_for(right_memory, width, depth);
-                       pack_strips<kTileCols>(right.data + k * right.row_step + first * right.col_step,
-                                              right.col_step, right.row_step, width, depth, packed_right);
-                       add_slab({result + top * result_step + first, result_step, factor, packed_left,
-                                 packed_right, height, depth, width},
-                                wanted == Wanted::Upper ? top - first : -height);
-                     });
+      share_multiplications(
+          wanted == Wanted::Upper ? top : 0, cols, kSlabCols, 1.0 * height * depth, [&](int first, int last) {
+            thread_local std::vector<WidePack> right_memory;
+            const int width = last - first;
+            double* const packed_right = room_for(right_memory, width, depth);
+            pack_strips<kTileCols>(right.data + k * right.row_step + first * right.col_step, right.col_step,
+                                   right.row_step, width, depth, packed_right);
+            add_slab({result + top * result_step + first, result_step, factor, packed_left, packed_right,
+                      height, depth, width},
+                     wanted == Wanted::Upper ? top - first : -height);
+          });
     }
   }
 }

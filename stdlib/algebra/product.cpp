@@ -252,7 +252,7 @@ RealMatrix times_own_transpose(const RealMatrix& a) {
   if (suits_formula(a, turned)) return mirrored(a * turned);
   const std::vector<Real> packed =
       call(std::make_unique<OwnTransposeProduct>(a.rows(), a.cols()), a.reals(), triangle_size(a.rows()));
-  return mirrored(unpack_lower(a.rows(), packed));
+  return unpack_symmetric(a.rows(), packed);
 }
 
 }  // namespace stanc

@@ -126,6 +126,14 @@ RealMatrix unpack_lower(int size, Reals packed) {
   return result;
 }
 
+RealMatrix unpack_symmetric(int size, Reals packed) {
+  RealMatrix result = unpack_lower(size, packed);
+  Real* const elements = result.mutable_reals().data();
+  for (int j = 0; j < size; ++j)
+    std::copy_n(&packed[packed_column(size, j) + j], size - j, elements + j * (size + std::size_t{1}));
+  return result;
+}
+
 std::vector<Real> concatenated(Reals first, Reals second) {
   std::vector<Real> result;
   result.reserve(first.size() + second.size());

@@ -98,6 +98,7 @@ constexpr std::size_t triangle_size(int size) { return static_cast<std::size_t>(
 std::vector<Real> pack_lower(const RealMatrix& a, Reals after = {});
 /// The inverse, with zeros above the diagonal.
 RealMatrix unpack_lower(int size, Reals packed);
+RealMatrix unpack_symmetric(int size, Reals packed);
 std::vector<Real> concatenated(Reals first, Reals second);
 
 struct ComplexMatrix {

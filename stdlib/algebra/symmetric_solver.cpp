@@ -151,7 +151,7 @@ void SymmetricSolver::tridiagonalise() {
 
 /// Calls visit(strip, first, packs) for each strip of the vectors, with its width as a constant.
 void SymmetricSolver::for_each_strip(double multiplications_per_pack, const auto& visit) {
-  for_each_piece(0, width_, kStripPacks, multiplications_per_pack, [&](int first, int last) {
+  share_multiplications(0, width_, kStripPacks, multiplications_per_pack, [&](int first, int last) {
     Pack* const strip = vectors_.data() + static_cast<std::size_t>(first) * size_;
     if (last - first == 1) visit(strip, first, std::integral_constant<int, 1>());
     if (last - first == 2) visit(strip, first, std::integral_constant<int, 2>());

@@ -81,7 +81,7 @@ void TiledMatrix::resize(int rows, int cols) {
   cols_ = cols;
   width_ = (cols + kTile - 1) / kTile;
   step_ = width_ | 1;
-  data_.resize(static_cast<std::size_t>(padded_rows()) * step_);
+  data_.resize(std::max(data_.size(), static_cast<std::size_t>(padded_rows()) * step_));
 }
 
 void TiledMatrix::reset_padded_rows(double diagonal) {
@@ -166,8 +166,8 @@ void TiledMatrix::solve_panel_backward(const TiledMatrix& factor, int top, int f
 }
 
 void TiledMatrix::for_each_strip(Range square, Range cols, const auto& solve) {
-  for_each_piece(cols.begin / kTile, cols.end / kTile, kStripTiles,
-                 0.5 * square.size() * square.size() * kTile, solve);
+  share_multiplications(cols.begin / kTile, cols.end / kTile, kStripTiles,
+                        0.5 * square.size() * square.size() * kTile, solve);
 }
 
 void TiledMatrix::factorise() { factorise(all_cols()); }

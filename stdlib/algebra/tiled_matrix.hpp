@@ -20,7 +20,7 @@ class TiledMatrix {
   using Lanes = simd::WidePack;
   static constexpr int kTile = simd::kLanesOf<Lanes>;
 
-  /// Allocates only when the size changes.
+  /// Allocates only to grow.
   void resize(int rows, int cols);
 
   void load(const double* elements);

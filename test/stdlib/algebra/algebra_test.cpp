@@ -298,6 +298,9 @@ TEST(Cholesky, FactorsSolvesAndDifferentiatesByHalves) {
   TiledMatrix adjoint;
   adjoint.resize(450, 450);
   adjoint.load(Numbers(std::size_t{450} * 450, kNaN).data());
+  expect_complaint("not positive definite", [] {
+    cholesky_factor(RealMatrix(Value(Kind::Matrix, {700, 700}, kNaN)), "a");
+  });
   for (const int size : {61, 129, 321, 447, 288, 650}) {
     SCOPED_TRACE(size);
     const RealMatrix a = positive_definite(random_matrix(size, 9));
@@ -571,6 +574,51 @@ TEST(Covariances, MatchTheirFormulas) {
   }
   EXPECT_NEAR(numbers("gp_periodic_cov", {points, two, five, Real(10.0)})[1], 4 * std::exp(-2.0 / 25), 1e-14);
   EXPECT_EQ(numbers("gp_dot_prod_cov", {points, two}), (std::vector<double>{4, 4, 4, 29}));
+}
+
+TEST(Covariances, OfManyPointsAreThoseOfEachPair) {
+  constexpr int kPoints = 1031;
+  const int chosen[] = {0, 1, 7, 127, 128, 129, 640, 902, 903, 1029, 1030};
+  for (const auto& kernel : {std::tuple{"gp_exp_quad_cov", 1, 1},
+                             {"gp_exponential_cov", 3, 3},
+                             {"gp_matern32_cov", 1, 1},
+                             {"gp_matern52_cov", 2, 1},
+                             {"gp_periodic_cov", 2, 1}}) {
+    const std::string name = std::get<0>(kernel);
+    const int dimension = std::get<1>(kernel), scales = std::get<2>(kernel);
+    SCOPED_TRACE(name);
+    const RealMatrix noise = random_matrix(kPoints, dimension);
+    // The last point repeats the first.
+    const RealMatrix many = tabulate(kPoints, dimension, [&](int i, int j) { return noise(i % 1030, j); });
+    const RealMatrix few =
+        tabulate(std::size(chosen), dimension, [&](int i, int j) { return many(chosen[i], j); });
+    const auto values_and_slopes = [&](const RealMatrix& points, double scale) {
+      AdjointStack stack;
+      const ImmediateScope scope({}, &stack);
+      const NodeId first = stack.add_variables(Numbers{1.3, scale, 0.8, 2.1});
+      const auto x = [&](int k) { return Real::of_node(first + k); };
+      std::vector<Value> arguments{points.as().reshaped(Kind::Vector, {points.rows(), points.cols()}), x(0),
+                                   scales == 1 ? Value(x(1)) : Value(Kind::Real, {3}, {x(1), x(2), x(3)})};
+      if (name == "gp_periodic_cov") arguments.emplace_back(x(2));
+      const RealMatrix whole(built_in(name, arguments));
+      const RealMatrix part =
+          points.rows() < kPoints
+              ? whole
+              : tabulate(few.rows(), few.rows(), [&](int i, int j) { return whole(chosen[i], chosen[j]); });
+      std::vector<Real> result;
+      for (const Real element : part.reals()) result.emplace_back(stack.value(element));
+      const Doubles slopes =
+          stack.sweep(part.reals(), as_doubles(random_matrix(few.rows(), few.rows()).reals()));
+      result.insert(result.end(), &slopes[first], &slopes[first + 4]);
+      return result;
+    };
+    expect_close(values_and_slopes(many, 0.6), values_and_slopes(few, 0.6), 1e-13);
+  }
+  // The rate overflows, and only equal points are left.
+  const RealMatrix narrow(
+      built_in("gp_exp_quad_cov",
+               {random_matrix(kPoints, 1).as().reshaped(Kind::Real, {kPoints}), Real(1.0), Real(1e-200)}));
+  expect_close(narrow, identity(kPoints), 0);
 }
 
 TEST(Algebra, InvalidArgumentsAreRefused) {
