@@ -128,8 +128,9 @@ class InstructionWriter {
 std::optional<LaneRuns> find_runs(std::span<const Cell> cells, const Loop& loop, Substep::Kind use) {
   for (const LaneRuns::Kind kind : {LaneRuns::Kind::Equal, LaneRuns::Kind::Successive}) {
     const Cell step = kind == LaneRuns::Kind::Equal ? 0 : 1;
-    // Adding to one cell again and again waits for memory each time, so there even short runs pay.
-    const std::size_t shortest = use == Substep::Kind::Scatter && step == 0 ? 4 : 8;
+    // Adding to one cell again and again waits for memory each time, so there even short runs pay. A
+    // vector load from recent stores waits too, so there only long ones do.
+    const std::size_t shortest = step == 1 ? 16 : use == Substep::Kind::Scatter ? 4 : 8;
     LaneRuns runs{kind};
     for (std::uint32_t lane = 0; lane < loop.lanes; ++lane) {
       if (lane % loop.tile == 0) runs.firsts.push_back(static_cast<std::uint32_t>(runs.ends.size()));

@@ -11,6 +11,23 @@
 #include "graph/simd.hpp"
 
 namespace stanc {
+namespace {
+
+/// The least number of values that a program has room for.
+constexpr std::size_t kFewestValues = 4;
+
+/// But for those of inputs that are not differentiated, which nothing reads. A tile of data has many.
+inline void clear_adjoints(const TapeProgram& program, double* memory) {
+  double* const adjoints = memory + program.adjoint(0);
+  // A tiny model would notice a call.
+  if (program.value_count == kFewestValues) return void(std::fill_n(adjoints, kFewestValues, 0));
+  if (program.differentiated_inputs == program.input_count)
+    return void(std::fill_n(adjoints, program.value_count, 0));
+  std::fill_n(adjoints, program.differentiated_inputs, 0);
+  std::fill(adjoints + program.input_count, adjoints + program.value_count, 0);
+}
+
+}  // namespace
 
 Workspace::Executor::Executor(Tape tape)
     : tape_(std::move(tape)),
@@ -130,7 +147,7 @@ inline bool Workspace::Executor::copy_input_adjoints(MutableDoubles to) const {
 }
 
 void Workspace::Executor::sweep_back(Doubles output_adjoints) {
-  std::fill_n(memory_ + program_.adjoint(0), program_.value_count, 0);
+  clear_adjoints(program_, memory_);
   add_adjoints(program_.outputs, output_adjoints.data());
   Effects none;
   for (const Step& step : program_.reverse) run(step, none);
@@ -142,14 +159,19 @@ void Workspace::Executor::reverse(Doubles output_adjoints, MutableDoubles input_
 }
 
 inline double Workspace::Executor::sweep_density(Effects& effects) {
-  std::fill(memory_ + program_.adjoint(0), memory_ + program_.target, 0);
+  clear_adjoints(program_, memory_);
+  memory_[program_.failures] = 0;
   memory_[program_.target] = program_.target_constant;
   const bool passes = run_all(program_.forward, effects);
   return passes && std::isfinite(memory_[program_.target]) ? memory_[program_.target] : -INFINITY;
 }
 
 double Workspace::Executor::gradient(Doubles inputs, MutableDoubles gradient, Effects& effects) {
-  std::copy_n(inputs.begin(), program_.input_count, memory_);
+  if (program_.input_count == 1) {
+    *memory_ = inputs.front();
+  } else {
+    std::copy_n(inputs.begin(), program_.input_count, memory_);
+  }
   const double density = sweep_density(effects);
   if (copy_input_adjoints(gradient) && density > -INFINITY) mend_input_adjoints({}, gradient);
   return density;

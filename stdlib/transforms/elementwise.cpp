@@ -96,7 +96,7 @@ Mapped constrain_between(Real y, Real lower, Real upper) {
       },
       [&] {
         const Real width = upper - lower;
-        return Mapped{width * inv_logit(y) + lower, log(width) + y - 2.0 * log1p_exp(y)};
+        return Mapped{width * inv_logit(y) + lower, log(width) + (log_inv_logit(y) + log1m_inv_logit(y))};
       });
 }
 

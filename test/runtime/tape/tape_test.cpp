@@ -1,5 +1,6 @@
 #include "tape/tape.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <cstdlib>
@@ -58,7 +59,7 @@ TEST(Tape, ACrossedDesignGathersAndScattersByRuns) {
   constexpr int kPeople = 53;
   // Items that lie apart repeat without following each other.
   for (const auto& [items, spacing] :
-       {std::pair(9, 1), {16, 1}, {37, 1}, {300, 1}, {9, 2}, {16, 3}, {21, 2}}) {
+       {std::pair(9, 1), {18, 1}, {37, 1}, {300, 1}, {9, 2}, {16, 3}, {21, 2}}) {
     const auto person = [items = items](int row) { return row / items; };
     const auto item = [items = items, spacing = spacing](int row) { return kPeople + row % items * spacing; };
     std::vector<double> x(kPeople + items * spacing), gradient(x.size()), expected(x.size());
@@ -79,6 +80,26 @@ TEST(Tape, ACrossedDesignGathersAndScattersByRuns) {
     }
     Workspace(tape).gradient(x, gradient);
     for (std::size_t k = 0; k < x.size(); ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-11) << items;
+  }
+}
+
+TEST(Tape, TheLogOfAProbabilityComesFromItsJacobian) {
+  const auto target = [](Reals x) {
+    const Real theta = 0.5 * inv_logit(x[0]) + 0.0;
+    const Real jacobian = -log1p_exp(-x[0]) - log1p_exp(x[0]);
+    return jacobian + 7.0 * log(theta) + 3.0 * log(inv_logit(x[1]));
+  };
+  const Tape tape = log_density(2, target);
+  const auto is_log = [](const Instruction& instruction) { return instruction.op == Op::Log; };
+  EXPECT_EQ(std::ranges::count_if(
+                tape.program().loops[tape.program().forward.front().index].substeps.front().code, is_log),
+            1);
+  for (const double u : {-600.0, -20.0, 0.0, 0.3, 40.0}) {
+    std::vector<double> gradient(2);
+    const double expected = target(std::vector<Real>{u, 1.0}).constant();
+    EXPECT_NEAR(Workspace(tape).gradient(std::vector{u, 1.0}, gradient), expected,
+                1e-14 * std::abs(expected));
+    EXPECT_NEAR(gradient[0], 8 - 9 * inv_logit(u).constant(), 1e-14);
   }
 }
 
