@@ -16,6 +16,11 @@ constexpr std::size_t kFewestLanes = 7;
 /// That holds while the scalar code of the whole graph fits the cache of instructions.
 constexpr std::size_t kFewestArithmeticLanes = 16;
 constexpr std::size_t kMostNodesOfSmallGraph = 3000;
+/// A long recurrence has so many steps that each begins with misses of the cache, which cost as much as this
+/// many lanes of scalar code. Still longer code would take too long to compile.
+constexpr std::size_t kFewestLanesAmongManySteps = 64;
+constexpr std::size_t kManySteps = 1000;
+constexpr std::size_t kMostScalarNodes = 200'000;
 
 /// Logs of one weight are worth a kernel of their own, which takes the log of their product.
 constexpr std::size_t kFewestLogs = 48;
@@ -72,12 +77,17 @@ class Batcher {
            (graph_[id].op == Op::Mul && std::ranges::any_of(graph_.operands(id), is_log));
   }
 
+  bool has_many_steps() const {
+    return groups_.starts.size() > kManySteps && groups_.nodes.size() <= kMostScalarNodes;
+  }
+
   Batch::Kind kind_of(NodeId id) const {
     if (graph_[id].op == Op::Block) return Batch::Kind::Block;
     const std::size_t width = graph_.operands(id).size();
     if (width <= kLongestInlineSum) return Batch::Kind::Elementwise;
     const std::uint32_t group = groups_.group_of[id];
     const std::size_t rows = groups_.starts[group + 1] - groups_.starts[group];
+    if (rows == 1 && width < kFewestLanesAmongManySteps && has_many_steps()) return Batch::Kind::Elementwise;
     return width <= kWidestStreamedRow && rows * width > kMostCachedValues ? Batch::Kind::Elementwise
                                                                            : Batch::Kind::Dense;
   }
@@ -105,7 +115,9 @@ class Batcher {
   std::size_t fewest_lanes(NodeId id) const {
     const Op op = graph_[id].op;
     const bool is_cheap = op == Op::Linear || (is_instruction(op) && op != Op::Div && op != Op::Sqrt);
-    return is_cheap && groups_.nodes.size() <= kMostNodesOfSmallGraph ? kFewestArithmeticLanes : kFewestLanes;
+    if (!is_cheap) return kFewestLanes;
+    if (has_many_steps()) return kFewestLanesAmongManySteps;
+    return groups_.nodes.size() <= kMostNodesOfSmallGraph ? kFewestArithmeticLanes : kFewestLanes;
   }
 
   void add_batches(std::span<const NodeId> nodes) {

@@ -125,6 +125,25 @@ class InstructionWriter {
   Site site_ = 0;
 };
 
+/// A processor cannot foresee which of a few cells comes next, and starts over whenever it has read one too
+/// early. So each cell's lanes are summed apart, under a mask.
+std::optional<LaneRuns> find_few_cells(std::span<const Cell> cells, const Loop& loop) {
+  constexpr std::size_t kMostCells = 8;
+  LaneRuns sets{.kind = LaneRuns::Kind::Few, .firsts = {0}};
+  for (std::uint32_t start = 0; start < loop.lanes; start += loop.tile) {
+    for (std::uint32_t lane = 0; lane < std::min(loop.tile, loop.lanes - start); ++lane) {
+      const auto known = std::span(sets.ends).subspan(sets.firsts.back());
+      if (std::ranges::any_of(
+              known, [&](std::uint32_t other) { return cells[start + other] == cells[start + lane]; }))
+        continue;
+      if (known.size() == kMostCells) return std::nullopt;
+      sets.ends.push_back(lane);
+    }
+    sets.firsts.push_back(static_cast<std::uint32_t>(sets.ends.size()));
+  }
+  return 8 * sets.ends.size() <= loop.lanes ? std::optional(sets) : std::nullopt;
+}
+
 std::optional<LaneRuns> find_runs(std::span<const Cell> cells, const Loop& loop, Substep::Kind use) {
   for (const LaneRuns::Kind kind : {LaneRuns::Kind::Equal, LaneRuns::Kind::Successive}) {
     const Cell step = kind == LaneRuns::Kind::Equal ? 0 : 1;
@@ -137,6 +156,7 @@ std::optional<LaneRuns> find_runs(std::span<const Cell> cells, const Loop& loop,
       if (lane + 1 == loop.lanes || (lane + 1) % loop.tile == 0 || cells[lane + 1] != cells[lane] + step)
         runs.ends.push_back(lane + 1);
     }
+    runs.firsts.push_back(static_cast<std::uint32_t>(runs.ends.size()));
     if (shortest * runs.ends.size() <= loop.lanes) return runs;
   }
   const auto period =
@@ -144,7 +164,7 @@ std::optional<LaneRuns> find_runs(std::span<const Cell> cells, const Loop& loop,
   if (period >= 8 && period <= std::min(LaneRuns::kLongestPeriod, std::min(loop.lanes, loop.tile) / 3) &&
       std::ranges::equal(cells.subspan(period), cells.first(cells.size() - period)))
     return LaneRuns{LaneRuns::Kind::Periodic, period};
-  return std::nullopt;
+  return use == Substep::Kind::Scatter ? find_few_cells(cells, loop) : std::nullopt;
 }
 
 /// Sorts the nodes and sinks of a sweep by their moments, and makes the library's substeps.

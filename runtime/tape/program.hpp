@@ -92,17 +92,18 @@ enum class Products : std::uint8_t { Plain, ZeroPrevails };
 using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
                             const double* constant_columns, std::size_t lanes);
 
-/// Stretches of lanes whose cells are all the same, follow each other, or are those of the stretch before.
+/// Stretches of lanes whose cells are all the same, follow each other, or are those of the stretch before;
+/// or, for a scatter, sets of lanes that each have one of a few cells.
 struct LaneRuns {
   static constexpr std::uint32_t kLongestPeriod = 64;
 
-  enum class Kind : std::uint8_t { Equal, Successive, Periodic };
+  enum class Kind : std::uint8_t { Equal, Successive, Periodic, Few };
   Kind kind;
   /// Of periodic runs, which need nothing else.
   std::uint32_t period = 0;
-  /// The lane after each run. Every tile ends one.
+  /// The lane after each run, where every tile ends one. For a set, one of its lanes within the tile.
   std::vector<std::uint32_t> ends = {};
-  /// The first run of each tile.
+  /// The first run or set of each tile, and one past the last.
   std::vector<std::uint32_t> firsts = {};
 };
 

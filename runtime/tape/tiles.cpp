@@ -1,6 +1,7 @@
 #include "tape/tiles.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "graph/lane_math.hpp"
 #include "graph/packs.hpp"
@@ -82,6 +83,24 @@ double sum_of_run(const double* from, std::size_t length) {
   return packs::total(sums);
 }
 
+double sum_where(Cell wanted, const Cell* cells, const double* values, std::size_t lanes) {
+  using Cells = packs::VectorOf<Cell, packs::kWidth>;
+  const auto chosen = [&](std::size_t lane) {
+    Cells own;
+    std::memcpy(&own, cells + lane, sizeof own);
+    return __builtin_convertvector(own, packs::Mask) == wanted ? packs::load(values + lane) : packs::Pack{};
+  };
+  packs::Pack even = {}, odd = {};
+  std::size_t lane = 0;
+  for (; lane + 2 * packs::kWidth <= lanes; lane += 2 * packs::kWidth) {
+    even += chosen(lane);
+    odd += chosen(lane + packs::kWidth);
+  }
+  double rest = 0;
+  for (; lane < lanes; ++lane) rest += cells[lane] == wanted ? values[lane] : 0;
+  return packs::total(even + odd) + rest;
+}
+
 void gather_runs(const LaneRuns& runs, const Tile& tile, const double* memory, const Cell* cells,
                  double* results) {
   switch (runs.kind) {
@@ -94,6 +113,8 @@ void gather_runs(const LaneRuns& runs, const Tile& tile, const double* memory, c
       return for_each_run(runs, tile, [=](std::size_t lane, std::size_t length) {
         copy_run(memory + cells[lane], results + lane, length);
       });
+    case LaneRuns::Kind::Few:
+      return gather(memory, cells, results, tile.lanes);
     case LaneRuns::Kind::Periodic:
       gather(memory, cells, results, std::min(runs.period, tile.lanes));
       for (std::uint32_t lane = runs.period; lane < tile.lanes; lane += runs.period)
@@ -112,6 +133,12 @@ void scatter_runs(const LaneRuns& runs, const Tile& tile, double* memory, const 
       return for_each_run(runs, tile, [=](std::size_t lane, std::size_t length) {
         add_run(values + lane, memory + cells[lane], length);
       });
+    case LaneRuns::Kind::Few:
+      for (std::uint32_t set = runs.firsts[tile.index]; set < runs.firsts[tile.index + 1]; ++set) {
+        const Cell cell = cells[runs.ends[set]];
+        memory[cell] += sum_where(cell, cells, values, tile.lanes);
+      }
+      return;
     case LaneRuns::Kind::Periodic:
       const std::size_t length = std::min(runs.period, tile.lanes);
       std::array<double, LaneRuns::kLongestPeriod> totals;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "distributions/large_shapes.hpp"
+#include "graph/pack_math.hpp"
 #include "graph/primitive.hpp"
 #include "math/dual.hpp"
 #include "math/gauss_rule.hpp"
@@ -53,14 +54,14 @@ double skew_normal_light_tail(double h, double shape) {
   // Pieces that grow geometrically stay clear of the poles at +-i. What lies past the last is below rounding.
   constexpr double kGrowth = 8;
   constexpr int kMaxPieces = 19;
-  const auto integrand = [&](double step) {
-    return std::exp(-0.5 * h * step * h * (step + 2 * shape)) / (1 + (shape + step) * (shape + step));
+  const auto integrand = [&](packs::Pack step) {
+    return packs::exp(-0.5 * h * step * h * (step + 2 * shape)) / (1 + (shape + step) * (shape + step));
   };
   double integral = 0;
   double from = 0;
   for (int piece = 0; piece < kMaxPieces && from < end; ++piece) {
     const double to = std::min(end, std::max(2.0, kGrowth * (shape + from)) - shape);
-    integral += gauss_rule(integrand, from, to);
+    integral += gauss_rule_in_packs(integrand, from, to);
     from = to;
   }
   return std::log(integral) - exponent - kLogPi;

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "graph/lane_math.hpp"
+#include "graph/pack_math.hpp"
 #include "graph/primitive.hpp"
 #include "math/special.hpp"
 
@@ -9,17 +10,33 @@ namespace {
 
 using Index = std::size_t;
 
+using packs::Pack;
+
+Pack log2_of_pack(Pack x) { return std::numbers::log2e * packs::log(x); }
+Pack log10_of_pack(Pack x) { return std::numbers::log10e * packs::log(x); }
+
+/// A step of Newton's method restores the digits that a large log loses.
+Pack cbrt_of_pack(Pack x) {
+  const Pack size = packs::abs(x);
+  const Pack rough = packs::exp(packs::log(size) * (1.0 / 3));
+  const Pack root = rough - (rough - size / (rough * rough)) * (1.0 / 3);
+  return (size > 0) & (size < kInfinity) ? (x < 0 ? -root : root) : x;
+}
+
 constexpr Primitive kRound{"round", [](const double* x) { return std::round(x[0]); },
                            [](Index, Reals, Real) { return Real(0); }};
 constexpr Primitive kFmod{
     "fmod", [](const double* x) { return std::fmod(x[0], x[1]); },
     [](Index which, Reals x, Real y) { return which == 0 ? 1 : round((y - x[0]) / x[1]); }};
 constexpr Primitive kCbrt{"cbrt", [](const double* x) { return std::cbrt(x[0]); },
-                          [](Index, Reals, Real y) { return 1 / (3 * square(y)); }};
+                          [](Index, Reals, Real y) { return 1 / (3 * square(y)); },
+                          packs::unary_lanes<cbrt_of_pack>};
 constexpr Primitive kLog2{"log2", [](const double* x) { return std::log2(x[0]); },
-                          [](Index, Reals x, Real) { return std::numbers::log2e / x[0]; }};
+                          [](Index, Reals x, Real) { return std::numbers::log2e / x[0]; },
+                          packs::unary_lanes<log2_of_pack>};
 constexpr Primitive kLog10{"log10", [](const double* x) { return std::log10(x[0]); },
-                           [](Index, Reals x, Real) { return std::numbers::log10e / x[0]; }};
+                           [](Index, Reals x, Real) { return std::numbers::log10e / x[0]; },
+                           packs::unary_lanes<log10_of_pack>};
 constexpr Primitive kLdexp{
     "ldexp",
     [](const double* x) { return std::isfinite(x[1]) ? std::ldexp(x[0], static_cast<int>(x[1])) : kNaN; },

@@ -18,11 +18,13 @@ struct Family {
   std::uint64_t uses = 0;
   /// Whether the first operand, and whether any other, is not the same node throughout.
   std::array<bool, 2> operand_varies = {};
+  /// It has a long chain of members that are each read elsewhere too, as a cumulative sum is.
+  bool is_running_total = false;
 };
 
 class Families {
  public:
-  explicit Families(const Graph& graph) : graph_(graph) {}
+  explicit Families(const Graph& graph) : graph_(graph), chain_lengths_(graph.size()) {}
 
   Family& of(NodeId id) {
     const Node& node = graph_[id];
@@ -38,6 +40,12 @@ class Families {
     const Reals ours = graph_.operands(id);
     const Reals theirs = graph_.operands(family.first);
     if (ours.data() == theirs.data()) return;
+    for (std::size_t k = 0; uses > 1 && !family.is_running_total && k < std::min<std::size_t>(ours.size(), 2);
+         ++k) {
+      if (!graph_.holds(ours[k], graph_[id].op) || graph_[ours[k].node()].site != graph_[id].site) continue;
+      chain_lengths_[id] = std::max<std::uint8_t>(chain_lengths_[id], chain_lengths_[ours[k].node()] + 1);
+      family.is_running_total = chain_lengths_[id] > 2 * kMostSharedTerms;
+    }
     for (std::size_t k = 0; k < ours.size(); ++k) {
       if (family.operand_varies[k > 0]) continue;
       const bool same = k < theirs.size() && ours[k].bits() == theirs[k].bits();
@@ -47,6 +55,7 @@ class Families {
 
  private:
   const Graph& graph_;
+  std::vector<std::uint8_t> chain_lengths_;
   std::vector<Family> families_;
   Numbering<1> numbering_;
 };
@@ -129,7 +138,8 @@ std::vector<bool> find_inlined_nodes(const Graph& graph, const std::vector<std::
       gathers += family.operand_varies[k > 0] ? size.gathers : 0;
     }
     const bool mostly_private = 2 * family.uses < 3 * std::uint64_t{family.count};
-    const bool is_cheap = terms <= kMostSharedTerms && (mostly_private || (gathers <= 1 && family.count > 1));
+    const bool is_cheap = terms <= kMostSharedTerms && !family.is_running_total &&
+                          (mostly_private || (gathers <= 1 && family.count > 1));
     inlined[id] = is_cheap || (mostly_private && uses[id] == 1) || as_scaled(graph, id).has_value();
     if (inlined[id]) {
       sizes[id] = {static_cast<std::uint8_t>(std::min(terms, 255U)),

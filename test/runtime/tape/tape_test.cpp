@@ -83,6 +83,27 @@ TEST(Tape, ACrossedDesignGathersAndScattersByRuns) {
   }
 }
 
+TEST(Tape, RowsOfAFewLevelsAreSummedLevelByLevel) {
+  for (const int levels : {2, 3, 8}) {
+    Rng rng(levels);
+    std::vector<std::size_t> level(1234);
+    for (std::size_t& each : level) each = rng() % levels;
+    const Tape tape = log_density(levels, [&](Reals x) {
+      return sum_over(1234, [&](int row) { return sin(x[level[row]] + 0.001 * row); });
+    });
+    const auto is_by_level = [](const Substep& substep) {
+      return substep.runs && substep.runs->kind == LaneRuns::Kind::Few;
+    };
+    EXPECT_TRUE(std::ranges::any_of(tape.program().loops, [&](const Loop& loop) {
+      return std::ranges::any_of(loop.substeps, is_by_level);
+    }));
+    std::vector<double> x(levels, 0.5), gradient(levels), expected(levels);
+    for (int row = 0; row < 1234; ++row) expected[level[row]] += std::cos(0.5 + 0.001 * row);
+    Workspace(tape).gradient(x, gradient);
+    for (int k = 0; k < levels; ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-11) << levels;
+  }
+}
+
 TEST(Tape, TheLogOfAProbabilityComesFromItsJacobian) {
   const auto target = [](Reals x) {
     const Real theta = 0.5 * inv_logit(x[0]) + 0.0;

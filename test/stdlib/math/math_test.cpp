@@ -102,6 +102,8 @@ TEST(SpecialFunctions, AgreeOnLanesAndOnConstants) {
       [](Reals x) { return log_modified_bessel_first_kind(0, x[0] + x[1]); },
       [](Reals x) { return log_modified_bessel_first_kind(1, x[0] + x[1]); },
       [](Reals x) { return atan(x[0]) + asinh(x[1]); },
+      [](Reals x) { return cbrt(x[0]) + log2(x[1]); },
+      [](Reals x) { return log10(x[0] + x[1]); },
       binary<log_modified_bessel_first_kind>,
       binary<log_rising_factorial>,
       binary<lbeta>,
