@@ -157,6 +157,56 @@ std::vector<std::uint32_t> find_depths(const Graph& graph, const std::vector<Nod
   return depths;
 }
 
+/// Whether the lanes of a group share operands from their own cycle, as the products of two matrices do.
+bool mixes_lanes(const Graph& graph, std::span<const NodeId> group, const auto& component_of) {
+  if (graph[group.front()].op != Op::Mul) return false;
+  std::vector<NodeId> operands;
+  for (const std::size_t which : {0, 1}) {
+    operands.clear();
+    for (const NodeId id : group) {
+      const Real x = graph.operands(id)[which];
+      if (!x.is_constant() && graph[x.node()].op != Op::Input && component_of(x.node()) == component_of(id))
+        operands.push_back(x.node());
+    }
+    std::ranges::sort(operands);
+    if (std::ranges::adjacent_find(operands) != operands.end() && operands.front() != operands.back())
+      return true;
+  }
+  return false;
+}
+
+/// Where a recurrence mixes its lanes, each short vector takes a step of its own to gather. Scalar code runs
+/// straight through, so if all its groups are short, each node of arithmetic becomes a group.
+void dissolve_mixed_groups(const Graph& graph, NodeGroups& groups, std::size_t component_count,
+                           const auto& component_of) {
+  constexpr std::size_t kFewestMixedLanes = 65;
+  const std::vector<std::uint32_t> starts = std::exchange(groups.starts, {});
+  const auto nodes_of = [&](std::size_t group) {
+    return std::span(groups.nodes).subspan(starts[group], starts[group + 1] - starts[group]);
+  };
+  std::vector<bool> is_mixed(component_count), is_wide(component_count);
+  for (std::size_t group = 0; group + 1 < starts.size(); ++group) {
+    const std::span<const NodeId> nodes = nodes_of(group);
+    const std::uint32_t component = component_of(nodes.front());
+    if (nodes.size() >= kFewestMixedLanes) is_wide[component] = true;
+    if (!is_wide[component] && !is_mixed[component])
+      is_mixed[component] = mixes_lanes(graph, nodes, component_of);
+  }
+  for (std::size_t group = 0; group + 1 < starts.size(); ++group) {
+    const std::span<const NodeId> nodes = nodes_of(group);
+    const NodeId first = nodes.front();
+    const bool is_arithmetic =
+        is_instruction(graph[first].op) ||
+        (graph[first].op == Op::Linear && graph.operands(first).size() <= kLongestInlineSum);
+    const bool dissolves = is_mixed[component_of(first)] && !is_wide[component_of(first)] && is_arithmetic;
+    for (std::uint32_t k = 0; k < nodes.size(); ++k) {
+      if (k == 0 || dissolves) groups.starts.push_back(starts[group] + k);
+      groups.group_of[nodes[k]] = static_cast<std::uint32_t>(groups.starts.size() - 1);
+    }
+  }
+  groups.starts.push_back(starts.back());
+}
+
 }  // namespace
 
 NodeGroups group_nodes(const Graph& graph, const std::vector<std::uint32_t>& uses) {
@@ -195,6 +245,7 @@ NodeGroups group_nodes(const Graph& graph, const std::vector<std::uint32_t>& use
     groups.group_of[id] = static_cast<std::uint32_t>(groups.starts.size() - 1);
   }
   groups.starts.push_back(static_cast<std::uint32_t>(groups.nodes.size()));
+  if (!cyclic.empty()) dissolve_mixed_groups(graph, groups, class_count, component_of);
   return groups;
 }
 

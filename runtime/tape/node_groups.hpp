@@ -23,7 +23,7 @@ struct NodeGroups {
 
 /// Nodes with one site, operation and shape form a class. A class that lies on no cycle of classes is one
 /// group; the others are split by depth within their cycle. So the densities around a recurrence vectorise,
-/// and so do independent recurrences.
+/// and so do independent recurrences. A recurrence of small matrices stays scalar.
 NodeGroups group_nodes(const Graph& graph, const std::vector<std::uint32_t>& uses);
 
 }  // namespace stanc

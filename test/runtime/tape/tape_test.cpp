@@ -47,6 +47,22 @@ std::uint32_t widest_loop(const Tape& tape) {
   return lanes;
 }
 
+TEST(Tape, KeepsARecurrenceScalarOnlyIfItMixesItsLanes) {
+  for (const bool mixes : {false, true}) {
+    const Tape tape = log_density(16, [&](Reals x) {
+      std::vector<Real> state(x.begin(), x.end());
+      for (int step = 0; step < 20; ++step) {
+        const std::vector<Real> old = state;
+        for (int k = 0; k < 16; ++k)
+          state[k] = mixes ? old[k / 4] * old[k % 4 * 4] + x[k] : old[k] * x[k] + x[k];
+      }
+      return state[0] * state[5] +
+             (mixes ? state[15] : sum_over(16, [&](int k) { return square(state[k]); }));
+    });
+    EXPECT_EQ(widest_loop(tape), mixes ? 1 : 16);
+  }
+}
+
 Real logistic_likelihood(Reals x) {
   return sum_over(1000, [&](int i) { return -log1p_exp(x[i % 7] + x[7] * std::sin(i)); });
 }
