@@ -171,6 +171,29 @@ void Forecast::extrapolate(std::int64_t passes_done, std::int64_t passes_left) {
     throw TooLarge{};
 }
 
+bool MatrixRecurrence::judge(std::int64_t passes_left) const {
+  constexpr std::size_t kFewestNodes = 200;
+  constexpr std::int64_t kFewestPasses = 32;
+  constexpr int kFewestBlocks = 2;
+  const Graph& graph = current_recorder->graph;
+  if (passes_left < kFewestPasses || graph.size() - sampled_pass_ < kFewestNodes) return false;
+  // Counts the blocks of the sampled pass that depend on one of the pass before.
+  std::vector<bool> follows_block(graph.size() - earlier_pass_);
+  int blocks = 0;
+  for (auto id = static_cast<NodeId>(earlier_pass_); id < graph.size(); ++id) {
+    const bool is_block = graph[id].op == Op::Block;
+    if (is_block &&
+        (graph.block_call(id).block->has_effects() || graph.block_call(id).block->hides_control_flow()))
+      return false;
+    follows_block[id - earlier_pass_] =
+        (is_block && id < sampled_pass_) || std::ranges::any_of(graph.operands(id), [&](Real x) {
+          return !x.is_constant() && x.node() >= earlier_pass_ && follows_block[x.node() - earlier_pass_];
+        });
+    blocks += is_block && id >= sampled_pass_ && follows_block[id - earlier_pass_] ? 1 : 0;
+  }
+  return blocks >= kFewestBlocks;
+}
+
 void record_by_plan(const std::function<void(Plan*)>& attempt) {
   Plan plan;
   const std::size_t most_weight = current_recorder->most_weight;

@@ -70,6 +70,26 @@ class Forecast {
   std::size_t earlier_weight_ = 0;
 };
 
+/// Spots a long recurrence of matrix algebra, such as a Kalman filter. Unrolled, its many small steps would
+/// outgrow the caches, where direct code runs one tape again and again.
+class MatrixRecurrence {
+ public:
+  /// While recording, before each pass. True at most once.
+  bool is_found(std::int64_t passes_done, std::int64_t passes_left) {
+    if (passes_done == kSampledPass - 1) earlier_pass_ = mark_recording().node_count;
+    if (passes_done == kSampledPass) sampled_pass_ = mark_recording().node_count;
+    return passes_done == kSampledPass + 1 && judge(passes_left);
+  }
+
+ private:
+  /// By then, few of the first state's constants are left.
+  static constexpr std::int64_t kSampledPass = 7;
+  bool judge(std::int64_t passes_left) const;
+
+  /// The first node of each.
+  std::size_t earlier_pass_ = 0, sampled_pass_ = 0;
+};
+
 /// Calls `attempt`, within the current recording, until it does not throw Replanned.
 void record_by_plan(const std::function<void(Plan*)>& attempt);
 

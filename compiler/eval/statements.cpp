@@ -200,6 +200,7 @@ Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std:
   const std::size_t nodes_before = mark_recording().node_count;
   bool may_become_region = true;
   Forecast forecast;
+  MatrixRecurrence recurrence;
   Exits exits;
   for (std::int64_t index = first; index <= last && !exits.loop.is(1); ++index) {
     if (open.turns_hot(last - index)) {
@@ -213,6 +214,10 @@ Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std:
         may_become_region = false;
       }
     }
+    if (settings_.plan != nullptr && settings_.compiles && is_recording() &&
+        recurrence.is_found(index - first, last - index) && !calls_solver(program_, {&loop, 1}) &&
+        can_be_region(*this, usage_of(program_, {&loop, 1})))
+      settings_.plan->make_region({&loop, 1});
     if (is_recording()) forecast.check(index - first, last - index);
     set_variable(index);
     exits = run_pass(body, exits);

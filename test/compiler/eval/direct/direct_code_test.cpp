@@ -250,6 +250,20 @@ std::size_t nodes_of(const std::string& text) {
   return Compiled(text).model->record(Computation::LogDensity).graph->size();
 }
 
+TEST(Plan, RollsALongRecurrenceOfMatrices) {
+  const auto filter = [](int steps, const char* start) {
+    return fmt::format(
+        "parameters {{ matrix[7, 7] A; }} model {{ matrix[7, 7] C = identity_matrix(7); for (t in 1:{}) {{"
+        "C = add_diag(0.01 * (A * {} * A'), 1); vector[7] g = C[:, 1]; C -= g * g' / (C[1, 1] + t);"
+        "sin(t) ~ normal(0, sqrt(C[2, 2])); }} }}",
+        steps, start);
+  };
+  EXPECT_EQ(Compiled(filter(60, "C")).region_count(), 1);
+  EXPECT_EQ(expect_engines_agree(filter(60, "C")), 4);
+  EXPECT_EQ(Compiled(filter(20, "C")).region_count(), 0);
+  EXPECT_EQ(Compiled(filter(60, "crossprod(A + t / 60.0)")).region_count(), 0);
+}
+
 TEST(Plan, RollsOnlyWhatIsLargeAndGainsNothingByUnrolling) {
   constexpr int kRows = 500'000;
   const std::string prior = "b ~ normal(0, exp(a));";
