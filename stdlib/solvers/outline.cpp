@@ -30,8 +30,8 @@ bool only_iterates(const Graph& graph, Motions& motions, NodeId first) {
 
 }  // namespace
 
-/// Gives the region's outputs their counterparts in the present trace.
-void Outline::open(NodeId node, Subgraph& path, Motions& motions) const {
+/// Gives the region's outputs their counterparts in the present trace. False if it stays closed.
+bool Outline::open(NodeId node, Subgraph& path, Motions& motions) const {
   const Graph& graph = *function_.graph;
   const Real guard = graph.operands(node).front();
   const double is_taken = decide(path(guard));
@@ -52,10 +52,12 @@ void Outline::open(NodeId node, Subgraph& path, Motions& motions) const {
     // Further on, these passes will be too few. So it stays closed, as a solver would.
     roll_back(mark);
     current_recorder->decisions.resize(decision_count);
-    return path.copy_block(node);
+    path.copy_block(node);
+    return false;
   }
   for (NodeId k = 0; k < outputs.size(); ++k)
     path.set(Real::of_node(node + 1 + k), region.yield(k) == Yield::Real ? outputs[k] : decide(outputs[k]));
+  return true;
 }
 
 Outline::Outline(Recording function, std::size_t state_count)
@@ -80,6 +82,7 @@ Outline::Outline(Recording function, std::size_t state_count)
 Path Outline::follow(Doubles inputs) const {
   const Graph& graph = *function_.graph;
   std::vector<Real> ints, reals;
+  bool are_open = true;
   Recording recording = trace(inputs, [&](Reals nodes) {
     Subgraph path(graph, nodes);
     Motions motions(current_recorder->graph, state_count_);
@@ -89,7 +92,7 @@ Path Outline::follow(Doubles inputs) const {
       path.copy(is_kept_, next, node);
       next = node + 1;
       const std::size_t first_decision = decisions.size();
-      open(node, path, motions);
+      are_open &= open(node, path, motions);
       if (reads_state) continue;
       std::ranges::copy(Reals(decisions).subspan(first_decision), std::back_inserter(ints));
       for (NodeId k = 0; k < graph.block_call(node).output_count; ++k)
@@ -99,7 +102,7 @@ Path Outline::follow(Doubles inputs) const {
     path.copy(is_kept_, next, static_cast<NodeId>(graph.size()));
     return path(function_.outputs);
   });
-  return {std::move(recording), std::move(ints), std::move(reals)};
+  return {std::move(recording), std::move(ints), std::move(reals), are_open};
 }
 
 }  // namespace stanc::solvers

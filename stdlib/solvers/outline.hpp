@@ -16,6 +16,10 @@ struct Path {
   Recording recording;
   /// Of the regions that read no state: their decisions and ints, and their reals.
   std::vector<Real> lookup_ints, lookup_reals;
+  /// False if a region stayed closed.
+  bool shows_every_decision;
+  /// Comparisons that need no level, in order: see PathConditions.
+  std::vector<NodeId> implied = {};
 };
 
 class Outline {
@@ -34,7 +38,7 @@ class Outline {
     bool reads_state;
   };
 
-  void open(NodeId node, Subgraph& path, Motions& motions) const;
+  bool open(NodeId node, Subgraph& path, Motions& motions) const;
 
   Recording function_;
   std::size_t state_count_;

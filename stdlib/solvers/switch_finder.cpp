@@ -51,17 +51,18 @@ SwitchFinder::SwitchFinder(const Formula& formula, std::size_t input_count, std:
 
 void SwitchFinder::begin(double least_scale) {
   sequel_.reset();
+  paths_.begin();
   least_scale_ = least_scale;
 }
 
 void SwitchFinder::trace(Range range) {
   inputs_[0] = range.first;
-  switches_ = std::make_shared<const Switches>(find_switches(outline_->follow(inputs_), state_count_));
+  switches_ = paths_.switches_for(*outline_, inputs_, state_count_);
   if (switches_->levels.size() > kFewLevels) drop_idle_levels(range);
 }
 
-/// A search of a table leaves a level for each row that it has passed. One that is a straight line, and is on
-/// the same side at both ends of the range, cannot change within it.
+/// A search of a table may leave a level for each row that it has passed. One that is a straight line, and is
+/// on the same side at both ends of the range, cannot change within it.
 void SwitchFinder::drop_idle_levels(Range range) {
   const Move move = [&](double x) { inputs_[0] = x; };
   evaluate(near_, range.first, move);
@@ -300,7 +301,6 @@ std::optional<Cut> SwitchFinder::search_ahead(Range range, Repeats repeats) {
 
 void SwitchFinder::remember(Range range, Known known) {
   std::size_t size = kKnownOverhead;
-  if (outline_ && known.switches) size += known.switches->recording.graph->weight();
   if (outline_ && known.stretch.character.steepness)
     size += known.stretch.character.steepness->graph->weight();
   if (known_size_ + size > kMostKnown) {
@@ -320,17 +320,11 @@ std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
   const Range range{from, to};
   const bool is_sequel = std::exchange(sequel_, std::nullopt) == range;
   const auto found = repeats == Repeats::Include ? known_.find({range, least_scale_}) : known_.end();
-  if (found != known_.end() && !found->second.switches) {
+  if (found != known_.end()) {
     stretch_ = found->second.stretch;
     return found->second.cut;
   }
-  if (found != known_.end() && !is_sequel) {
-    switches_ = found->second.switches;
-    return search_ahead(range, repeats);
-  }
-
-  const bool traces = outline_ && !is_sequel;
-  if (traces) trace(range);
+  if (outline_ && !is_sequel) trace(range);
   std::optional<Cut> cut = search_ahead(range, repeats);
   if (repeats == Repeats::Skip) return cut;
   if (std::find(switches_->reads.begin() + 1, switches_->reads.end(), true) == switches_->reads.end()) {
@@ -338,9 +332,7 @@ std::optional<Cut> SwitchFinder::next(double from, double to, Repeats repeats) {
       steepness();
       stretch_.character.steepness.reset();
     }
-    remember(range, {stretch_, cut, nullptr});
-  } else if (traces && switches_->is_steered_by_data) {
-    remember(range, {{}, {}, switches_});
+    remember(range, {stretch_, cut});
   }
   return cut;
 }

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "solvers/known_paths.hpp"
 #include "solvers/switches.hpp"
 #include "tape/tape.hpp"
 
@@ -83,8 +84,6 @@ class SwitchFinder {
   struct Known {
     Stretch stretch;
     std::optional<Cut> cut;
-    /// Set if the cut does depend on parameters, and must be searched for among these.
-    std::shared_ptr<const Switches> switches;
   };
   using Move = std::function<void(double)>;
   /// The start and the end of a search.
@@ -111,6 +110,7 @@ class SwitchFinder {
 
   /// Set if the function has regions, which must be traced anew after a switch that steers them.
   std::shared_ptr<const Outline> outline_;
+  KnownPaths paths_;
   std::shared_ptr<const Switches> switches_;
   std::size_t state_count_;
   std::vector<double> inputs_;

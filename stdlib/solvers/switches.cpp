@@ -58,23 +58,18 @@ class Survey {
       if (!uses_[id].is_live && !(has_state_ && motion(Real::of_node(id)).is_straight())) continue;
       if (std::ranges::binary_search(tests, id)) continue;
       operands_.assign(graph_.operands(id).begin(), graph_.operands(id).end());
-      note_levels(id);
+      if (!std::ranges::binary_search(path.implied, id)) note_levels(id);
       pass_on_use(id);
     }
     const std::size_t input_count = graph_.input_count();
     const std::vector<bool> needed = ancestors(graph_, nodes_);
     std::vector<bool> reads(input_count);
     for (std::size_t input = 0; input < input_count; ++input) reads[input] = steers_[input] || needed[input];
-    const auto steering_inputs = std::count(steers_.begin() + 1, steers_.begin() + input_count, true);
     const Character character{steadiness, is_opaque_,
                               has_state_ ? record_steepness(graph_, motions_, curves_) : nullptr};
     Recording recording = extract(graph_, nodes_, levels_);
-    return {std::move(recording),
-            std::move(levels_),
-            std::move(reads),
-            steering_inputs == 0,
-            std::ranges::all_of(decisions, [&](Real x) { return motion(x).is_steady(); }),
-            character};
+    return {std::move(recording), std::move(levels_), std::move(reads),
+            std::ranges::all_of(decisions, [&](Real x) { return motion(x).is_steady(); }), character};
   }
 
  private:
@@ -247,7 +242,7 @@ Switches Switches::only(const std::vector<std::size_t>& kept) const {
     nodes.push_back(recording.outputs[k]);
   }
   Recording part = extract(*recording.graph, nodes, kept_levels);
-  return {std::move(part), std::move(kept_levels), reads, is_steered_by_data, is_steered_steadily, character};
+  return {std::move(part), std::move(kept_levels), reads, is_steered_steadily, character};
 }
 
 }  // namespace stanc::solvers

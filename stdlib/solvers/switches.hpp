@@ -62,9 +62,7 @@ struct Switches {
   std::vector<Level> levels;
   /// Whether the levels, or which levels there are, depend on each input.
   std::vector<bool> reads;
-  /// Which levels there are depends on the variable alone.
-  bool is_steered_by_data;
-  /// It changes only where one that steers does.
+  /// Which levels there are changes only where one that steers does.
   bool is_steered_steadily;
   Character character;
 

@@ -77,6 +77,19 @@ TEST(Lookups, FindANarrowDose) {
   expect_total("return [step_by_while(t / a, narrow(), b * spike())]';", "a * b * 0.0001", kPoints);
 }
 
+TEST(Lookups, FollowALagThatMovesFar) {
+  const std::vector<Numbers> points{{0.7, 2, 0}, {8.2, 1, 0}, {-9.1, 3, 0}, {0.71, 2, 0}};
+  // The last table is out of order: the search stops at its large third row until that is passed.
+  for (const char* test : {"t - a >= x[i + 1]", "t >= x[i + 1] + a", "x[i + 1] - t + a < 0",
+                           "t - a >= (i == 2 ? 14 : x[i + 1])"}) {
+    expect_total(
+        fmt::format(
+            "vector[49] x = narrow(); int i = 1; while (i < 48 && {}) i += 1; return [b * t * spike()[i]]';",
+            test),
+        "b * 0.0001 * (a + 15.00005)", points);
+  }
+}
+
 TEST(Lookups, MayYieldLines) {
   for (const std::string line : {"line_by_while", "line_by_for"}) {
     const std::string value = line + "(t, grid(48), zigzag())";
@@ -154,6 +167,8 @@ TEST(Lookups, GiveTheSameDigitsWhateverCameBefore) {
            "return exp(b * line_by_for(t, grid(48), zigzag())) * (t > 10 * a) - y;",
            "return b * zigzag()[scan(t, grid(48))] - a * y;",
            "return zigzag()[scan(t - a, grid(48))] - b * y;",
+           "return zigzag()[bisect(t - b, grid(48))] * newton(t + a) - y;",
+           "return a * zigzag()[scan(y[1], grid(48))] + 0.3 + 0 * y;",
            "int i = scan(t, grid(48)); if (i < 40) return exp(-c * (t - grid(48)[i])) - a * y; return -y;",
        }) {
     for (const char* call :
