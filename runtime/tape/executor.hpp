@@ -58,7 +58,7 @@ class Workspace::Executor {
   /// Repeats the last sweep with Products::ZeroPrevails. A log density has no `output_adjoints`.
   [[gnu::cold]] void mend_input_adjoints(Doubles output_adjoints, MutableDoubles to);
   /// False if a block rejects the point.
-  bool run_all(const std::vector<Step>& steps, Effects& effects) {
+  [[gnu::always_inline]] bool run_all(const std::vector<Step>& steps, Effects& effects) {
     try {
       for (const Step& step : steps) run(step, effects);
     } catch (const Rejection&) {

@@ -16,6 +16,7 @@ namespace stanc::solvers {
 namespace {
 
 constexpr int kFirstLook = 3;
+constexpr int kLookAtOpaque = 4;
 /// A half must see all that the whole saw.
 constexpr int kLevelOfHalves = 5;
 constexpr int kLevelToSplit = 7;
@@ -36,26 +37,30 @@ constexpr double kNothing = 1e-18;
 /// The derivative in a parameter that moves a root's branch point is singular there, and xc cannot help.
 constexpr double kMostBlurOfDerivative = 1e-6;
 
-/// exp(π/2 sinh u), and its logarithm's slope.
+/// With size = exp(π/2 sinh u): the distance from an end, and its slope in u.
 struct Growth {
-  double size, rate;
+  /// size: exp-sinh.
+  double distance, weight;
+  /// In a piece of length 2, it is 2 size² / (1 + size²): tanh-sinh.
+  double finite_distance, finite_weight;
 };
 
-Growth compute_growth(double index) {
+Growth growth(double index) {
   const double u = index * kStep / kStride;
-  return {std::exp(std::numbers::pi / 2 * std::sinh(u)), std::numbers::pi / 2 * std::cosh(u)};
+  const double size = std::exp(std::numbers::pi / 2 * std::sinh(u)),
+               rate = std::numbers::pi / 2 * std::cosh(u);
+  const double share = size * size / (1 + size * size);
+  return {size, size * rate, 2 * share, 4 * share * rate * (1 - share)};
 }
 
-Growth growth(double index) {
+[[gnu::always_inline]] inline Growth growth(int index) {
   constexpr int kSpacing = kStride >> kLevelToSplit;
   static const std::vector<Growth> table = [] {
     std::vector<Growth> all;
-    for (int k = -kInfiniteReach; k <= kInfiniteReach; k += kSpacing) all.push_back(compute_growth(k));
+    for (int k = -kInfiniteReach; k <= kInfiniteReach; k += kSpacing) all.push_back(growth(1.0 * k));
     return all;
   }();
-  const double position = (index + kInfiniteReach) / kSpacing;
-  const auto whole = static_cast<std::size_t>(position);
-  return static_cast<double>(whole) == position ? table[whole] : compute_growth(index);
+  return index % kSpacing == 0 ? table[(index + kInfiniteReach) / kSpacing] : growth(1.0 * index);
 }
 
 /// A switch is located to one unit in the last place, so two are safely past it.
@@ -63,22 +68,31 @@ double least_offset(double end) { return 2 * std::numeric_limits<double>::epsilo
 
 double spacing(int level) { return kStep / (1 << level); }
 
+/// Zeroes what is not finite, and returns the first such.
+std::optional<std::size_t> zero_lost(MutableDoubles values) {
+  std::optional<std::size_t> lost;
+  for (std::size_t k = values.size(); k-- > 0;) {
+    if (std::isfinite(values[k])) continue;
+    // Where the function has underflowed, its derivative may be 0 times infinity.
+    if (k == 0 || values[0] != 0) lost = k;
+    values[k] = 0;
+  }
+  return lost;
+}
+
 const char* subject(std::size_t which) { return which == 0 ? "the integrand" : "the integrand's derivative"; }
 
 }  // namespace
 
-DoubleExponential::Node DoubleExponential::node(const Piece& piece, double index) {
+template <class Index>
+[[gnu::always_inline]] inline DoubleExponential::Node DoubleExponential::node(const Piece& piece,
+                                                                              Index index) {
   const bool is_finite = std::isfinite(piece.a) && std::isfinite(piece.b);
   const bool is_from_b = is_finite ? index > 0 : std::isinf(piece.a);
   const double half = piece.b / 2 - piece.a / 2;
-  // Distances grow from the finite end: exp-sinh. With two such ends, tanh-sinh.
-  const auto [size, rate] = growth(is_from_b ? -index : index);
-  double distance = size, weight = size * rate;
-  if (is_finite) {
-    const double share = size * size / (1 + size * size);
-    distance = half * (2 * share);
-    weight = distance * 2 * rate * (1 - share);
-  }
+  const Growth grown = growth(is_from_b ? -index : index);
+  const double distance = is_finite ? half * grown.finite_distance : grown.distance;
+  const double weight = is_finite ? half * grown.finite_weight : grown.weight;
   const double end = is_from_b ? piece.b : piece.a;
   const double inside = std::max(distance, std::min(least_offset(end), half));
   return {is_from_b ? Abscissa{end - inside, end, -distance} : Abscissa{end + inside, end, distance}, weight};
@@ -93,28 +107,36 @@ void DoubleExponential::begin(Integrands& integrands, std::size_t count, double 
   magnitudes_.assign(count, 0);
 }
 
-/// Zeroes what is not finite, and returns the first such.
 std::optional<std::size_t> DoubleExponential::evaluate(const Abscissa& at) {
-  integrands_->evaluate(at, values_);
-  std::optional<std::size_t> lost;
-  for (std::size_t k = values_.size(); k-- > 0;) {
-    if (std::isfinite(values_[k])) continue;
-    // Where the function has underflowed, its derivative may be 0 times infinity.
-    if (k == 0 || values_[0] != 0) lost = k;
-    values_[k] = 0;
-  }
-  return lost;
+  integrands_->evaluate({&at, 1}, values_);
+  return zero_lost(values_);
 }
 
 void DoubleExponential::refine(Piece& piece) {
   const int stride = kStride >> ++piece.level;
-  const std::size_t first_term = terms_.size();
-  const bool is_first = piece.level == 0;
-  for (int index = piece.first + (is_first ? 0 : stride); index <= piece.last;
-       index += (is_first ? 1 : 2) * stride) {
-    const auto [at, weight] = node(piece, index);
-    piece.samples.push_back({index, evaluate(at), terms_.size()});
-    for (const double value : values_) terms_.push_back(value * weight);
+  const int first = piece.first + (piece.level == 0 ? 0 : stride), step = (piece.level == 0 ? 1 : 2) * stride;
+  const std::size_t count = first > piece.last ? 0 : (piece.last - first) / step + 1;
+  const std::size_t first_term = terms_.size(), first_sample = piece.samples.size();
+  points_.resize(count);
+  weights_.resize(count);
+  terms_.resize(first_term + count * values_.size());
+  piece.samples.resize(first_sample + count);
+  for (std::size_t k = 0; k < count; ++k) {
+    Sample& sample = piece.samples[first_sample + k];
+    sample.index = first + static_cast<int>(k) * step;
+    sample.first_term = first_term + k * values_.size();
+    const auto [at, weight] = node(piece, sample.index);
+    points_[k] = {at.x, at.end, at.offset};
+    weights_[k] = weight;
+  }
+  integrands_->evaluate(points_, MutableDoubles(terms_).subspan(first_term));
+  const bool are_finite = std::all_of(terms_.begin() + static_cast<std::ptrdiff_t>(first_term), terms_.end(),
+                                      [](double x) { return std::isfinite(x); });
+  for (std::size_t k = 0; k < count; ++k) {
+    Sample& sample = piece.samples[first_sample + k];
+    const MutableDoubles terms(&terms_[sample.first_term], values_.size());
+    if (!are_finite) sample.lost = zero_lost(terms);
+    for (double& term : terms) term *= weights_[k];
   }
   for (std::size_t k = 0; k < values_.size(); ++k) {
     double value = 0, magnitude = 0;
@@ -139,6 +161,7 @@ void DoubleExponential::trim(Piece& piece) const {
   int first = -core(piece.a), last = core(piece.b);
   const int stride = kStride >> piece.level;
   for (const Sample& sample : piece.samples) {
+    if (sample.index - stride >= first && sample.index + stride <= last) continue;
     for (std::size_t k = 0; k < values_.size(); ++k) {
       if (std::abs(terms_[sample.first_term + k]) <= kNothing * (piece.sums[k].magnitude + magnitudes_[k]))
         continue;
@@ -184,8 +207,8 @@ DoubleExponential::Piece DoubleExponential::make_piece(double a, double b, int l
   return piece;
 }
 
-bool DoubleExponential::add_piece(double a, double b) {
-  const Piece& piece = pieces_.emplace_back(make_piece(a, b, kFirstLook));
+bool DoubleExponential::add_piece(double a, double b, bool is_opaque) {
+  const Piece& piece = pieces_.emplace_back(make_piece(a, b, is_opaque ? kLookAtOpaque : kFirstLook));
   for (std::size_t k = 0; k < values_.size(); ++k) magnitudes_[k] += piece.sums[k].magnitude;
   return piece.sums[0].magnitude > tolerance_ / 1000 * magnitudes_[0];
 }

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "graph/block.hpp"
@@ -19,8 +20,8 @@ struct Abscissa {
 
 class Integrands {
  public:
-  /// NaN where they cannot be evaluated.
-  virtual void evaluate(const Abscissa& at, MutableDoubles values) = 0;
+  /// Point by point, with NaN where they cannot be evaluated.
+  virtual void evaluate(std::span<const Abscissa> points, MutableDoubles values) = 0;
   /// Throws Rejection: one of them is not finite at a point that matters.
   [[noreturn]] virtual void refuse(const Abscissa& at, std::size_t which) = 0;
 
@@ -33,8 +34,9 @@ class DoubleExponential {
  public:
   void begin(Integrands& integrands, std::size_t count, double tolerance);
   /// One end may be infinite. False if the piece, at a first look, adds nothing to those before it.
-  bool add_piece(double a, double b);
-  /// Halves the spacing of all points, down to this level. The first look is at level 3.
+  bool add_piece(double a, double b, bool is_opaque);
+  /// Halves the spacing of all points, down to this level. The first look is at level 3, and at 4 for a piece
+  /// in which peaks cannot be seen.
   void look_closer(int level);
   bool is_zero() const { return magnitudes_[0] == 0; }
   /// Adds each integral to its total.
@@ -67,7 +69,9 @@ class DoubleExponential {
     double weight;
   };
 
-  static Node node(const Piece& piece, double index);
+  /// A whole index is quicker.
+  template <class Index>
+  static Node node(const Piece& piece, Index index);
   std::optional<std::size_t> evaluate(const Abscissa& at);
   Piece make_piece(double a, double b, int level);
   void refine(Piece& piece);
@@ -87,6 +91,9 @@ class DoubleExponential {
   /// Each sample's values times its weight.
   std::vector<double> terms_;
   std::vector<double> values_;
+  /// Of the present refinement.
+  std::vector<Abscissa> points_;
+  std::vector<double> weights_;
   /// The integrals of the absolute values.
   std::vector<double> magnitudes_;
 };

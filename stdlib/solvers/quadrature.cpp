@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <span>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "graph/checks.hpp"
 #include "solvers/double_exponential.hpp"
+#include "solvers/lane_integrand.hpp"
 #include "solvers/recorded_function.hpp"
 #include "solvers/solvers.hpp"
 #include "solvers/switch_finder.hpp"
@@ -43,8 +46,10 @@ SwitchFinder finder_for(RecordedFunction& integrand) {
 
 class Integral final : public CopyableBlock<Integral>, Integrands {
  public:
-  Integral(RecordedFunction integrand, double tolerance, bool lower_varies, bool upper_varies)
+  Integral(RecordedFunction integrand, std::optional<LaneIntegrand> lanes, double tolerance,
+           bool lower_varies, bool upper_varies)
       : integrand_(std::move(integrand)),
+        lanes_(std::move(lanes)),
         finder_(finder_for(integrand_)),
         tolerance_(tolerance),
         limit_varies_{lower_varies, upper_varies} {}
@@ -81,12 +86,12 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
   }
 
  private:
+  static constexpr std::size_t kLeastPointsInLanes = 4;
   static constexpr std::size_t kMostPieces = 50'000;
   /// How many pieces in a row must add nothing before repeating switches are passed over.
   static constexpr int kPatienceTowardsInfinity = 64;
   static constexpr int kPatience = 4096;
   // Levels of the rule.
-  static constexpr int kLookAtOpaque = 4;
   static constexpr int kLookAtZero = 5;
   static constexpr int kLookAtOpaqueZero = 9;
 
@@ -96,6 +101,7 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
     check_limits(a, b);
     integrand_.begin(inputs, effects);
     std::ranges::copy(inputs, finder_.inputs().begin());
+    if (lanes_) lanes_->set_parameters(inputs.subspan(kLeading));
     finder_.begin();
     is_opaque_ = false;
     has_derivatives_ = with_derivatives;
@@ -111,7 +117,6 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
     const double origin = std::clamp(0.0, a, b);
     for (const double end : {a, b}) cover_from_origin(origin, end);
 
-    if (is_opaque_) rule_.look_closer(kLookAtOpaque);
     if (rule_.is_zero()) rule_.look_closer(is_opaque_ ? kLookAtOpaqueZero : kLookAtZero);
     rule_.finish(totals_);
     if (rule_.is_zero() && is_opaque_) {
@@ -162,7 +167,8 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
   bool add_piece(double from, double to) {
     if (++piece_count_ > kMostPieces)
       throw Rejection(fmt::format("the integrand has more than {} jumps, kinks and peaks", kMostPieces));
-    return from != to && rule_.add_piece(std::min(from, to), std::max(from, to));
+    return from != to &&
+           rule_.add_piece(std::min(from, to), std::max(from, to), finder_.character().is_opaque);
   }
 
   void note_switch_at(double x) {
@@ -177,7 +183,7 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
     // What is not finite is in a tail that has died away; otherwise the integral is refused.
     const auto height = [&](double x) {
       std::vector<double> value(1);
-      evaluate({x, x, 0}, value);
+      evaluate_one({x, x, 0}, value);
       return std::isfinite(value[0]) ? value : std::vector{0.0};
     };
     const std::vector<double> below = height(std::min(cut.before, cut.after)),
@@ -192,15 +198,42 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
     }
   }
 
-  void set_point(const Abscissa& at) {
+  /// xc
+  double distance_at(const Abscissa& at) const {
     const double low = at.end + at.offset > 0 || at.end > 0 ? std::max(limits_[0], 0.0) : limits_[0];
     const double high = at.end + at.offset < 0 || at.end < 0 ? std::min(limits_[1], 0.0) : limits_[1];
     const double to_low = (low - at.end) - at.offset, to_high = (high - at.end) - at.offset;
-    integrand_.inputs()[0] = at.x;
-    integrand_.inputs()[1] = !gives_distance_ ? NAN : -to_low < to_high ? to_low : to_high;
+    return !gives_distance_ ? NAN : -to_low < to_high ? to_low : to_high;
   }
 
-  void evaluate(const Abscissa& at, MutableDoubles values) override {
+  void set_point(const Abscissa& at) {
+    integrand_.inputs()[0] = at.x;
+    integrand_.inputs()[1] = distance_at(at);
+  }
+
+  void evaluate(std::span<const Abscissa> points, MutableDoubles values) override {
+    const std::size_t count = totals_.size();
+    for (std::size_t first = 0; first < points.size(); first += LaneIntegrand::kPoints) {
+      const auto some = points.subspan(first, std::min(LaneIntegrand::kPoints, points.size() - first));
+      const bool are_done = lanes_ && some.size() >= kLeastPointsInLanes && try_lanes(some);
+      for (std::size_t point = 0; point < some.size(); ++point) {
+        const MutableDoubles own = values.subspan((first + point) * count, count);
+        if (!are_done) evaluate_one(some[point], own);
+        for (std::size_t which = 0; are_done && which < count; ++which)
+          own[which] = lanes_->result(point, which);
+      }
+    }
+  }
+
+  bool try_lanes(std::span<const Abscissa> points) {
+    for (std::size_t lane = 0; lane < LaneIntegrand::kPoints; ++lane) {
+      const Abscissa& at = points[lane < points.size() ? lane : 0];
+      lanes_->set_point(lane, at.x, distance_at(at));
+    }
+    return lanes_->try_evaluate();
+  }
+
+  void evaluate_one(const Abscissa& at, MutableDoubles values) {
     set_point(at);
     if (!integrand_.try_evaluate(values.size() > 1)) return void(std::ranges::fill(values, NAN));
     values[0] = integrand_.value(0);
@@ -215,6 +248,7 @@ class Integral final : public CopyableBlock<Integral>, Integrands {
   }
 
   RecordedFunction integrand_;
+  std::optional<LaneIntegrand> lanes_;
   SwitchFinder finder_;
   DoubleExponential rule_;
   double tolerance_;
@@ -241,9 +275,12 @@ Value integrate_1d(const Call& call) {
   std::vector<Real> inputs = parameters_in(passed);
   inputs.insert(inputs.begin(), {a, b});
   RecordedFunction integrand(call.callbacks[0], std::vector<Value>(kLeading, Real(0.0)), passed, 1, kLeading);
-  return stanc::call(
-      std::make_unique<Integral>(std::move(integrand), tolerance, !a.is_constant(), !b.is_constant()), inputs,
-      1)[0];
+  // An integral that is taken at once would not repay the further tape.
+  std::optional<LaneIntegrand> lanes =
+      is_recording() && !all_constant(inputs) ? LaneIntegrand::of(integrand) : std::nullopt;
+  return stanc::call(std::make_unique<Integral>(std::move(integrand), std::move(lanes), tolerance,
+                                                !a.is_constant(), !b.is_constant()),
+                     inputs, 1)[0];
 }
 
 }  // namespace

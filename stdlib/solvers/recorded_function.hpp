@@ -59,6 +59,8 @@ class RecordedFunction {
   MutableDoubles inputs() { return {memory(), shared_->input_count}; }
   /// Rough nanoseconds for evaluate() with the Jacobian.
   double cost() const { return shared_->cost; }
+  /// Or derivatives that are no formula.
+  bool has_blocks() const { return shared_->needs_sweeps || !executor_.program().block_steps.empty(); }
   bool has_effects() const { return shared_->prints; }
   /// Sets the parameters from the end of a block's inputs, and where prints go.
   void begin(Doubles block_inputs, Effects effects);

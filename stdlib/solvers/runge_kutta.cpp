@@ -17,7 +17,7 @@ namespace odeint = boost::numeric::odeint;
 
 template <template <class...> class Method>
 using StepperOf = Method<Rows, double, Rows, double, odeint::range_algebra, odeint::default_operations,
-                         odeint::always_resizer>;
+                         odeint::never_resizer>;
 using DormandPrince = StepperOf<odeint::runge_kutta_dopri5>;
 using CashKarp = StepperOf<odeint::runge_kutta_cash_karp54_classic>;
 
@@ -34,6 +34,7 @@ class RungeKutta : public Integrator {
     problem.system.spread(problem.tolerances.absolute, floors_);
     for (Rows* scratch : {&state_, &rate_, &next_state_, &next_rate_, &error_})
       scratch->resize(floors_.size());
+    stepper_.adjust_size(state_);
     step_ = kFirstStep;
     if (!load(t)) problem.fail(t, "the function or its derivative is not finite at the initial state");
   }
