@@ -10,9 +10,10 @@
 namespace stanc::solvers {
 
 /// The comparisons with a tolerance, from node `first` on, that belong to an iteration: three in a row from
-/// one place in the source, each of which builds on a curve that was new in the one before. The test of each
-/// row of a table builds on nothing, and a countdown of time is no curve.
-std::vector<NodeId> convergence_tests(const Graph& graph, Motions& motions, NodeId first);
+/// one place in the source, each of which builds on a curve that was new in the one before and that the
+/// results use. The test of each row of a table builds on nothing, and a countdown or a series of halvings
+/// makes no new curve.
+std::vector<NodeId> convergence_tests(const Graph& graph, Motions& motions, NodeId first, Reals results);
 
 /// Whether the tests, which are sorted, reach the results only by choosing among iterates. A count of the
 /// passes does jump.

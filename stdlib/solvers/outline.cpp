@@ -14,8 +14,8 @@ namespace {
 using Yield = StackedBlock::Yield;
 
 /// Whether the nodes from `first` on make an iteration, and switch nowhere but in its tests.
-bool only_iterates(const Graph& graph, Motions& motions, NodeId first) {
-  const std::vector<NodeId> tests = convergence_tests(graph, motions, first);
+bool only_iterates(const Graph& graph, Motions& motions, NodeId first, Reals outputs) {
+  const std::vector<NodeId> tests = convergence_tests(graph, motions, first, outputs);
   for (NodeId id = first; id < graph.size() && !tests.empty(); ++id) {
     const Op op = graph[id].op;
     const bool jumps =
@@ -44,11 +44,14 @@ bool Outline::open(NodeId node, Subgraph& path, Motions& motions) const {
                                         : std::vector<Real>(graph.block_call(node).output_count, NAN);
   // Any other result, such as the number of passes, jumps as that number changes.
   bool yields_iterates = true;
-  for (NodeId k = 0; k < outputs.size(); ++k)
-    yields_iterates &= !reaches_results_[node + 1 + k] || region.yield(k) == Yield::Exit ||
-                       motions(outputs[k]).degree == Motion::kCurved;
+  std::vector<Real> used;
+  for (NodeId k = 0; k < outputs.size(); ++k) {
+    if (!reaches_results_[node + 1 + k] || region.yield(k) == Yield::Exit) continue;
+    yields_iterates &= motions(outputs[k]).degree == Motion::kCurved;
+    used.push_back(outputs[k]);
+  }
   if (yields_iterates &&
-      only_iterates(current_recorder->graph, motions, static_cast<NodeId>(mark.node_count))) {
+      only_iterates(current_recorder->graph, motions, static_cast<NodeId>(mark.node_count), used)) {
     // Further on, these passes will be too few. So it stays closed, as a solver would.
     roll_back(mark);
     current_recorder->decisions.resize(decision_count);

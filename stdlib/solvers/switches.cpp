@@ -50,7 +50,9 @@ class Survey {
     steers_ = ancestors(graph_, decisions);
     const Steadiness steadiness = find_steadiness(path);
     // A line may be held steady, and beyond a decision the path is unknown.
-    std::vector<NodeId> tests = convergence_tests(graph_, motions_, 0);
+    std::vector<Real> used(results.begin(), results.end());
+    used.insert(used.end(), decisions.begin(), decisions.end());
+    std::vector<NodeId> tests = convergence_tests(graph_, motions_, 0, used);
     std::erase_if(tests, [&](NodeId id) { return steers_[id] || motion(Real::of_node(id)).is_steady(); });
     if (!only_choose_iterates(graph_, motions_, tests, results)) tests.clear();
     for (auto id = static_cast<NodeId>(uses_.size()); id-- > graph_.input_count();) {

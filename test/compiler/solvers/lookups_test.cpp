@@ -218,6 +218,22 @@ TEST(Iterations, StillSwitchWhereTheirPassesCount) {
       "2e-4 * (8 * a + 72)", kPoints);
 }
 
+TEST(Iterations, AreNotSeenInEveryLoopWithASmallThreshold) {
+  // A sawtooth with five whole teeth, and part of one.
+  for (const std::string loop : {"while (r > 1e-9) r /= 10;", "for (k in 1:12) if (r > 1e-9) r /= 10;"}) {
+    expect_total("real r = 1e-3 * exp(-a * t);" + loop + "return [1e9 * r]';",
+                 "(5.5 - 1e5 * exp(-24 * a)) / a", {{0.5, 0, 0}});
+  }
+  // Narrow windows, of a countdown and of a curve that is only compared.
+  expect_total(
+      "real d = t^2 / t - a, r = t^2; for (k in 1:4) { d -= 2; if (d * d < 1e-6) r += 1e5 + d; } return "
+      "[r]';",
+      "4608 + 800", kPoints);
+  expect_total(
+      "real d = 1, r = t^2; for (k in 1:4) { d *= t - a; if (square(d - 1) < 1e-8) r += 1e5; } return [r]';",
+      "4608 + 1e5 * sum(1.0001^(1 ./ [1, 2, 3, 4]) - 0.9999^(1 ./ [1, 2, 3, 4]))", {{0.7, 0, 0}});
+}
+
 TEST(Loops, MayReturnTheVector) {
   const std::string body = "int k = 1; while (1) { if (t < k * a) return rep_vector(k * b, SIZE); k += 1; }";
   const auto with_size = [&](const char* size) {
