@@ -56,7 +56,7 @@ double SensitivitySystem::column_cost() const {
   std::size_t row_operations = 12 * states_;
   for (const Equation& equation : equations_)
     row_operations += equation.by_state.size() + equation.by_rate.size();
-  return 0.04 * static_cast<double>(row_operations);
+  return 0.07 * static_cast<double>(row_operations);
 }
 
 [[gnu::always_inline]] inline void SensitivitySystem::run(double t, const double* z, const double* rates,
