@@ -117,7 +117,12 @@ class Batcher {
     const bool is_cheap = op == Op::Linear || (is_instruction(op) && op != Op::Div && op != Op::Sqrt);
     if (!is_cheap) return kFewestLanes;
     if (has_many_steps()) return kFewestLanesAmongManySteps;
-    return groups_.nodes.size() <= kMostNodesOfSmallGraph ? kFewestArithmeticLanes : kFewestLanes;
+    // A residual's kernel is long enough to pay, unless most of it is totals for the terms of a wide sum.
+    const Real operand = graph_.operands(id).front();
+    const bool is_residual = op == Op::Square && !(graph_.holds(operand, Op::Linear) &&
+                                                   graph_.operands(operand.node()).size() > 4);
+    return !is_residual && groups_.nodes.size() <= kMostNodesOfSmallGraph ? kFewestArithmeticLanes
+                                                                          : kFewestLanes;
   }
 
   void add_batches(std::span<const NodeId> nodes) {
