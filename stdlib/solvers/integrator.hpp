@@ -70,12 +70,11 @@ struct InitialValueProblem {
   [[noreturn]] void fail_on_stall(double reached) const;
 };
 
-/// Within 8% for an x that is not negative, and continuous: all that the choice of a step needs, and far
+/// x^(-1 / degree) within 8%, for an x that is not negative: all that the choice of a step needs, and far
 /// quicker than pow. The bits of a double are a broken line through its logarithm.
-inline double rough_power(double x, double exponent) {
-  constexpr auto kOne = static_cast<double>(std::bit_cast<std::int64_t>(0.97));
-  const double logarithm = static_cast<double>(std::bit_cast<std::int64_t>(x)) - kOne;
-  return std::bit_cast<double>(static_cast<std::int64_t>(kOne + exponent * logarithm));
+inline double rough_inverse_root(double x, int degree) {
+  constexpr auto kOne = std::bit_cast<std::int64_t>(0.97);
+  return std::bit_cast<double>(kOne - (std::bit_cast<std::int64_t>(x) - kOne) / degree);
 }
 
 class Integrator {

@@ -131,7 +131,7 @@ class Multistep final : public Integrator {
     steps_left_to_matrix_ = 0;
   }
 
-  static double ratio_for(double error, int order) { return rough_power(error / kAim, -1.0 / (order + 1)); }
+  static double ratio_for(double error, int order) { return rough_inverse_root(error / kAim, order + 1); }
   double ratio_at_lower_order() const {
     if (order() == 1) return 0;
     return ratio_for(family_[order() - 1].error_constant * norm(history_.coefficient(order())), order() - 1);

@@ -94,7 +94,7 @@ class RungeKutta : public Integrator {
       // A step that was cut short says nothing against a longer one.
       if (t_ + step_ > stop && error <= 1) break;
       // The error of the embedded fourth-order solution grows as the fifth power of the step.
-      const double factor = std::clamp(kSafety * rough_power(error, -0.2), kLeastFactor, kMostFactor);
+      const double factor = std::clamp(kSafety * rough_inverse_root(error, 5), kLeastFactor, kMostFactor);
       step_ *= factor;
       if (error > 1) step_ = std::min(step_, (next_t_ - t_) * factor);
     }

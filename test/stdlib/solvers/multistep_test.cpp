@@ -88,13 +88,13 @@ TEST(NewtonMatrix, SolvesWithPivotsAndZeros) {
   }
 }
 
-TEST(RoughPower, IsNearThePower) {
+TEST(RoughInverseRoot, IsNearThePower) {
   for (double x = 1e-300; x < 1e300; x *= 1.37) {
-    for (const double exponent : {-0.5, -0.2, -1.0 / 13})
-      EXPECT_NEAR(rough_power(x, exponent) / std::pow(x, exponent), 1, 0.08);
+    for (const int degree : {2, 5, 13})
+      EXPECT_NEAR(rough_inverse_root(x, degree) * std::pow(x, 1.0 / degree), 1, 0.08);
   }
-  EXPECT_GT(rough_power(0, -0.2), 1e20);
-  EXPECT_LT(rough_power(INFINITY, -0.2), 1e-20);
+  EXPECT_GT(rough_inverse_root(0, 5), 1e20);
+  EXPECT_LT(rough_inverse_root(INFINITY, 5), 1e-20);
 }
 
 }  // namespace
