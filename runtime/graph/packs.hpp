@@ -48,14 +48,14 @@ V broadcast(double x) {
 }
 
 template <class V = Pack>
-V load(const double* from) {
+V load(const void* from) {
   V pack;
   std::memcpy(&pack, from, sizeof pack);
   return pack;
 }
 
-template <Vector V>
-void store(double* to, V pack) {
+template <class V>
+void store(void* to, V pack) {
   std::memcpy(to, &pack, sizeof pack);
 }
 
@@ -97,8 +97,8 @@ bool any(M mask) {
     return _mm256_movemask_pd(reinterpret_cast<__m256d>(mask)) != 0;
 #endif
   } else {
-    static_assert(kLanes<M> == 2);
-    return (mask[0] | mask[1]) != 0;
+    for (std::size_t k = 1; k < kLanes<M>; ++k) mask[0] |= mask[k];
+    return mask[0] != 0;
   }
 }
 

@@ -116,8 +116,7 @@ struct FixedDecimals {
     const double unit = power_of_ten(kFastDigits - digits);
     const double per_unit = power_of_ten(digits - kFastDigits);
     for (std::size_t k = 0; k < values.size(); k += simd::kWidth) {
-      const Pack x = k + simd::kWidth <= values.size() ? simd::load(&values[k])
-                                                       : simd::load_first(&values[k], values.size() - k, 0);
+      const Pack x = packs::load_some<simd::Pack>(&values[k], values.size() - k, 0);
       Pack size = x < 0 ? -x : x;
       Pack exponent = simd::broadcast(kFastDigits - 1);
 #pragma GCC unroll 4

@@ -8,7 +8,6 @@ namespace stanc {
 namespace {
 
 using simd::LaneRange;
-using simd::load_as;
 using simd::WidePack;
 
 constexpr int kLanes = simd::kWideLanes;
@@ -37,8 +36,8 @@ inline WidePack left_of_tile_times(const double* lower, int size, int top, const
 inline double dot_product(const double* a, const double* b, int count) {
   WidePack even = {}, odd = {};
   for (; count >= 2 * kLanes; count -= 2 * kLanes, a += 2 * kLanes, b += 2 * kLanes) {
-    even += load_as<WidePack>(a) * load_as<WidePack>(b);
-    odd += load_as<WidePack>(a + kLanes) * load_as<WidePack>(b + kLanes);
+    even += packs::load<WidePack>(a) * packs::load<WidePack>(b);
+    odd += packs::load<WidePack>(a + kLanes) * packs::load<WidePack>(b + kLanes);
   }
   simd::for_each_pack(0, count, [&](int j, auto lanes) { even += lanes.load(a + j) * lanes.load(b + j); });
   return simd::total(even + odd);

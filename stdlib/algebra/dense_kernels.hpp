@@ -19,8 +19,8 @@ void add_product(double* result, double factor, const double* left, const double
 inline void add_multiple(double* result, double factor, const double* x, int count) {
   int k = 0;
   for (; k + simd::kWideLanes <= count; k += simd::kWideLanes) {
-    simd::store_as(result + k,
-                   simd::load_as<simd::WidePack>(result + k) + factor * simd::load_as<simd::WidePack>(x + k));
+    packs::store(result + k,
+                 packs::load<simd::WidePack>(result + k) + factor * packs::load<simd::WidePack>(x + k));
   }
   for (; k < count; ++k) result[k] += factor * x[k];
 }

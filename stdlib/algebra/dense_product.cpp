@@ -59,7 +59,7 @@ void add_tile(const Panel& panel, int top) {
 #pragma GCC unroll 24
     for (int t = 0; t < kRows * kPacks; ++t) {
       sums[t / kPacks][t % kPacks] +=
-          left[t / kPacks * panel.left.row_step] * simd::load_as<Vector>(right + column(t % kPacks));
+          left[t / kPacks * panel.left.row_step] * packs::load<Vector>(right + column(t % kPacks));
     }
   }
   const double factor = panel.factor;
@@ -68,10 +68,9 @@ void add_tile(const Panel& panel, int top) {
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i, row += step) {
 #pragma GCC unroll 4
-    for (int j = 0; j < kPacks; ++j)
-      sums[i][j] = simd::load_as<Vector>(row + column(j)) + factor * sums[i][j];
+    for (int j = 0; j < kPacks; ++j) sums[i][j] = packs::load<Vector>(row + column(j)) + factor * sums[i][j];
 #pragma GCC unroll 4
-    for (int j = 0; j < kPacks; ++j) simd::store_as(row + column(j), sums[i][j]);
+    for (int j = 0; j < kPacks; ++j) packs::store(row + column(j), sums[i][j]);
   }
 }
 
@@ -194,8 +193,8 @@ void transpose_wide_square(const double* from, Index from_step, double* to, Inde
       return __builtin_shufflevector(a, b, 1, 9, 3, 11, 5, 13, 7, 15);
     };
     const auto store_two = [&](int row, WidePack a, WidePack b) {
-      simd::store_as(to + row * to_step, __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13));
-      simd::store_as(to + (row + 2) * to_step, __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15));
+      packs::store(to + row * to_step, __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13));
+      packs::store(to + (row + 2) * to_step, __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15));
     };
     store_two(j, even(rows[0], rows[1]), even(rows[2], rows[3]));
     store_two(j + 1, odd(rows[0], rows[1]), odd(rows[2], rows[3]));
@@ -228,8 +227,7 @@ void transpose(const double* from, Index from_step, int rows, int cols, double* 
   }
   if (i + 2 <= rows) {
     const double* const source = from + i * from_step;
-    for (int j = 0; j < cols; ++j)
-      simd::store_as(to + j * to_step + i, Pair{source[j], source[from_step + j]});
+    for (int j = 0; j < cols; ++j) packs::store(to + j * to_step + i, Pair{source[j], source[from_step + j]});
     i += 2;
   }
   if (i < rows) {

@@ -43,7 +43,7 @@ void pack_strips(const double* from, Index line_step, Index element_step, int co
     for (int line = 0; line < whole; line += kLines) {
 #pragma GCC unroll 3
       for (int j = line; j < line + kLines; j += kLanes)
-        simd::store_as(to + line * depth + (j - line), simd::load_as<WidePack>(from + j));
+        packs::store(to + line * depth + (j - line), packs::load<WidePack>(from + j));
     }
     std::copy(from + whole, from + count, to + whole * depth);
   }
@@ -77,7 +77,7 @@ void add_tile(const Slab& slab, int top, int first) {
   for (Index k = slab.depth; k > 0; --k, left += kTileRows, right += kTileCols) {
 #pragma GCC unroll 24
     for (int t = 0; t < kTileRows * kPacks; ++t)
-      sums[t] += left[t / kPacks] * simd::load_as<WidePack>(right + t % kPacks * kLanes);
+      sums[t] += left[t / kPacks] * packs::load<WidePack>(right + t % kPacks * kLanes);
   }
   const double factor = slab.factor;
   const Index step = slab.result_step;
@@ -85,14 +85,13 @@ void add_tile(const Slab& slab, int top, int first) {
 #pragma GCC unroll 24
     for (int t = 0; t < kTileRows * kPacks; ++t) {
       double* const target = result + t / kPacks * step + t % kPacks * kLanes;
-      simd::store_as(target, simd::load_as<WidePack>(target) + factor * sums[t]);
+      packs::store(target, packs::load<WidePack>(target) + factor * sums[t]);
     }
     return;
   }
   double edge[kTileRows][kPacks * kLanes];
 #pragma GCC unroll 24
-  for (int t = 0; t < kTileRows * kPacks; ++t)
-    simd::store_as(&edge[t / kPacks][t % kPacks * kLanes], sums[t]);
+  for (int t = 0; t < kTileRows * kPacks; ++t) packs::store(&edge[t / kPacks][t % kPacks * kLanes], sums[t]);
   for (int i = 0; i < rows; ++i) {
     for (int j = 0; j < cols; ++j) result[i * step + j] += factor * edge[i][j];
   }

@@ -46,8 +46,8 @@ void SparseRows::multiply_panel(const double* right, std::ptrdiff_t step, int co
     const double* row = right + columns[k] * step;
     const WidePack value = values[k++] - WidePack{};
 #pragma GCC unroll 3
-    for (int j = 0; j < kPacks; ++j) sums.packs[j] += value * simd::load_as<WidePack>(row + j * kWideLanes);
-    sums.last += simd::load_as<Last>(&value) * simd::load_as<Last>(row + last);
+    for (int j = 0; j < kPacks; ++j) sums.packs[j] += value * packs::load<WidePack>(row + j * kWideLanes);
+    sums.last += packs::load<Last>(&value) * packs::load<Last>(row + last);
   };
   for (const std::size_t end : ends_) {
     // Two sets of sums hide the latency of each addition.
@@ -58,8 +58,8 @@ void SparseRows::multiply_panel(const double* right, std::ptrdiff_t step, int co
     }
     if (k < end) add_next(even);
 #pragma GCC unroll 3
-    for (int j = 0; j < kPacks; ++j) simd::store_as(result + j * kWideLanes, even.packs[j] + odd.packs[j]);
-    simd::store_as(result + last, even.last + odd.last);
+    for (int j = 0; j < kPacks; ++j) packs::store(result + j * kWideLanes, even.packs[j] + odd.packs[j]);
+    packs::store(result + last, even.last + odd.last);
     result += cols;
   }
 }

@@ -100,9 +100,8 @@ void TiledMatrix::reset_padded_rows(double diagonal) {
 
 [[gnu::always_inline]] inline void TiledMatrix::store_row(int i, int first, double* elements) const {
   const double* const from = row(i);
-  simd::for_each_pack(first, cols_, [&](unsigned j, auto lanes) {
-    lanes.store(elements + j, simd::load_as<Lanes>(from + j));
-  });
+  simd::for_each_pack(
+      first, cols_, [&](unsigned j, auto lanes) { lanes.store(elements + j, packs::load<Lanes>(from + j)); });
 }
 
 void TiledMatrix::load(const double* elements) {

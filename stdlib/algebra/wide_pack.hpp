@@ -2,59 +2,39 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 
 #include "graph/simd.hpp"
 
 namespace stanc::simd {
 
-#ifdef __AVX512F__
-using WidePack = double __attribute__((vector_size(64)));
-#else
-using WidePack = Pack;
-#endif
-using Pair = double __attribute__((vector_size(16)));
-
 template <class Vector>
-inline constexpr int kLanesOf = sizeof(Vector) / sizeof(double);
-template <>
-inline constexpr int kLanesOf<double> = 1;
-inline constexpr bool kHasWidePacks = sizeof(WidePack) > sizeof(Pack);
+inline constexpr int kLanesOf = packs::kLanes<Vector>;
 
-template <class Vector>
-Vector load_as(const void* from) {
-  Vector pack;
-  std::memcpy(&pack, from, sizeof pack);
-  return pack;
-}
-
-template <class Vector>
-void store_as(void* to, Vector pack) {
-  std::memcpy(to, &pack, sizeof pack);
-}
-
+using WidePack = packs::VectorOf<double, std::max(kWidth, packs::kWidth)>;
+using Pair = packs::VectorOf<double, 2>;
 inline constexpr int kWideLanes = kLanesOf<WidePack>;
+inline constexpr bool kHasWidePacks = sizeof(WidePack) > sizeof(Pack);
 
 /// Lanes `begin` up to `end`, where 0 <= begin <= end <= kWideLanes. No other lane's memory is touched, and
 /// those lanes are loaded as zeros.
 class LaneRange {
  public:
-#ifdef __AVX512F__
+#ifdef STANC_AVX512
   LaneRange(int begin, int end) : mask_((1U << end) - (1U << begin)) {}
-  WidePack load(const double* from) const { return __builtin_ia32_loadupd512_mask(from, WidePack{}, mask_); }
-  void store(double* to, WidePack pack) const { __builtin_ia32_storeupd512_mask(to, pack, mask_); }
+  WidePack load(const double* from) const { return _mm512_maskz_loadu_pd(mask_, from); }
+  void store(double* to, WidePack pack) const { _mm512_mask_storeu_pd(to, mask_, pack); }
 
  private:
   unsigned char mask_;
 #else
   LaneRange(int begin, int end) : begin_(begin), end_(end) {}
   WidePack load(const double* from) const {
-    if (end_ - begin_ == kWideLanes) return load_as<WidePack>(from);
+    if (end_ - begin_ == kWideLanes) return packs::load<WidePack>(from);
     const auto lane = [&](int k) { return begin_ <= k && k < end_ ? from[k] : 0; };
     return WidePack{lane(0), lane(1), lane(2), lane(3)};
   }
   void store(double* to, WidePack pack) const {
-    if (end_ - begin_ == kWideLanes) return store_as(to, pack);
+    if (end_ - begin_ == kWideLanes) return packs::store(to, pack);
 #pragma GCC unroll 4
     for (int k = 0; k < kWideLanes; ++k) {
       if (begin_ <= k && k < end_) to[k] = pack[k];
@@ -67,8 +47,8 @@ class LaneRange {
 };
 
 struct AllLanes {
-  static WidePack load(const double* from) { return load_as<WidePack>(from); }
-  static void store(double* to, WidePack pack) { store_as(to, pack); }
+  static WidePack load(const double* from) { return packs::load<WidePack>(from); }
+  static void store(double* to, WidePack pack) { packs::store(to, pack); }
 };
 
 /// Calls visit(j, lanes) for the packs that cover `begin` up to `end`. Each j is a multiple of kWideLanes.
@@ -82,13 +62,8 @@ struct AllLanes {
   if (j < end) visit(j, LaneRange(0, end - j));
 }
 
-#ifdef __AVX512F__
+#ifdef STANC_AVX512
 inline WidePack lane_numbers() { return WidePack{0, 1, 2, 3, 4, 5, 6, 7}; }
-
-inline double total(WidePack pack) {
-  return total(__builtin_shufflevector(pack, pack, 0, 1, 2, 3) +
-               __builtin_shufflevector(pack, pack, 4, 5, 6, 7));
-}
 #else
 inline WidePack lane_numbers() { return WidePack{0, 1, 2, 3}; }
 #endif

@@ -129,8 +129,7 @@ class LogCircuitBlock final : public CopyableBlock<LogCircuitBlock> {
     double* const exponents = exponents_.data();
     simd::Mask are_ordinary = ~simd::Mask{};
     for (std::size_t k = 0; k < logs.size(); k += kWidth) {
-      const Pack x =
-          k + kWidth <= logs.size() ? simd::load(&logs[k]) : simd::load_first(&logs[k], logs.size() - k, 0);
+      const Pack x = packs::load_some<simd::Pack>(&logs[k], logs.size() - k, 0);
       const Pack exponent = (x * std::numbers::log2e + kRounder) - kRounder;
       are_ordinary &= exponent < kLargestExponent;
       simd::store(exponents + k, exponent);
