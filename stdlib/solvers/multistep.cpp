@@ -91,7 +91,7 @@ class Multistep final : public Integrator {
   void weigh(const Rows& state) {
     const double relative = problem_->tolerances.relative;
     for (std::size_t k = 0; k < state.size(); ++k)
-      weights_[k] = 1 / (floors_[k] + relative * magnitude(state[k]));
+      weights_[k] = 1 / (floors_[k] + relative * packs::abs(state[k]));
   }
 
   /// In units of the tolerance.

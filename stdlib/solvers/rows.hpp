@@ -12,18 +12,12 @@
 #include <vector>
 
 #include "graph/block.hpp"
+#include "graph/packs.hpp"
 
 namespace stanc::solvers {
 
-#if defined(__AVX512F__)
-inline constexpr std::size_t kLanes = 8;
-#elif defined(__AVX2__)
-inline constexpr std::size_t kLanes = 4;
-#else
-inline constexpr std::size_t kLanes = 2;
-#endif
-
-using Lanes = double __attribute__((vector_size(kLanes * sizeof(double))));
+inline constexpr std::size_t kLanes = packs::kWidth;
+using Lanes = packs::Pack;
 /// The rows, one after another.
 using Rows = std::vector<Lanes>;
 
@@ -34,16 +28,12 @@ inline Doubles doubles_of(const Rows& rows) {
   return {reinterpret_cast<const double*>(rows.data()), rows.size() * kLanes};
 }
 
-using LaneBits = std::int64_t __attribute__((vector_size(sizeof(Lanes))));
-
-inline Lanes magnitude(Lanes x) { return reinterpret_cast<Lanes>(reinterpret_cast<LaneBits>(x) & INT64_MAX); }
-
 /// The largest magnitude that it was shown, or NaN if it was shown one.
 class Largest {
  public:
   void show(Lanes x) {
     // As integers, magnitudes keep their order, and NaN comes after infinity.
-    const auto bits = reinterpret_cast<LaneBits>(magnitude(x));
+    const auto bits = reinterpret_cast<packs::Mask>(packs::abs(x));
     bits_ = bits > bits_ ? bits : bits_;
   }
   double value() const {
@@ -53,7 +43,7 @@ class Largest {
   }
 
  private:
-  LaneBits bits_ = {};
+  packs::Mask bits_ = {};
 };
 
 /// factors[factor] × the row of this index
@@ -85,7 +75,7 @@ class Strip {
     if constexpr (kLength == 1) {
       parts_[0] = x;
     } else {
-      parts_[0] = LaneBits{-1} ? x - Lanes{} : parts_[0];
+      parts_[0] = packs::Mask{-1} ? x - Lanes{} : parts_[0];
     }
   }
   void scale(double factor) {

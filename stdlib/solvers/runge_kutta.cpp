@@ -111,7 +111,7 @@ class RungeKutta : public Integrator {
     const double relative = problem_->tolerances.relative;
     Largest largest;
     for (std::size_t k = 0; k < state_.size(); ++k) {
-      const Lanes tolerance = floors_[k] + relative * (magnitude(state_[k]) + step * magnitude(rate_[k]));
+      const Lanes tolerance = floors_[k] + relative * (packs::abs(state_[k]) + step * packs::abs(rate_[k]));
       largest.show((error_[k] + 0 * (next_state_[k] + next_rate_[k])) * (1 / tolerance));
     }
     const double error = largest.value();
