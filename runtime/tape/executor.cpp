@@ -8,19 +8,29 @@
 
 #include <boost/scope_exit.hpp>
 
-#include "graph/simd.hpp"
+#include "graph/packs.hpp"
 
 namespace stanc {
 namespace {
 
-/// The least number of values that a program has room for.
-constexpr std::size_t kFewestValues = 4;
+constexpr std::size_t kFewestCopiedAsPacks = 16;
+/// A model this small would notice a call of memset or memcpy.
+constexpr std::size_t kMostTinyValues = 8;
+
+[[gnu::always_inline]] inline void copy_inputs(const double* from, std::size_t count, double* to) {
+  if (count > kMostTinyValues) return void(std::copy_n(from, count, to));
+#pragma GCC unroll 8
+  for (std::size_t k = 0; k < kMostTinyValues; ++k) {
+    if (k == count) break;
+    to[k] = from[k];
+  }
+}
 
 /// But for those of inputs that are not differentiated, which nothing reads. A tile of data has many.
-inline void clear_adjoints(const TapeProgram& program, double* memory) {
+[[gnu::always_inline]] inline void clear_adjoints(const TapeProgram& program, double* memory) {
   double* const adjoints = memory + program.adjoint(0);
-  // A tiny model would notice a call.
-  if (program.value_count == kFewestValues) return void(std::fill_n(adjoints, kFewestValues, 0));
+  if (program.value_count == kMostTinyValues / 2) return void(std::fill_n(adjoints, kMostTinyValues / 2, 0));
+  if (program.value_count == kMostTinyValues) return void(std::fill_n(adjoints, kMostTinyValues, 0));
   if (program.differentiated_inputs == program.input_count)
     return void(std::fill_n(adjoints, program.value_count, 0));
   std::fill_n(adjoints, program.differentiated_inputs, 0);
@@ -33,7 +43,10 @@ Workspace::Executor::Executor(Tape tape)
     : tape_(std::move(tape)),
       program_(tape_.program()),
       memory_(storage_.reserve(program_.memory_size)),
-      scratch_(scratch_storage_.reserve(program_.scratch_size)) {
+      scratch_(scratch_storage_.reserve(program_.scratch_size)),
+      constants_(program_.constants.data()),
+      forward_(actions_of(program_, program_.forward)),
+      reverse_(actions_of(program_, program_.reverse)) {
   for (const auto& [cell, value] : program_.initial_values) memory_[cell] = value;
 
   std::uint32_t longest = 0;
@@ -45,13 +58,46 @@ Workspace::Executor::Executor(Tape tape)
   adjoint_buffer_ = adjoint_storage_.reserve(longest);
 }
 
+std::vector<Workspace::Executor::Action> Workspace::Executor::actions_of(const TapeProgram& program,
+                                                                         const std::vector<Step>& steps) {
+  std::vector<Action> actions;
+  for (const Step& step : steps) {
+    const Loop* const loop =
+        step.kind == Step::Kind::Loop && !step.split ? &program.loops[step.index] : nullptr;
+    if (loop == nullptr || loop->lanes > loop->tile) {
+      actions.push_back({.step = &step});
+      continue;
+    }
+    const double* const constants = loop->constants_per_tile > 0 ? loop->constant_columns->data() : nullptr;
+    for (const Substep& substep : loop->substeps)
+      actions.push_back({substep.native, constants, loop->lanes, &step, &substep});
+  }
+  return actions;
+}
+
+void Workspace::Executor::run_other(const Action& action, Effects& effects) {
+  if (action.substep == nullptr) return run(*action.step, effects);
+  // The constant spaces are only ever read.
+  const Bases bases{memory_, memory_, scratch_, const_cast<double*>(constants_),
+                    const_cast<double*>(action.constant_columns)};
+  run_substep(program_.loops[action.step->index], *action.substep, memory_, bases, 0, action.lanes,
+              Products::Plain);
+}
+
+void Workspace::Executor::run(const Step& step, Effects& effects) {
+  if (step.split) return run_split(step);
+  if (step.kind != Step::Kind::Loop) return run_whole(step, effects);
+  const Loop& loop = program_.loops[step.index];
+  run_tiles(loop, 0, loop.lanes, loop_memory(), products_);
+}
+
 void add_runs(std::span<const CellList::Run> runs, const double* values, double* memory) {
   for (const CellList::Run& run : runs) {
     double* to = memory + run.cell;
     const double* from = values + run.position;
     std::size_t i = 0;
-    for (; i + simd::kWidth <= run.length; i += simd::kWidth)
-      simd::store(to + i, simd::load(to + i) + simd::load(from + i));
+    for (; i + packs::kWidth <= run.length; i += packs::kWidth)
+      packs::store(to + i, packs::load(to + i) + packs::load(from + i));
     for (; i < run.length; ++i) to[i] += from[i];
   }
 }
@@ -134,54 +180,55 @@ inline bool Workspace::Executor::copy_input_adjoints(MutableDoubles to) const {
   double total = 0;
   std::size_t i = 0;
   // A few adjoints were just stored one by one, and a wide load would wait for them.
-  if (count >= 4 * simd::kWidth) {
-    simd::Pack totals = {};
-    for (; i + simd::kWidth <= count; i += simd::kWidth) {
-      totals += simd::load(from + i);
-      simd::store(&to[i], simd::load(from + i));
+  if (count >= kFewestCopiedAsPacks) {
+    packs::Pack even = {}, odd = {};
+    for (; i + 2 * packs::kWidth <= count; i += 2 * packs::kWidth) {
+      const packs::Pack first = packs::load(from + i), second = packs::load(from + i + packs::kWidth);
+      packs::store(&to[i], first);
+      packs::store(&to[i + packs::kWidth], second);
+      even += first;
+      odd += second;
     }
-    total = simd::total(totals);
+    total = packs::total(even + odd);
   }
   for (; i < count; ++i) total += to[i] = from[i];
   return std::isnan(total);
 }
 
-void Workspace::Executor::sweep_back(Doubles output_adjoints) {
+void Workspace::Executor::begin_reverse(Doubles output_adjoints) {
   clear_adjoints(program_, memory_);
   add_adjoints(program_.outputs, output_adjoints.data());
-  Effects none;
-  for (const Step& step : program_.reverse) run(step, none);
 }
 
 void Workspace::Executor::reverse(Doubles output_adjoints, MutableDoubles input_adjoints) {
-  sweep_back(output_adjoints);
+  begin_reverse(output_adjoints);
+  Effects none;
+  run_actions(reverse_, none);
   if (copy_input_adjoints(input_adjoints)) mend_input_adjoints(output_adjoints, input_adjoints);
 }
 
-inline double Workspace::Executor::sweep_density(Effects& effects) {
+inline void Workspace::Executor::begin_density() {
   clear_adjoints(program_, memory_);
   memory_[program_.failures] = 0;
   memory_[program_.target] = program_.target_constant;
-  const bool passes = run_all(program_.forward, effects);
-  return passes && std::isfinite(memory_[program_.target]) ? memory_[program_.target] : -INFINITY;
 }
 
 double Workspace::Executor::gradient(Doubles inputs, MutableDoubles gradient, Effects& effects) {
-  if (program_.input_count == 1) {
-    *memory_ = inputs.front();
-  } else {
-    std::copy_n(inputs.begin(), program_.input_count, memory_);
-  }
-  const double density = sweep_density(effects);
-  if (copy_input_adjoints(gradient) && density > -INFINITY) mend_input_adjoints({}, gradient);
+  copy_inputs(inputs.data(), program_.input_count, memory_);
+  begin_density();
+  const bool passes = run_forward(effects) && std::isfinite(memory_[program_.target]);
+  const double density = passes ? memory_[program_.target] : -INFINITY;
+  if (copy_input_adjoints(gradient) && passes) mend_input_adjoints({}, gradient);
   return density;
 }
 
 void Workspace::Executor::mend_input_adjoints(Doubles output_adjoints, MutableDoubles to) {
   products_ = Products::ZeroPrevails;
   BOOST_SCOPE_EXIT_ALL(this) { products_ = Products::Plain; };
+  const bool is_density = program_.mode == TapeMode::LogDensity;
+  is_density ? begin_density() : begin_reverse(output_adjoints);
   Effects silent;
-  program_.mode == TapeMode::LogDensity ? void(sweep_density(silent)) : sweep_back(output_adjoints);
+  for (const Step& step : is_density ? program_.forward : program_.reverse) run(step, silent);
   copy_input_adjoints(to);
 }
 

@@ -32,40 +32,54 @@ class Workspace::Executor {
   double* memory() const { return memory_; }
   bool forward_in_place(Effects& effects) {
     memory_[program_.failures] = 0;
-    return run_all(program_.forward, effects);
+    return run_forward(effects);
   }
 
   /// One step, on whatever is in memory.
-  void run(const Step& step, Effects& effects) {
-    if (step.scalar_code != nullptr && products_ == Products::Plain)
-      return step.scalar_code(memory_, memory_, scratch_, program_.constants.data(), nullptr, 1);
-    if (step.split) return run_split(step);
-    if (step.kind != Step::Kind::Loop) return run_whole(step, effects);
-    const Loop& loop = program_.loops[step.index];
-    run_tiles(loop, 0, loop.lanes, loop_memory(), products_);
-  }
-  LoopMemory loop_memory() const { return {memory_, memory_, scratch_, program_.constants.data()}; }
+  void run(const Step& step, Effects& effects);
+  LoopMemory loop_memory() const { return {memory_, memory_, scratch_, constants_}; }
   const TapeProgram& program() const { return program_; }
 
  private:
   class SplitRun;
 
-  void sweep_back(Doubles output_adjoints);
-  /// Both sweeps of a log density, as gradient() returns it.
-  double sweep_density(Effects& effects);
+  /// A step, or one substep of a loop of one tile. A small model has many, and little time for finding them.
+  struct Action {
+    /// Null unless the substep has native code.
+    NativeCode code = nullptr;
+    const double* constant_columns = nullptr;
+    std::uint32_t lanes = 0;
+    const Step* step = nullptr;
+    /// Null for a whole step.
+    const Substep* substep = nullptr;
+  };
+
+  void begin_density();
+  void begin_reverse(Doubles output_adjoints);
   /// Returns whether their sum is NaN.
   bool copy_input_adjoints(MutableDoubles to) const;
   /// Repeats the last sweep with Products::ZeroPrevails. A log density has no `output_adjoints`.
   [[gnu::cold]] void mend_input_adjoints(Doubles output_adjoints, MutableDoubles to);
-  /// False if a block rejects the point.
-  [[gnu::always_inline]] bool run_all(const std::vector<Step>& steps, Effects& effects) {
+  /// False if a check fails or a block rejects the point.
+  [[gnu::always_inline]] bool run_forward(Effects& effects) {
     try {
-      for (const Step& step : steps) run(step, effects);
+      run_actions(forward_, effects);
     } catch (const Rejection&) {
       return false;
     }
     return memory_[program_.failures] == 0;
   }
+  [[gnu::always_inline]] void run_actions(const std::vector<Action>& actions, Effects& effects) {
+    for (const Action& action : actions) {
+      if (action.code != nullptr) {
+        action.code(memory_, memory_, scratch_, constants_, action.constant_columns, action.lanes);
+      } else {
+        run_other(action, effects);
+      }
+    }
+  }
+  static std::vector<Action> actions_of(const TapeProgram& program, const std::vector<Step>& steps);
+  void run_other(const Action& action, Effects& effects);
   void run_split(const Step& step);
   /// A matrix product or a block.
   void run_whole(const Step& step, Effects& effects);
@@ -81,6 +95,8 @@ class Workspace::Executor {
   AlignedDoubles scratch_storage_;
   double* memory_;
   double* scratch_;
+  const double* constants_;
+  std::vector<Action> forward_, reverse_;
   Products products_ = Products::Plain;
   /// Room for the adjoints of the longest CellList.
   AlignedDoubles adjoint_storage_;

@@ -201,8 +201,6 @@ struct Step {
   std::vector<Site> sites = {};
   /// Null if the step runs whole.
   std::shared_ptr<Split> split = {};
-  /// All of a scalar loop. Small models have many, and call them directly.
-  NativeCode scalar_code = nullptr;
 };
 
 struct TapeProgram {

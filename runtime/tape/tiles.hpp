@@ -47,7 +47,7 @@ Doubles interpret(const Substep& substep, const Bases& bases, std::size_t lanes,
 void run_substep(const Loop& loop, const Substep& substep, const double* workspace, const Bases& bases,
                  std::uint32_t first_lane, std::uint32_t lanes, Products products);
 
-/// `first_lane` begins a tile. It is inline because a small model's loops take only a few nanoseconds.
+/// `first_lane` begins a tile.
 inline void run_tiles(const Loop& loop, std::uint32_t first_lane, std::uint32_t end_lane,
                       const LoopMemory& memory, Products products) {
   // The constant spaces are only ever read.

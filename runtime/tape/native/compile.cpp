@@ -127,12 +127,6 @@ void compile_native_code(TapeProgram& program, int most_lanes) {
     }
   }
   compiler.finish();
-  for (std::vector<Step>* steps : {&program.forward, &program.reverse}) {
-    for (Step& step : *steps) {
-      if (step.kind == Step::Kind::Loop && program.loops[step.index].lanes == 1)
-        step.scalar_code = program.loops[step.index].substeps.front().native;
-    }
-  }
 }
 
 }  // namespace stanc
