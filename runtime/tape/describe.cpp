@@ -10,13 +10,14 @@ namespace stanc {
 namespace {
 
 std::string_view name_of(const Substep& substep) {
+  const bool has_pattern = !std::holds_alternative<pattern::None>(substep.pattern);
   switch (substep.kind) {
     case Substep::Kind::Call:
       return substep.function->name;
     case Substep::Kind::Gather:
-      return substep.runs ? "gather by runs" : "gather";
+      return has_pattern ? "gather in packs" : "gather";
     case Substep::Kind::Scatter:
-      return substep.runs ? "scatter by runs" : "scatter";
+      return has_pattern ? "scatter in packs" : "scatter";
     case Substep::Kind::SumLog:
       return "sum of log";
     case Substep::Kind::SumLog1p:

@@ -125,48 +125,6 @@ class InstructionWriter {
   Site site_ = 0;
 };
 
-/// A processor cannot foresee which of a few cells comes next, and starts over whenever it has read one too
-/// early. So each cell's lanes are summed apart, under a mask.
-std::optional<LaneRuns> find_few_cells(std::span<const Cell> cells, const Loop& loop) {
-  constexpr std::size_t kMostCells = 8;
-  LaneRuns sets{.kind = LaneRuns::Kind::Few, .firsts = {0}};
-  for (std::uint32_t start = 0; start < loop.lanes; start += loop.tile) {
-    for (std::uint32_t lane = 0; lane < std::min(loop.tile, loop.lanes - start); ++lane) {
-      const auto known = std::span(sets.ends).subspan(sets.firsts.back());
-      if (std::ranges::any_of(
-              known, [&](std::uint32_t other) { return cells[start + other] == cells[start + lane]; }))
-        continue;
-      if (known.size() == kMostCells) return std::nullopt;
-      sets.ends.push_back(lane);
-    }
-    sets.firsts.push_back(static_cast<std::uint32_t>(sets.ends.size()));
-  }
-  return 8 * sets.ends.size() <= loop.lanes ? std::optional(sets) : std::nullopt;
-}
-
-std::optional<LaneRuns> find_runs(std::span<const Cell> cells, const Loop& loop, Substep::Kind use) {
-  for (const LaneRuns::Kind kind : {LaneRuns::Kind::Equal, LaneRuns::Kind::Successive}) {
-    const Cell step = kind == LaneRuns::Kind::Equal ? 0 : 1;
-    // Adding to one cell again and again waits for memory each time, so there even short runs pay. A
-    // vector load from recent stores waits too, so there only long ones do.
-    const std::size_t shortest = step == 1 ? 16 : use == Substep::Kind::Scatter ? 4 : 8;
-    LaneRuns runs{kind};
-    for (std::uint32_t lane = 0; lane < loop.lanes; ++lane) {
-      if (lane % loop.tile == 0) runs.firsts.push_back(static_cast<std::uint32_t>(runs.ends.size()));
-      if (lane + 1 == loop.lanes || (lane + 1) % loop.tile == 0 || cells[lane + 1] != cells[lane] + step)
-        runs.ends.push_back(lane + 1);
-    }
-    runs.firsts.push_back(static_cast<std::uint32_t>(runs.ends.size()));
-    if (shortest * runs.ends.size() <= loop.lanes) return runs;
-  }
-  const auto period =
-      static_cast<std::uint32_t>(std::find(cells.begin() + 1, cells.end(), cells[0]) - cells.begin());
-  if (period >= 8 && period <= std::min(LaneRuns::kLongestPeriod, std::min(loop.lanes, loop.tile) / 3) &&
-      std::ranges::equal(cells.subspan(period), cells.first(cells.size() - period)))
-    return LaneRuns{LaneRuns::Kind::Periodic, period};
-  return use == Substep::Kind::Scatter ? find_few_cells(cells, loop) : std::nullopt;
-}
-
 /// Sorts the nodes and sinks of a sweep by their moments, and makes the library's substeps.
 class Agenda {
  public:
@@ -214,7 +172,7 @@ class Agenda {
     return {.kind = Substep::Kind::Gather,
             .result = *memory_.addresses[id],
             .cells = kernel_.port(id).cells,
-            .runs = find_runs(kernel_.port(id).cells, memory_.lane_loop, Substep::Kind::Gather),
+            .pattern = find_gather_pattern(kernel_.port(id).cells, memory_.lane_loop.tile),
             .sites = sites_of(Real::of_node(id))};
   }
 
@@ -237,7 +195,8 @@ class Agenda {
                     .arguments = {column_of(sink.value, moment)},
                     .cells = std::move(sink.cells),
                     .sites = sites_of(sink.value)};
-    if (kind == Substep::Kind::Scatter) substep.runs = find_runs(substep.cells, memory_.lane_loop, kind);
+    if (kind == Substep::Kind::Scatter)
+      substep.pattern = find_scatter_pattern(substep.cells, memory_.lane_loop.tile);
     return substep;
   }
 

@@ -21,13 +21,11 @@
 #include "graph/block.hpp"
 #include "graph/op.hpp"
 #include "graph/recording.hpp"
+#include "tape/cell_pattern.hpp"
 #include "tape/dense.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
-
-/// An index into a workspace's memory.
-using Cell = std::uint32_t;
 
 /// Tiles and long columns begin at multiples of this, so that no vector register straddles two cache lines.
 inline constexpr std::uint32_t kCacheLine = 8;
@@ -92,21 +90,6 @@ enum class Products : std::uint8_t { Plain, ZeroPrevails };
 using NativeCode = void (*)(double* scalars, double* columns, double* scratch, const double* constants,
                             const double* constant_columns, std::size_t lanes);
 
-/// Stretches of lanes whose cells are all the same, follow each other, or are those of the stretch before;
-/// or, for a scatter, sets of lanes that each have one of a few cells.
-struct LaneRuns {
-  static constexpr std::uint32_t kLongestPeriod = 64;
-
-  enum class Kind : std::uint8_t { Equal, Successive, Periodic, Few };
-  Kind kind;
-  /// Of periodic runs, which need nothing else.
-  std::uint32_t period = 0;
-  /// The lane after each run, where every tile ends one. For a set, one of its lanes within the tile.
-  std::vector<std::uint32_t> ends = {};
-  /// The first run or set of each tile, and one past the last.
-  std::vector<std::uint32_t> firsts = {};
-};
-
 struct Substep {
   enum class Kind : std::uint8_t {
     Code,
@@ -129,8 +112,7 @@ struct Substep {
   std::vector<Address> arguments = {};
   /// One for each lane.
   std::vector<Cell> cells = {};
-  /// Of those cells, if they are worth taking as vectors.
-  std::optional<LaneRuns> runs = {};
+  CellPattern pattern = {};
   std::vector<Instruction> code = {};
   std::vector<std::uint32_t> long_arguments = {};
   /// If the program keeps sites: that of each instruction, or the one of any other substep.

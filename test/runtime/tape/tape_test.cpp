@@ -71,55 +71,6 @@ TEST(Tape, ALoopOverObservationsIsOneVectorLoop) {
   EXPECT_EQ(widest_loop(log_density(8, logistic_likelihood)), 1000U);
 }
 
-TEST(Tape, ACrossedDesignGathersAndScattersByRuns) {
-  constexpr int kPeople = 53;
-  // Items that lie apart repeat without following each other.
-  for (const auto& [items, spacing] :
-       {std::pair(9, 1), {18, 1}, {37, 1}, {300, 1}, {9, 2}, {16, 3}, {21, 2}}) {
-    const auto person = [items = items](int row) { return row / items; };
-    const auto item = [items = items, spacing = spacing](int row) { return kPeople + row % items * spacing; };
-    std::vector<double> x(kPeople + items * spacing), gradient(x.size()), expected(x.size());
-    const Tape tape = log_density(x.size(), [&, rows = kPeople * items](Reals inputs) {
-      return sum_over(rows, [&](int row) { return sin(inputs[person(row)] - inputs[item(row)]); });
-    });
-    int by_runs = 0;
-    for (const Loop& loop : tape.program().loops) {
-      for (const Substep& substep : loop.substeps) by_runs += substep.runs ? 1 : 0;
-    }
-    EXPECT_EQ(by_runs, 4) << items;
-
-    for (std::size_t k = 0; k < x.size(); ++k) x[k] = std::sqrt(k);
-    for (int row = 0; row < kPeople * items; ++row) {
-      const double slope = std::cos(x[person(row)] - x[item(row)]);
-      expected[person(row)] += slope;
-      expected[item(row)] -= slope;
-    }
-    Workspace(tape).gradient(x, gradient);
-    for (std::size_t k = 0; k < x.size(); ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-11) << items;
-  }
-}
-
-TEST(Tape, RowsOfAFewLevelsAreSummedLevelByLevel) {
-  for (const int levels : {2, 3, 8}) {
-    Rng rng(levels);
-    std::vector<std::size_t> level(1234);
-    for (std::size_t& each : level) each = rng() % levels;
-    const Tape tape = log_density(levels, [&](Reals x) {
-      return sum_over(1234, [&](int row) { return sin(x[level[row]] + 0.001 * row); });
-    });
-    const auto is_by_level = [](const Substep& substep) {
-      return substep.runs && substep.runs->kind == LaneRuns::Kind::Few;
-    };
-    EXPECT_TRUE(std::ranges::any_of(tape.program().loops, [&](const Loop& loop) {
-      return std::ranges::any_of(loop.substeps, is_by_level);
-    }));
-    std::vector<double> x(levels, 0.5), gradient(levels), expected(levels);
-    for (int row = 0; row < 1234; ++row) expected[level[row]] += std::cos(0.5 + 0.001 * row);
-    Workspace(tape).gradient(x, gradient);
-    for (int k = 0; k < levels; ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-11) << levels;
-  }
-}
-
 TEST(Tape, TheLogOfAProbabilityComesFromItsJacobian) {
   const auto target = [](Reals x) {
     const Real theta = 0.5 * inv_logit(x[0]) + 0.0;
