@@ -12,7 +12,8 @@ target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt
 # These do a program's own arithmetic, in which a product is rounded before it is added.
 set_source_files_properties(graph/adjoint_stack.cpp graph/op.cpp graph/ordered_sums.cpp tape/interpreter.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
-set_property(SOURCE graph/adjoint_stack.cpp graph/storage.cpp tape/interpreter.cpp APPEND PROPERTY COMPILE_OPTIONS -fopenmp-simd)
+set_property(SOURCE graph/adjoint_stack.cpp graph/storage.cpp tape/interpreter.cpp tape/passes/neighbour_squares.cpp
+             APPEND PROPERTY COMPILE_OPTIONS -fopenmp-simd)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(graph/widest_lane_loops.cpp PROPERTIES COMPILE_OPTIONS "-mavx512dq;-mavx512vl;-mfma")
 endif()

@@ -32,8 +32,9 @@ using Pack = VectorOf<double, kWidth>;
 
 template <class V>
 concept Vector = std::is_scalar_v<std::remove_cvref_t<decltype(V{}[0])>> && !std::is_class_v<V>;
+constexpr std::size_t kLaneBytes = sizeof(double);
 template <class V>
-constexpr std::size_t kLanes = sizeof(V) / sizeof(double);
+constexpr std::size_t kLanes = sizeof(V) / kLaneBytes;
 
 /// What a comparison gives: for a double, a bool.
 template <class V>

@@ -35,7 +35,7 @@ Pack peak(Pack a) {
       packs::store(&table[k], compute_peak(packs::load(&table[k])));
     return table;
   }();
-  if (!packs::all((a >= 0) & (a < kTabulated / 2))) return compute_peak(a);
+  if (!packs::all((a >= 0) & (2 * a < double{kTabulated}))) return compute_peak(a);
   using Indices = packs::VectorOf<std::int32_t, packs::kWidth>;
   const Indices halves = __builtin_convertvector(2 * a, Indices);
   if (packs::any(__builtin_convertvector(halves, Pack) != 2 * a)) return compute_peak(a);

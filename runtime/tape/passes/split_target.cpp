@@ -7,6 +7,7 @@
 #include "graph/recorder.hpp"
 #include "tape/passes/collapse_squares.hpp"
 #include "tape/passes/linear.hpp"
+#include "tape/passes/neighbour_squares.hpp"
 #include "tape/passes/passes.hpp"
 
 namespace stanc {
@@ -76,9 +77,8 @@ class TargetSplitter {
       if (members.size() < kSmallestGroup) continue;
       const Site site = graph_[leaves.terms[members.front()].node].site;
       current_site = site;
-      const CollapsedSquares smaller = key.is_square
-                                           ? collapse_squares(graph_, roundings_, inlined(), inner.terms)
-                                           : split_if_smaller(inner, members.size(), depth);
+      const CollapsedSquares smaller =
+          key.is_square ? shrink_squares(inner.terms) : split_if_smaller(inner, members.size(), depth);
       if (std::ranges::count(smaller.replaced, true) == 0) continue;
       for (std::size_t k = 0; k < members.size(); ++k) replaced[members[k]] = smaller.replaced[k];
       current_site = site;
@@ -97,6 +97,12 @@ class TargetSplitter {
   }
 
  private:
+  CollapsedSquares shrink_squares(const std::vector<Term>& rows) {
+    CollapsedSquares collapsed = collapse_squares(graph_, roundings_, inlined(), rows);
+    join_neighbour_squares(graph_, roundings_, rows, collapsed);
+    return collapsed;
+  }
+
   const std::vector<bool>& inlined() {
     if (inlined_.empty()) inlined_ = find_inlined_nodes(graph_, count_uses(graph_, roots_), roundings_);
     return inlined_;

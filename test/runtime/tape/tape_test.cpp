@@ -71,6 +71,30 @@ TEST(Tape, ALoopOverObservationsIsOneVectorLoop) {
   EXPECT_EQ(widest_loop(log_density(8, logistic_likelihood)), 1000U);
 }
 
+TEST(Tape, IrregularNeighboursAreOneBlockAndKeepTheirDigitsAtAnyLevel) {
+  constexpr std::size_t kAreas = 400;
+  Rng rng(4);
+  std::vector<std::pair<std::size_t, std::size_t>> pairs(1101);
+  for (auto& [a, b] : pairs) a = rng() % kAreas, b = rng() % kAreas;
+  const auto target = [&](Reals x) {
+    return sum_over(1101, [&](int k) {
+      return -0.5 * (1 + k % 3) * square((x[pairs[k].first] - x[pairs[k].second]) / x[kAreas]);
+    });
+  };
+  const Tape tape = log_density(kAreas + 1, target);
+  EXPECT_EQ(tape.program().block_steps.size(), 1);
+  Workspace joined(tape), plain(log_density(kAreas + 1, target, {.collapse_squares = false}));
+  std::vector<double> x(kAreas + 1), gradient(x.size()), expected(x.size());
+  for (const double level : {0.0, 1e9}) {
+    for (double& each : x) each = level + rng.uniform();
+    x.back() = 0.7;
+    EXPECT_NEAR(joined.gradient(x, gradient), plain.gradient(x, expected), 1e-10);
+    for (std::size_t k = 0; k < x.size(); ++k) EXPECT_NEAR(gradient[k], expected[k], 1e-10) << k;
+  }
+  x[pairs[0].first] = INFINITY;
+  EXPECT_EQ(joined.gradient(x, gradient), -INFINITY);
+}
+
 TEST(Tape, TheLogOfAProbabilityComesFromItsJacobian) {
   const auto target = [](Reals x) {
     const Real theta = 0.5 * inv_logit(x[0]) + 0.0;
