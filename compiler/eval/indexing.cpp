@@ -169,6 +169,15 @@ Real element_of(Interpreter& interpreter, const Value& container, const Indexing
   return gather(container, indexer.axes).scalar();
 }
 
+static bool is_column_of_data(const Interpreter& interpreter, const Value& container,
+                              const Indexing& indexing, Selection selection) {
+  const auto* read = std::get_if<Read>(&indexing.base->node);
+  return selection.size() == 2 && ColumnReader::suits(container) && read != nullptr &&
+         interpreter.frame().variable(read->slot).origin == Origin::Data && selection[0].listed.empty() &&
+         selection[0].start.is(0) && selection[0].length == container.rows() && selection[1].is_single &&
+         selection[1].start.is_constant();
+}
+
 Value part_of(Interpreter& interpreter, const Value& container, const Indexing& indexing, Site site) {
   Indexer indexer(interpreter, indexing.base->span, site);
   if (indexing.indices.size() == 1 && indexing.indices.front().form == Index::Form::Single) {
@@ -177,6 +186,8 @@ Value part_of(Interpreter& interpreter, const Value& container, const Indexing& 
   } else {
     indexer.resolve(container, indexing.indices);
   }
+  if (is_column_of_data(interpreter, container, indexing, indexer.axes))
+    return interpreter.column_reader().column(container, static_cast<int>(indexer.axes[1].start.constant()));
   return gather(container, indexer.axes);
 }
 

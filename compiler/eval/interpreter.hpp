@@ -16,6 +16,7 @@
 #include <span>
 #include <vector>
 
+#include "eval/column_reader.hpp"
 #include "eval/frame.hpp"
 #include "eval/long_sums.hpp"
 #include "eval/target.hpp"
@@ -158,6 +159,7 @@ class Interpreter {
   const checked::Program& program() const { return program_; }
   const Settings& settings() const { return settings_; }
   Progress& progress() { return progress_; }
+  ColumnReader& column_reader() { return column_reader_; }
   Frame& frame() const { return *progress_.frame; }
   /// Null inside calls.
   Storage* storage() const { return progress_.frame == first_frame_ ? settings_.storage : nullptr; }
@@ -198,6 +200,7 @@ class Interpreter {
   Settings settings_;
   Progress progress_;
   LongSums long_sums_;
+  ColumnReader column_reader_;
 };
 
 }  // namespace stanc::eval

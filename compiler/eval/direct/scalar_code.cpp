@@ -188,8 +188,12 @@ class ScalarCode {
   Stored prepare(const Transfer& store) {
     const Real x = store.value;
     if (store.is_word()) return code_.word(x);
-    if (store.is_active && fragment_.graph.holds(x, Op::Input) && fragment_.load_of(x.node()).is_active)
-      return out_.load_word(code_.memory(fragment_.load_of(x.node()).location));
+    if (fragment_.graph.holds(x, Op::Input)) {
+      // A copy goes as a word, which keeps a variable of the stack, and reaches a later load sooner.
+      const Transfer& load = fragment_.load_of(x.node());
+      if (!load.is_word() && (store.is_active || !load.is_active))
+        return out_.load_word(code_.memory(load.location));
+    }
     const Float value = code_.number(x);
     const auto place =
         static_cast<std::size_t>(std::ranges::find(pushed_, x.bits(), &Real::bits) - pushed_.begin());

@@ -26,6 +26,23 @@ TEST(Indexing, ReadsEveryForm) {
             (Numbers{0, 3, 6}));
 }
 
+TEST(Indexing, ReadsTheColumnsOfTallDataInAnyOrder) {
+  std::string rows;
+  for (int row = 0; row < 530'000; ++row) rows += "[1,2,3,4,5,6,7,8,9],";
+  const std::string json = R"({"X": [)" + rows + "[0,0,0,0,0,0,0,0,7]]}";
+  Compiled compiled(
+      "data { matrix[530001, 9] X; } transformed data { array[13] real sums; int k = 1;"
+      "  for (j in {1, 1, 2, 3, 2, 4, 5, 9, 6, 7, 8, 9}) {"
+      "    vector[530001] column = X[, j]; sums[k] = sum(column); column[1] = -100; k += 1; }"
+      "  sums[k] = sum(X[2:, 9]); }"
+      "generated quantities { array[13] real totals = sums; }",
+      json);
+  Numbers expected;
+  for (const int j : {1, 1, 2, 3, 2, 4, 5, 9, 6, 7, 8, 9}) expected.push_back(530'000 * j + (j == 9 ? 7 : 0));
+  expected.push_back(expected.back() - 9);
+  EXPECT_EQ(compiled.outputs(), expected);
+}
+
 TEST(Assignment, EvaluatesTheRightSideFirstAndCopies) {
   EXPECT_EQ(generated("vector[3] v = [1, 2, 3]'; vector[3] w = v; v[2:3] = v[1:2]; w[{3, 1, 2}] = w;"),
             (Numbers{1, 1, 2, 2, 3, 1}));

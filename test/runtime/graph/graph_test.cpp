@@ -108,7 +108,7 @@ TEST(Value, SharesItsBufferUntilWritten) {
 
 TEST(Value, IsFilledAndCopiedAtAnySize) {
   for (const int length : {3, 600'000}) {
-    for (const Real fill : {0.0, -0.0, 2.5}) {
+    for (const Real fill : {0.0, -0.0, 2.5, 0.0}) {
       const Value original(Kind::Vector, {length}, fill);
       Value copy = original;
       copy.mutable_reals().back() = 7;
