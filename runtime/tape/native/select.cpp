@@ -169,7 +169,19 @@ class Selector {
                                     : add(action, {value(term)});
   }
 
+  /// In the very steps that evaluation on constants takes, but with one call less. What rounding 1 + x lost
+  /// is NaN where that is 0 or infinite.
+  std::uint32_t log_of_one_plus(std::uint32_t x) {
+    const std::uint32_t one = truth_value(true);
+    const std::uint32_t sum = add(BinaryOp::Add, {one, x});
+    const std::uint32_t lost =
+        add(BinaryOp::Div, {add(BinaryOp::Sub, {x, add(BinaryOp::Sub, {sum, one})}), sum});
+    const std::uint32_t correction = add(operation::SelectOrZero{Relation::Equal, true}, {lost, lost, lost});
+    return add(BinaryOp::Add, {add(operation::Call{&primitive_of(Op::Log)}, {sum}), correction});
+  }
+
   std::uint32_t call(const Instruction& instruction) {
+    if (instruction.op == Op::Log1p) return log_of_one_plus(value(instruction.operands[0]));
     std::vector<std::uint32_t> arguments;
     for (const std::uint32_t operand : substep_.operands(instruction)) arguments.push_back(value(operand));
     return add_on(operation::Call{instruction.function}, arguments);
