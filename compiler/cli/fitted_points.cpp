@@ -17,35 +17,6 @@
 namespace stanc {
 namespace {
 
-/// Where the files hold each of the program's parameter columns.
-std::vector<std::size_t> locate_parameters(const FitFiles& files,
-                                           const std::vector<std::string>& parameters) {
-  std::unordered_map<std::string_view, std::size_t> positions;
-  std::unordered_map<std::string_view, int> found_sizes;
-  for (std::size_t k = 0; k < files.columns().size(); ++k) {
-    positions.emplace(files.columns()[k], k);
-    ++found_sizes[variable_of(files.columns()[k])];
-  }
-  std::unordered_map<std::string_view, int> sizes;
-  for (const std::string& column : parameters) ++sizes[variable_of(column)];
-  std::vector<std::size_t> columns;
-  for (const std::string& column : parameters) {
-    const std::string_view name = variable_of(column);
-    if (found_sizes[name] == 0) {
-      throw std::invalid_argument(fmt::format("{} has no draws of the parameter {}", files.paths()[0], name));
-    }
-    if (found_sizes[name] != sizes[name] || !positions.contains(column)) {
-      throw std::invalid_argument(
-          fmt::format("the parameter {} has another shape here ({} elements) than in {} ({}). Keep the data "
-                      "that size the parameters, "
-                      "and give new cases their own variables",
-                      name, sizes[name], files.paths()[0], found_sizes[name]));
-    }
-    columns.push_back(positions[column]);
-  }
-  return columns;
-}
-
 /// The significant digits of a chain's file.
 int digits_of(const Chain& chain) {
   constexpr int kFewestOfCmdStan = 6;
@@ -97,6 +68,36 @@ std::vector<std::string> parameter_columns(const Model& model) {
   return {model.columns().begin(), model.columns().begin() + model.parameter_column_count()};
 }
 
+std::vector<std::size_t> locate_parameters(const FitFiles& files,
+                                           const std::vector<std::string>& parameters) {
+  std::unordered_map<std::string_view, std::size_t> positions;
+  std::unordered_map<std::string_view, int> found_sizes;
+  for (std::size_t k = 0; k < files.columns().size(); ++k) {
+    positions.emplace(files.columns()[k], k);
+    ++found_sizes[variable_of(files.columns()[k])];
+  }
+  std::unordered_map<std::string_view, int> sizes;
+  for (const std::string& column : parameters) ++sizes[variable_of(column)];
+  std::vector<std::size_t> columns;
+  for (const std::string& column : parameters) {
+    const std::string_view name = variable_of(column);
+    if (found_sizes[name] == 0) {
+      throw std::invalid_argument(fmt::format("{} has no draws of the parameter {}", files.paths()[0], name));
+    }
+    if (found_sizes[name] != sizes[name] || !positions.contains(column)) {
+      throw std::invalid_argument(
+          fmt::format("the parameter {} has another shape here ({} elements) than in {} ({}). Keep the data "
+                      "that size the parameters, "
+                      "and give new cases their own variables",
+                      name, sizes[name], files.paths()[0], found_sizes[name]));
+    }
+    columns.push_back(positions[column]);
+  }
+  return columns;
+}
+
+double relative_rounding(const Chain& chain) { return 5 * std::pow(10, -digits_of(chain)); }
+
 FittedPoints::FittedPoints(FitFiles& files, const std::vector<std::string>& parameters)
     : parameter_count_(parameters.size()) {
   std::vector<std::size_t> columns = locate_parameters(files, parameters);
@@ -110,8 +111,7 @@ FittedPoints::FittedPoints(FitFiles& files, const std::vector<std::string>& para
 void FittedPoints::visit(const CompiledModel& model, std::size_t chain,
                          const std::function<void(std::size_t, Doubles)>& visitor) const {
   const Chain& rows = draws_.chains[chain];
-  const int digits = digits_of(rows);
-  const double rounding = 5 * std::pow(10, -digits);
+  const double rounding = relative_rounding(rows);
   std::vector<double> point(model.dimension());
   std::size_t moved = 0;
   for (std::size_t row = 0; row < draws_.rows(rows); ++row) {

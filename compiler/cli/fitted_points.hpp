@@ -13,6 +13,10 @@ namespace stanc {
 
 /// Call it before save_only().
 std::vector<std::string> parameter_columns(const Model& model);
+/// Where the files hold each of those columns. Throws if a parameter is missing or has another shape.
+std::vector<std::size_t> locate_parameters(const FitFiles& files, const std::vector<std::string>& parameters);
+/// The largest relative error of a number in the chain's file.
+double relative_rounding(const Chain& chain);
 
 class FittedPoints {
  public:

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "analysis/approximation_check.hpp"
+#include "cli/fit_origin.hpp"
 #include "cli/fitted_points.hpp"
 #include "cli/model_run.hpp"
 
@@ -39,6 +40,7 @@ class GenerateQuantitiesCommand final : public Command {
       const std::size_t rows = draws.rows(chain);
       std::vector<std::pair<std::string, std::string>> settings = {{"method", "generate_quantities"},
                                                                    {"num_samples", std::to_string(rows)}};
+      std::ranges::move(pass_on(chain), std::back_inserter(settings));
       if (const auto quality = approximation_quality(chain))
         std::ranges::move(settings_of(*quality), std::back_inserter(settings));
       for (const auto& setting : chain.settings) {

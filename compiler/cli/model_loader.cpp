@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
+#include "cli/fit_origin.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "inference/sampling.hpp"
@@ -36,11 +38,8 @@ std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messag
   if (messages == Messages::Shown) fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
   if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
   const DataSet data = DataSet::load(data_paths_, assignments_);
-  if (origin != nullptr) {
-    Hasher program;
-    for (const SourceFile& file : checked.sources->files()) program.add_part(file.text);
-    *origin = {.program_hash = program.value(), .data_hash = hash_of(data)};
-  }
+  sources_ = checked.sources;
+  if (origin != nullptr) *origin = {.program_hash = hash_of(*sources_), .data_hash = hash_of(data)};
   CompileOptions options{.seed = seed(), .tape = tape};
   if (messages == Messages::Shown) options.print = [this](std::string_view lines) { print(lines); };
   return compile(checked.program, data, options);
@@ -51,6 +50,9 @@ std::vector<std::pair<std::string, std::string>> ModelLoader::description() cons
       {"model", std::filesystem::path(path_).stem().string() + "_model"}, {"program_file", path_}};
   if (!data_paths_.empty())
     settings.emplace_back("data_file", fmt::format("{}", fmt::join(data_paths_, ", ")));
+  std::error_code removed;
+  const DataSource data{data_paths_, assignments_, std::filesystem::current_path(removed)};
+  std::ranges::move(remember(*sources_, data), std::back_inserter(settings));
   return settings;
 }
 

@@ -16,6 +16,7 @@
 namespace stanc {
 
 struct ModelOrigin;
+class Sources;
 
 class ModelLoader {
  public:
@@ -32,7 +33,7 @@ class ModelLoader {
 
   const std::string& path() const { return path_; }
   const std::vector<std::string>& data_paths() const { return data_paths_; }
-  /// Settings for the head of a Stan CSV file, which name the program and its data.
+  /// Settings for the head of a Stan CSV file, which hold the program and name its data. After load().
   std::vector<std::pair<std::string, std::string>> description() const;
   /// The user's seed; failing that, the first call chooses one at random.
   std::uint32_t seed();
@@ -52,6 +53,7 @@ class ModelLoader {
   std::vector<std::string> include_paths_;
   std::optional<std::uint32_t> seed_;
   int print_limit_ = 100;
+  std::shared_ptr<const Sources> sources_;
 
   std::mutex print_mutex_;
   std::int64_t printed_lines_ = 0;

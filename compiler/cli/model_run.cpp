@@ -8,6 +8,7 @@
 #include "cli/fitted_points.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
+#include "inference/chain_head.hpp"
 #include "inference/streams.hpp"
 
 namespace stanc {
@@ -76,7 +77,7 @@ Option ModelRun::init_option() {
 
 const CompiledModel& ModelRun::load() {
   folder_.check(is_result);
-  model_ = on_threads([&] { return loader_.load(); });
+  model_ = on_threads([&] { return loader_.load({}, ModelLoader::Messages::Shown, &origin_); });
   parameter_columns_ = stanc::parameter_columns(*model_);
   model_->save_only(saved_);
   if (model_->columns().empty())
@@ -116,6 +117,8 @@ void ModelRun::describe(std::vector<std::pair<std::string, std::string>> setting
   layout_.settings.insert(layout_.settings.end(), settings.begin(), settings.end());
   layout_.settings.emplace_back("seed", std::to_string(loader_.seed()));
   layout_.settings.emplace_back("sig_figs", std::to_string(layout_.digits));
+  layout_.settings.emplace_back("program_hash", hash_text(origin_.program_hash));
+  layout_.settings.emplace_back("data_hash", hash_text(origin_.data_hash));
   layout_.diagnostics = std::move(diagnostics);
 }
 

@@ -12,6 +12,7 @@
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
 #include "inference/draw_file.hpp"
+#include "inference/sampling.hpp"
 #include "parallel/threads.hpp"
 
 namespace stanc {
@@ -70,6 +71,7 @@ class ModelRun {
   DrawFileLayout layout_;
 
   std::unique_ptr<CompiledModel> model_;
+  ModelOrigin origin_;
   std::vector<std::string> parameter_columns_;
   Rng rng_;
   Clock::time_point began_ = Clock::now();

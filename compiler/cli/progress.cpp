@@ -88,4 +88,20 @@ void ProgressDisplay::erase_bars() {
   bars_drawn_ = false;
 }
 
+void JobProgress::operator()(std::string_view label, std::size_t done, std::size_t total) {
+  const std::lock_guard lock(mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  if (now < due_) return;
+  is_drawn_ = is_terminal(stderr);
+  due_ = now + (is_drawn_ ? kBarInterval : kLineInterval);
+  const std::string text = fmt::format("{}: {} of {}", label, done, total);
+  show(is_drawn_ ? fmt::format("\r{}\x1b[K", text) : text + '\n');
+}
+
+void JobProgress::erase() {
+  const std::lock_guard lock(mutex_);
+  if (is_drawn_) show("\r\x1b[K");
+  is_drawn_ = false;
+}
+
 }  // namespace stanc

@@ -1,10 +1,11 @@
-// How far the chains have come, on standard error.
+// How far the chains or another job have come, on standard error.
 #pragma once
 
 #include <chrono>
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "inference/sampling.hpp"
@@ -45,6 +46,26 @@ class ProgressDisplay {
   std::vector<ChainLine> lines_;
   std::mutex mutex_;
   bool bars_drawn_ = false;
+};
+
+/// How far any job has come, once it has proved slow: one line on a terminal, and a line now and then
+/// elsewhere. Threads may share it; pass std::ref(progress) as a callback.
+class JobProgress {
+ public:
+  JobProgress() = default;
+  JobProgress(const JobProgress&) = delete;
+  JobProgress& operator=(const JobProgress&) = delete;
+  ~JobProgress() { erase(); }
+
+  /// "label: 3 of 10"
+  void operator()(std::string_view label, std::size_t done, std::size_t total);
+  /// Clears the terminal's line, for other text.
+  void erase();
+
+ private:
+  std::mutex mutex_;
+  std::chrono::steady_clock::time_point due_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  bool is_drawn_ = false;
 };
 
 }  // namespace stanc

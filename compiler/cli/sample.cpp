@@ -196,8 +196,6 @@ class SampleCommand final : public Command {
     sampler.warmup = warmup_.value_or(sampler.warmup);
     sampler.stop_when_settled = automatic && !warmup_ && !settings_.save_warmup;
     sampler.non_centre = !keep_centred_;
-
-    settings_.description = loader_.description();
   }
 
   std::vector<ChainRun> plan_chains() const {
@@ -234,6 +232,7 @@ class SampleCommand final : public Command {
     std::unique_ptr<CompiledModel> model =
         loader_.load({.ranks = ranks.team()}, ranks.is_first() ? Shown : Hidden, &settings_.origin.emplace());
     model->save_only(saved_);
+    settings_.description = loader_.description();
     settings_.seed = loader_.seed();
     for (std::size_t i = 0; i < chains.size(); ++i)
       chains[i].init = i < inits_.size() ? read_init(inits_[i], *model) : chains.front().init;

@@ -10,8 +10,6 @@
 namespace stanc {
 namespace {
 
-std::string hash_text(std::uint64_t hash) { return fmt::format("{}{:016x}", kHashPrefix, hash); }
-
 std::string describe_init(const InitSettings& init) {
   if (init.pathfinder) return "pathfinder";
   if (init.values) return hash_text(hash_of(*init.values));
@@ -19,6 +17,8 @@ std::string describe_init(const InitSettings& init) {
 }
 
 }  // namespace
+
+std::string hash_text(std::uint64_t hash) { return fmt::format("{}{:016x}", kHashPrefix, hash); }
 
 std::string describe_build() {
   // The processor chooses between our own code paths, and between those of libm.

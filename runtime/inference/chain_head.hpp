@@ -30,6 +30,7 @@ std::uint64_t hash_of_run(const Model& model, const RunSettings& settings, const
 
 /// Values that begin so are checksums, which tell a user nothing.
 constexpr std::string_view kHashPrefix = "xxh3:";
+std::string hash_text(std::uint64_t hash);
 
 /// Readers know only Stan's three metrics. The automatic one goes by its diagonal.
 std::string_view stan_name(MetricKind metric);
