@@ -7,11 +7,11 @@
 namespace stanc {
 
 /// The message of the error that `action` throws, or nothing.
-template <class Action>
+template <class Error = EvaluationError, class Action>
 std::string complaint(const Action& action) {
   try {
     action();
-  } catch (const EvaluationError& error) {
+  } catch (const Error& error) {
     return error.what();
   }
   return "";

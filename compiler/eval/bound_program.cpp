@@ -8,6 +8,7 @@
 #include "eval/constraints.hpp"
 #include "eval/limits.hpp"
 #include "eval/messages.hpp"
+#include "eval/observer.hpp"
 #include "eval/plan.hpp"
 #include "eval/regions.hpp"
 #include "eval/sizes.hpp"
@@ -167,7 +168,7 @@ void BoundProgram::set_parameters(Interpreter& interpreter, Frame& frame, Reals 
       Real log_jacobian = 0.0;
       frame.declare(parameter.declaration->slot,
                     constraints.constrain(parameter.sizes, point, jacobian ? &log_jacobian : nullptr));
-      if (!log_jacobian.is(0)) interpreter.add_to_target(log_jacobian);
+      if (!log_jacobian.is(0)) interpreter.add_to_target(log_jacobian, true);
     });
   }
 }
@@ -178,6 +179,7 @@ Real BoundProgram::log_density(Reals point, Settings settings, DirectBlocks* dir
   Frame frame = start_frame();
   Interpreter interpreter(*program_, frame, std::move(settings));
   set_parameters(interpreter, frame, point, jacobian);
+  if (Observer* const observer = interpreter.settings().observer) observer->begin(frame);
   for (const Origin block : {Origin::TransformedParameters, Origin::Model})
     run_and_check(interpreter, block, direct);
   interpreter.finish();

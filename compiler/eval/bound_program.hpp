@@ -38,6 +38,8 @@ class BoundProgram {
                const CompileOptions& options);
 
   const checked::Program& program() const { return *program_; }
+  /// The data and transformed data that later blocks read. The others are left empty.
+  const Frame& constants() const { return constants_; }
   std::size_t dimension() const { return dimension_; }
   /// In the order of their columns.
   const std::vector<Output>& outputs() const { return outputs_; }
@@ -74,7 +76,6 @@ class BoundProgram {
   std::shared_ptr<const checked::Program> program_;
   bool compiles_;
   Unrolling unrolling_;
-  /// Holds the data and transformed data that later blocks read.
   Frame constants_;
   std::vector<Output> outputs_;
   std::size_t dimension_ = 0;

@@ -66,17 +66,27 @@ Value enter(Interpreter& interpreter, Frame& callee, Span span) {
   return function.result ? merge_results(progress, function, first_result) : Value();
 }
 
+/// Recursion under a varying condition would be recorded without end.
+void refuse_guarded_recursion(const Progress& progress, const Function& function) {
+  if (progress.guard.is_constant()) return;
+  const auto outer =
+      std::ranges::find(progress.calls | std::views::reverse, &function, &Progress::ActiveCall::function);
+  if (outer != progress.calls.rend() && outer->guard.bits() != progress.guard.bits()) throw NeedsValue{};
+}
+
 }  // namespace
+
+Value invoke(Interpreter& interpreter, const Function& function, std::span<const Value> arguments,
+             Span span) {
+  refuse_guarded_recursion(interpreter.progress(), function);
+  Frame callee(interpreter.program(), &function);
+  for (Slot slot = 0; slot < arguments.size(); ++slot) callee.value(slot) = arguments[slot];
+  return enter(interpreter, callee, span);
+}
 
 Value invoke(Interpreter& interpreter, const UserCall& call, Span span) {
   const Function& function = interpreter.program().functions[call.function];
-  const Progress& progress = interpreter.progress();
-  if (!progress.guard.is_constant()) {
-    // Recursion under a varying condition would be recorded without end.
-    const auto outer =
-        std::ranges::find(progress.calls | std::views::reverse, &function, &Progress::ActiveCall::function);
-    if (outer != progress.calls.rend() && outer->guard.bits() != progress.guard.bits()) throw NeedsValue{};
-  }
+  refuse_guarded_recursion(interpreter.progress(), function);
   Frame callee(interpreter.program(), &function);
   for (Slot slot = 0; slot < call.arguments.size(); ++slot)
     callee.value(slot) = interpreter.evaluate(call.arguments[slot]);

@@ -121,6 +121,16 @@ class TapeModel : public CompiledModel {
             const CompileOptions& options)
       : bound_(std::move(program), data, options), tape_options_(options.tape) {}
 
+  TapeModel(BoundProgram bound, const TapeOptions& options, Recording with_jacobian, Recording without)
+      : bound_(std::move(bound)),
+        tape_options_(options),
+        given_densities_{std::move(without), std::move(with_jacobian)} {}
+
+  const BoundProgram& bound() const override { return bound_; }
+  std::unique_ptr<CompiledModel> with_density(Recording with_jacobian, Recording without) const override {
+    return std::make_unique<TapeModel>(bound_, tape_options_, std::move(with_jacobian), std::move(without));
+  }
+
   const checked::Program& program() const override { return bound_.program(); }
   std::size_t dimension() const override { return bound_.dimension(); }
   std::size_t parameter_column_count() const override {
@@ -238,8 +248,11 @@ class TapeModel : public CompiledModel {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
       Ranks* const team =
           tape_options_.ranks != nullptr && tape_options_.ranks->size() > 1 ? tape_options_.ranks : nullptr;
-      Recording recording = bound_.record(
-          jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian, {.ranks = team});
+      std::optional<Recording>& given = given_densities_.at(jacobian ? 1 : 0);
+      Recording recording =
+          given ? std::move(*given)
+                : bound_.record(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian,
+                                {.ranks = team});
       const bool has_shared_code =
           team != nullptr && std::ranges::any_of(recording.graph->block_calls(), [](const BlockCall& call) {
             return call.block->hides_control_flow() && call.block->has_effects();
@@ -269,6 +282,8 @@ class TapeModel : public CompiledModel {
 
   BoundProgram bound_;
   TapeOptions tape_options_;
+  /// In place of the program's own, without and with the Jacobian. density() takes each once.
+  mutable std::array<std::optional<Recording>, 2> given_densities_;
   Lazy<std::vector<std::string>> columns_;
   Lazy<Density> log_density_, without_jacobian_;
   std::array<Lazy<std::optional<Tape>>, 3> outputs_;

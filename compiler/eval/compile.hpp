@@ -16,6 +16,9 @@ namespace stanc {
 namespace checked {
 struct Program;
 }
+namespace eval {
+class BoundProgram;
+}
 
 /// Which statements are recorded operation by operation. The others run as direct code.
 enum class Unrolling : std::uint8_t { WhereItPays, Never };
@@ -48,6 +51,9 @@ class CompiledModel : public Model {
  public:
   /// Its `sites` give the source of each Site of a recording.
   virtual const checked::Program& program() const = 0;
+  virtual const eval::BoundProgram& bound() const = 0;
+  /// The same coordinates and columns under another log density, with and without the Jacobian.
+  virtual std::unique_ptr<CompiledModel> with_density(Recording with_jacobian, Recording without) const = 0;
   /// Restricts the columns to these variables or elements, and spares the work that only the others need. An
   /// empty list keeps all. Call it once, before any output is written. Throws as select_columns() does.
   virtual void save_only(std::span<const std::string> variables) = 0;

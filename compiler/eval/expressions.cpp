@@ -8,6 +8,7 @@
 #include "eval/indexing.hpp"
 #include "eval/interpreter.hpp"
 #include "eval/messages.hpp"
+#include "eval/observer.hpp"
 #include "graph/adjoint_stack.hpp"
 
 namespace stanc::eval {
@@ -51,7 +52,8 @@ Value scalar_value(Kind kind, Real scalar) { return kind == Kind::Int ? Value::i
 }  // namespace
 
 Real Interpreter::scalar(const Expression& expression) {
-  return storage() != nullptr ? scalar_by_value(expression) : own_scalar(expression);
+  return storage() != nullptr || settings_.observer != nullptr ? scalar_by_value(expression)
+                                                               : own_scalar(expression);
 }
 
 Real Interpreter::own_scalar(const Expression& expression) {
@@ -157,7 +159,7 @@ Value Interpreter::value_of(const BuiltinCall& call, const Expression& expressio
   current_site = expression.id;
   Value result =
       apply(call.name, *call.overload->implementation, {arguments, expression.type, {}, &log_jacobian});
-  if (call.adds_jacobian && settings_.jacobian) add_to_target(log_jacobian);
+  if (call.adds_jacobian && settings_.jacobian) add_to_target(log_jacobian, true);
   if (result.kind() == Kind::Int && (current_stack != nullptr || settings_.storage != nullptr) &&
       !result.is_constant()) {
     for (Real& element : result.mutable_reals()) element = int_result(element);
@@ -234,6 +236,9 @@ Value Interpreter::value_of(const TargetValue&, const Expression& expression) {
 Value Interpreter::evaluate(const Expression& expression) {
   if (Storage* const elsewhere = storage()) {
     if (std::optional<Value> value = elsewhere->read(*this, expression)) return std::move(*value);
+  }
+  if (settings_.observer != nullptr) {
+    if (std::optional<Value> value = settings_.observer->call(*this, expression)) return std::move(*value);
   }
   return std::visit([&](const auto& node) { return value_of(node, expression); }, expression.node);
 }

@@ -5,11 +5,17 @@
 #include <fmt/format.h>
 
 #include "eval/messages.hpp"
+#include "eval/observer.hpp"
 #include "graph/recorder.hpp"
 
 namespace stanc::eval {
 
 using checked::Statement;
+
+Real settle_node(Real x) {
+  if (!is_recording() || is_tracing()) return decide(x);
+  return current_recorder->resolves_branches ? current_recorder->resolve(x) : x;
+}
 
 Interpreter::Interpreter(const checked::Program& program, Frame& frame, Settings settings)
     : program_(program),
@@ -43,7 +49,8 @@ void Interpreter::rethrow_at(const Statement& statement, const EvaluationError& 
   throw EvaluationError(message);
 }
 
-void Interpreter::add_to_target(Real term) {
+void Interpreter::add_to_target(Real term, bool is_jacobian) {
+  if (settings_.observer != nullptr) term = settings_.observer->increment(term, is_jacobian);
   if (!settings_.watch || settings_.watch(*progress_.statement, term, frame())) progress_.target.add(term);
 }
 

@@ -33,14 +33,14 @@ namespace stanc::eval {
 
 using Statements = std::span<const checked::Statement>;
 class Interpreter;
+class Observer;
 class Plan;
 
 inline bool is_scalar(const Type& type) { return type.array_rank == 0 && type.kind <= Kind::Real; }
 
+Real settle_node(Real x);
 /// A condition or an index at its present value, unless it is a node that has none.
-inline Real settle(Real x) {
-  return x.is_constant() || (is_recording() && !is_tracing()) ? x : Real(decide(x));
-}
+inline Real settle(Real x) { return x.is_constant() ? x : settle_node(x); }
 
 /// The conditions under which a statement has left the rest of its scope, of its loop and of its function
 /// undone. Each implies those before it.
@@ -88,6 +88,7 @@ struct Settings {
   /// Without one there are no regions, and NeedsValue and TooLarge pass to the caller.
   Plan* plan = nullptr;
   Storage* storage = nullptr;
+  Observer* observer = nullptr;
 
   /// Those that are about the program's meaning, for a later run.
   Settings lasting() const { return {jacobian, differentiates, compiles, watch, after_print}; }
@@ -150,7 +151,7 @@ class Interpreter {
   /// `outer` holds the dimensions of enclosing arrays of tuples.
   DataType evaluate_sizes(const checked::SizedType& type, const Shape& outer = {});
 
-  void add_to_target(Real term);
+  void add_to_target(Real term, bool is_jacobian);
   Real target() const { return progress_.target.sum_from(0); }
   /// Stops the run wherever `condition` holds.
   void fail_where(Real condition, std::string message) const;

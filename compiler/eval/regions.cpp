@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "eval/direct/handover.hpp"
+#include "eval/observer.hpp"
 #include "eval/plan.hpp"
 #include "eval/sizes.hpp"
 #include "graph/recorder.hpp"
@@ -175,6 +176,18 @@ std::vector<Real> capture(const Frame& frame, std::span<const Slot> finished, Re
   return inputs;
 }
 
+/// Direct code takes the data for constants. Returns whether the observer had replaced any that it reads.
+bool restore_data(const Observer& observer, Region& region) {
+  bool has_any = false;
+  for (const Access& access : region.usage.accesses) {
+    if (const Value* constants = observer.constants_of(access.slot)) {
+      region.frame.value(access.slot) = *constants;
+      has_any = true;
+    }
+  }
+  return has_any;
+}
+
 Exits take_outputs(Interpreter& interpreter, const Region& region, Reals outputs) {
   Frame& frame = interpreter.frame();
   Progress& progress = interpreter.progress();
@@ -275,6 +288,8 @@ Exits record_region(Interpreter& interpreter, Statements statements, const DataT
     region->result = result != nullptr ? *result : inherent_sizes(*frame.function()->result);
 
   std::vector<Real> inputs = capture(frame, finished, *region);
+  const bool hides_data = settings.observer != nullptr && frame.function() == nullptr &&
+                          restore_data(*settings.observer, *region);
   current_site = first.id;
   if (region->usage.effects.reads_target) inputs.push_back(interpreter.progress().target.read());
   region->settings.differentiates &= !inputs.empty() && region->gives_reals();
@@ -292,8 +307,10 @@ Exits record_region(Interpreter& interpreter, Statements statements, const DataT
   if (const Real guard = interpreter.progress().guard; inputs.empty() && !guard.is_constant())
     inputs.push_back(guard);
   try {
-    return take_outputs(interpreter, *region,
-                        call(std::make_unique<RegionBlock>(region), inputs, region->yields.size()));
+    const std::vector<Real> outputs =
+        call(std::make_unique<RegionBlock>(region), inputs, region->yields.size());
+    if (hides_data && !inputs.empty()) settings.observer->note_block_with_data();
+    return take_outputs(interpreter, *region, outputs);
   } catch (const EvaluationError&) {
     interpreter.progress().failure_is_located = true;
     throw;

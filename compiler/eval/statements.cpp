@@ -8,6 +8,7 @@
 #include "eval/indexing.hpp"
 #include "eval/interpreter.hpp"
 #include "eval/messages.hpp"
+#include "eval/observer.hpp"
 #include "eval/plan.hpp"
 #include "eval/regions.hpp"
 #include "eval/sizes.hpp"
@@ -109,7 +110,7 @@ Exits Interpreter::run(const TargetIncrement& increment, const Statement& statem
     current_site = statement.id;
     term = sum(terms.reals());
   }
-  if (settings_.jacobian || !increment.is_jacobian) add_to_target(term);
+  if (settings_.jacobian || !increment.is_jacobian) add_to_target(term, increment.is_jacobian);
   return {};
 }
 
@@ -214,7 +215,7 @@ Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std:
         may_become_region = false;
       }
     }
-    if (settings_.plan != nullptr && settings_.compiles && is_recording() &&
+    if (settings_.plan != nullptr && settings_.observer == nullptr && settings_.compiles && is_recording() &&
         recurrence.is_found(index - first, last - index) && !calls_solver(program_, {&loop, 1}) &&
         can_be_region(*this, usage_of(program_, {&loop, 1})))
       settings_.plan->make_region({&loop, 1});
@@ -268,9 +269,10 @@ Exits Interpreter::run_next(Statements scope, Statements& rest) {
     rest = rest.subspan(statements.size());
     return record_region(*this, statements, nullptr, finished_after(*this, scope, statements));
   };
+  Observer* const observer = settings_.observer;
   try {
-    plan->begin(progress_, statement);
-    BOOST_SCOPE_EXIT_ALL(&) { plan->end(progress_, statement); };
+    observer != nullptr ? observer->enter(statement, frame()) : plan->begin(progress_, statement);
+    BOOST_SCOPE_EXIT_ALL(&) { observer != nullptr ? observer->leave() : plan->end(progress_, statement); };
     if (const std::size_t length = plan->region_length(statement)) return run_as_region(rest.first(length));
     const Checkpoint start = checkpoint();
     try {
@@ -281,7 +283,7 @@ Exits Interpreter::run_next(Statements scope, Statements& rest) {
       return run_as_region(smallest_region(*this, rest));
     }
   } catch (const TooLarge&) {
-    plan->answer_too_large(*this, scope, statement);
+    if (observer == nullptr) plan->answer_too_large(*this, scope, statement);
     throw;
   }
 }

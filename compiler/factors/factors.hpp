@@ -53,6 +53,8 @@ struct FactorOptions {
   /// Variables of the data or transformed data. By default, all that stand as variates.
   std::vector<std::string> observed = {};
   DataBranches branches = DataBranches::Followed;
+  /// If false, a program in which nothing is observed has factors too.
+  bool needs_observations = true;
 };
 
 /// It refers to the model.

@@ -58,7 +58,7 @@ struct DensityRow {
   NodeId node;
 };
 
-/// One run of a statement or of a user's density. Scopes nest, and each made the nodes from `first` to just
+/// One run of a statement or of a density's row. Scopes nest, and each made the nodes from `first` to just
 /// before `end`.
 struct TraceScope {
   enum class Kind : std::uint8_t { Statement, Pass, Loop, Density };
@@ -70,6 +70,8 @@ struct TraceScope {
   NodeId first, end;
   /// Nodes of data whose values chose its branch, an index or a size.
   std::vector<Real> steering = {};
+  /// What the scalar that it assigns to held before, such as a running total.
+  Real overwritten = 0.0;
 };
 
 /// One addition to the target.
@@ -83,7 +85,7 @@ struct Increment {
 enum class DataBranches : std::uint8_t {
   /// The trace takes the arm that the data take, and holds for those data alone.
   Followed,
-  /// Both arms are recorded. An index or a size is still followed.
+  /// Both arms are recorded. A size or the end of a loop is still followed.
   Recorded,
 };
 
@@ -114,7 +116,9 @@ struct Trace {
   std::uint32_t scope_of(NodeId node) const;
   /// Whether any value of `data` has shaped the graph, which other data would then not share.
   bool is_steered() const;
-  /// "y[3]" for an input of `data`.
+  /// These three take an input of `data`. Indices count from 1, and a name is such as "y[3]".
+  const DataInput& data_at(NodeId input) const;
+  std::vector<int> indices_of(NodeId input) const;
   std::string name_of(const checked::Program& program, NodeId input) const;
 };
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,8 +20,8 @@ std::vector<Real> copy_nodes(const Trace& trace, Reals inputs, Reals nodes);
 /// A tape from a point to the values of these nodes, at the trace's own data. It checks nothing.
 Tape values_tape(const Trace& trace, Reals nodes);
 
-/// A tape from a point to `count` sums of factors. `sum_of` gives the one that a factor belongs to, if any. It
-/// checks nothing, so use it where the model has a density.
+/// A tape from a point to `count` sums of factors. `sum_of` gives the one that a factor belongs to, if any.
+/// It checks nothing, so use it where the model has a density.
 Tape sums_tape(const Factors& factors, std::size_t count,
                const std::function<std::optional<std::size_t>(const Factor&)>& sum_of);
 /// The same with the log likelihood of each of these observations.

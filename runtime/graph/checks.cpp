@@ -97,6 +97,9 @@ bool require(Real condition) { return holds(condition, Domain::NonZero); }
 double decide(Real x) {
   if (x.is_constant()) return x.constant();
   if (current_recorder == nullptr) return current_stack->value(x);
+  if (current_recorder->resolve) {
+    if (const Real known = current_recorder->resolve(x); known.is_constant()) return known.constant();
+  }
   if (!is_tracing()) throw NeedsValue();
   current_recorder->decisions.push_back(x);
   return current_recorder->tracer->value(x);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -38,6 +39,10 @@ class Recorder {
   std::size_t most_weight = SIZE_MAX;
   /// Set while one path through the program is followed: gives nodes their present values.
   PlainEvaluator* tracer = nullptr;
+  /// May be empty. Gives the constant that a node is known to be, or else the node. decide() asks it.
+  std::function<Real(Real)> resolve;
+  /// Whether branches and indices ask it too.
+  bool resolves_branches = false;
   /// These two go to the Recording.
   std::vector<Real> decisions;
   std::vector<LocationScalePrior> priors;

@@ -55,7 +55,7 @@ class Memory : public Storage {
     const Variable* variable = bound_to(place.slot);
     if (variable == nullptr) return false;
     if (variable->is_part_of_target) {
-      interpreter.add_to_target(value.scalar());
+      interpreter.add_to_target(value.scalar(), false);
       return true;
     }
     std::vector<Choice> choices;

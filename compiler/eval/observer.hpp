@@ -1,0 +1,33 @@
+// Follows one recording of the log density, and may record some of its calls in a way of its own.
+#pragma once
+
+#include <optional>
+
+#include "eval/frame.hpp"
+
+namespace stanc::eval {
+
+class Interpreter;
+
+/// With an observer, statements are unrolled whatever their size. It sees nothing inside direct code.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// The parameters are set, and no statement has run. It may put nodes in the place of data.
+  virtual void begin(Frame& globals) = 0;
+  /// The constants of a global that begin() has replaced, or null.
+  virtual const Value* constants_of(checked::Slot global) const = 0;
+  /// The latest block is direct code that reads such constants.
+  virtual void note_block_with_data() = 0;
+
+  virtual void enter(const checked::Statement& statement, const Frame& frame) = 0;
+  /// Of the latest statement that has not been left, however it ends.
+  virtual void leave() = 0;
+  /// The value of a call, or nothing if the interpreter is to make it.
+  virtual std::optional<Value> call(Interpreter& interpreter, const checked::Expression& expression) = 0;
+  /// Returns what to add to the target in the term's place.
+  virtual Real increment(Real term, bool is_jacobian) = 0;
+};
+
+}  // namespace stanc::eval

@@ -1,0 +1,138 @@
+#include "factors/weighted.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "graph/subgraph.hpp"
+
+namespace stanc::factors {
+namespace {
+
+/// Copies the marked nodes without their markers.
+Subgraph copy_marked(const Trace& trace, Reals inputs, const std::vector<bool>& marks) {
+  const Graph& graph = trace.graph();
+  Subgraph copies(graph, inputs);
+  for (auto id = static_cast<NodeId>(graph.input_count()); id < graph.size(); ++id) {
+    if (!marks[id]) continue;
+    current_site = graph[id].site;
+    is_marker(graph, id) ? copies.set(Real::of_node(id), copies(graph.operands(id).front()))
+                         : copies.copy_node(id);
+  }
+  return copies;
+}
+
+std::vector<Real> with_data(Reals point, Doubles data) {
+  std::vector<Real> inputs(point.begin(), point.end());
+  inputs.insert(inputs.end(), data.begin(), data.end());
+  return inputs;
+}
+
+Real weighted(double weight, Real term) { return weight == 1 ? term : weight * term; }
+
+/// Marks the nodes that read an observation of weight 0.
+std::vector<bool> readers_of_dropped(const Factors& factors, const Weights& weights) {
+  const Graph& graph = factors.trace.graph();
+  std::vector<bool> reads(graph.size());
+  for (std::size_t k = 0; k < factors.observations.size(); ++k) {
+    for (const NodeId element : factors.observations[k].elements)
+      reads[element] = weights.observations[k] == 0;
+  }
+  for (auto id = static_cast<NodeId>(graph.input_count()); id < graph.size(); ++id)
+    reads[id] =
+        std::ranges::any_of(graph.operands(id), [&](Real x) { return !x.is_constant() && reads[x.node()]; });
+  return reads;
+}
+
+/// The factors that count, and the checks and blocks that do not concern the others.
+std::vector<bool> nodes_to_keep(const Factors& factors, const Weights& weights) {
+  const Graph& graph = factors.trace.graph();
+  const std::vector<bool> reads_dropped = readers_of_dropped(factors, weights);
+  std::vector<Real> roots = roots_of(graph, {});
+  std::erase_if(roots, [&](Real x) { return reads_dropped[x.node()]; });
+  for (const Factor& factor : factors.factors) {
+    if (factor.role != Factor::Role::Likelihood || weights.observations[factor.observation] != 0)
+      roots.push_back(factor.term);
+  }
+  return ancestors(graph, roots);
+}
+
+Recording weighted_density(const Factors& factors, const Weights& weights, const std::vector<bool>& kept,
+                           bool jacobian) {
+  const Trace& trace = factors.trace;
+  const Graph& graph = trace.graph();
+  return record(trace.dimension, [&](Reals point) {
+    const Subgraph copies =
+        copy_marked(trace, with_data(point, weights.data.empty() ? trace.data_values() : weights.data), kept);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (kept[id] && graph[id].checks != Domain::Any)
+        check(copies(Real::of_node(id)), graph[id].checks, "a value");
+    }
+    const auto is_kept = [&](Real x) { return x.is_constant() || kept[x.node()]; };
+    for (const auto& [variate, location, scale] : trace.recording.priors) {
+      if (is_kept(variate) && is_kept(location) && is_kept(scale))
+        note_location_scale(copies(variate), copies(location), copies(scale));
+    }
+    std::vector<Real> terms;
+    for (const Factor& factor : factors.factors) {
+      const double weight =
+          factor.role == Factor::Role::Likelihood ? weights.observations[factor.observation] : 1;
+      if (weight != 0 && (jacobian || factor.role != Factor::Role::Jacobian))
+        terms.push_back(weighted(weight * factor.weight, copies(factor.term)));
+    }
+    return std::vector{sum(terms)};
+  });
+}
+
+}  // namespace
+
+std::vector<Real> copy_nodes(const Trace& trace, Reals inputs, Reals nodes) {
+  return copy_marked(trace, inputs, ancestors(trace.graph(), nodes))(nodes);
+}
+
+Tape values_tape(const Trace& trace, Reals nodes) {
+  const auto values = [&](Reals point) {
+    return copy_nodes(trace, with_data(point, trace.data_values()), nodes);
+  };
+  return {record(trace.dimension, values), TapeMode::Values};
+}
+
+Tape sums_tape(const Factors& factors, std::size_t count,
+               const std::function<std::optional<std::size_t>(const Factor&)>& sum_of) {
+  std::vector<Real> nodes;
+  std::vector<std::pair<std::size_t, double>> uses;
+  for (const Factor& factor : factors.factors) {
+    if (const std::optional<std::size_t> total = sum_of(factor)) {
+      nodes.push_back(factor.term);
+      uses.emplace_back(*total, factor.weight);
+    }
+  }
+  const Trace& trace = factors.trace;
+  const auto totals = [&](Reals point) {
+    const std::vector<Real> copies = copy_nodes(trace, with_data(point, trace.data_values()), nodes);
+    std::vector<std::vector<Real>> terms(count);
+    for (std::size_t k = 0; k < uses.size(); ++k)
+      terms[uses[k].first].push_back(weighted(uses[k].second, copies[k]));
+    std::vector<Real> sums(count);
+    std::ranges::transform(terms, sums.begin(), [](Reals own) { return sum(own); });
+    return sums;
+  };
+  return {record(trace.dimension, totals), TapeMode::Values};
+}
+
+Tape likelihood_tape(const Factors& factors, std::span<const std::size_t> observations) {
+  std::vector<std::optional<std::size_t>> outputs(factors.observations.size());
+  for (std::size_t k = 0; k < observations.size(); ++k) outputs[observations[k]] = k;
+  return sums_tape(factors, observations.size(), [&](const Factor& factor) {
+    return factor.role == Factor::Role::Likelihood ? outputs[factor.observation] : std::nullopt;
+  });
+}
+
+std::unique_ptr<CompiledModel> reweigh(const Factors& factors, const Weights& weights) {
+  if (!weights.data.empty() && factors.trace.is_steered())
+    throw std::invalid_argument("these factors hold only for the data that they were found with");
+  const std::vector<bool> kept = nodes_to_keep(factors, weights);
+  return factors.model.with_density(weighted_density(factors, weights, kept, true),
+                                    weighted_density(factors, weights, kept, false));
+}
+
+}  // namespace stanc::factors
