@@ -39,9 +39,10 @@ class Attributor {
     reads_ = &reads;
     index_owners();
     take_normalisers();
-    for_each_open_term([&](std::size_t term) { by_company(term) || by_reading(term); });
+    for_each_open_term([&](std::size_t term) { by_company(term) || by_reading(term) || by_pass(term); });
     index_owners();
     for_each_open_term([&](std::size_t term) { by_company(term); });
+    join_increments_with_open_terms();
     take_the_rest();
     return result();
   }
@@ -277,11 +278,49 @@ class Attributor {
     return true;
   }
 
-  bool is_in_loop_with_observations(const Term& term) {
-    std::uint32_t scope = trace_.scope_of(term.parent);
-    while (scope != TraceScope::kNone && trace_.scopes[scope].kind != TraceScope::Kind::Loop)
+  std::uint32_t around(NodeId node, TraceScope::Kind kind) const {
+    std::uint32_t scope = trace_.scope_of(node);
+    while (scope != TraceScope::kNone && trace_.scopes[scope].kind != kind)
       scope = trace_.scopes[scope].parent;
-    return owners_->of_scope(scope).unit.has_value();
+    return scope;
+  }
+  std::uint32_t loop_around(NodeId node) const { return around(node, TraceScope::Kind::Loop); }
+
+  /// The only increment of a pass that only one observation has steered, as an index for instance.
+  bool by_pass(std::size_t term) {
+    const std::uint32_t pass = around(terms_[term].increment, TraceScope::Kind::Pass);
+    if (pass == TraceScope::kNone || !choice_.is_named || terms_[term].enclosing != nullptr) return false;
+    const Owners owners = owners_->of_scope(pass);
+    const auto increments_before = [&](NodeId node) {
+      return std::ranges::lower_bound(trace_.increments, node, {}, &Increment::node);
+    };
+    const TraceScope& whole = trace_.scopes[pass];
+    if (owners.unit || owners.has_prior || increments_before(whole.end) - increments_before(whole.first) != 1)
+      return false;
+    std::vector<Real> steering = whole.steering;
+    for (std::size_t inner = pass + 1; inner < trace_.scopes.size() && trace_.scopes[inner].first < whole.end;
+         ++inner)
+      std::ranges::copy(trace_.scopes[inner].steering, std::back_inserter(steering));
+    const std::optional<NodeId> element = sole_element(steering);
+    if (element) observe(term, {&*element, 1});
+    return element.has_value();
+  }
+
+  /// A pass that adds `log(psi) + bernoulli_lpmf(y[site] | p)` has one observation: all of y[site].
+  void join_increments_with_open_terms() {
+    std::unordered_map<NodeId, std::size_t> joined;
+    for_each_open_term([&](std::size_t position) {
+      const Term& term = terms_[position];
+      const Owners owners = owners_->of_increment(term);
+      if (owners.has_prior || term.enclosing != nullptr || loop_around(term.increment) == TraceScope::kNone)
+        return;
+      if (give(position, owners.unit)) joined.emplace(term.increment, position);
+    });
+    for (std::size_t term = 0; term < terms_.size(); ++term) {
+      const auto found = joined.find(terms_[term].increment);
+      if (found != joined.end() && roles_[term] == Role::Likelihood && !shares_.contains(term))
+        give(term, units_.of_term(found->second));
+    }
   }
 
   void take_the_rest() {
@@ -296,7 +335,7 @@ class Attributor {
       if (!varies(term.node) ||
           (choice_.is_named && kinds_.is_any(term.node, kTailAtData) && term.weight > 0))
         return;
-      if (has_written_likelihood_ || is_in_loop_with_observations(term))
+      if (has_written_likelihood_ || owners_->of_scope(loop_around(term.parent)).unit)
         refuse(Cause::AmongObservations, position);
       if (has_fixed_variate && !choice_.is_named) refuse(Cause::FixedVariate, position);
       if (has_fixed_variate) return;

@@ -227,7 +227,7 @@ Factors find_factors(const CompiledModel& model, const FactorOptions& options) {
     const auto written =
         std::ranges::find(factors.factors | std::views::reverse, Factor::Role::WrittenPrior, &Factor::role);
     const std::string place =
-        written.base() == factors.factors.begin()
+        written.base() == factors.factors.begin() || !named.empty()
             ? ""
             : fmt::format(
                   " If the likelihood is written out at\n  {}\n  then name its outcome with --observed.",

@@ -214,6 +214,10 @@ TEST(Factors, TakesTheNamedObservations) {
   const std::string both = "for (n in 1:N) { y[n] ~ normal(mu[n], s); k[n] ~ poisson(s); }";
   for (const Case& given : std::vector<Case>{
            {both, "poisson_lpmf(k[n] | s)", "", {"k"}},
+           {"for (n in 1:N) { real q = softmax([a, b, s, 0]')[k[n] + 1]; target += log(q); }",
+            "log_softmax([a, b, s, 0]')[k[n] + 1]",
+            "",
+            {"k"}},
            {both, "n <= N ? normal_lpdf(y[n] | m, s) : poisson_lpmf(k[n - N] | s)", "", {}, 12},
            {"y - mu ~ normal(0, s);", "normal_lpdf(y[n] | m, s)", "", {"y"}},
            {"for (n in 1:N) target += log(softmax([a, b, s, 0]')[k[n] + 1]);",
@@ -231,6 +235,8 @@ TEST(Factors, TakesTheNamedObservations) {
 }
 
 TEST(Factors, JoinsObservationsThatShareATerm) {
+  expect_terms(
+      {"for (n in 1:N) target += log(p) + normal_lpdf(v[n] | a, s);", "log(p) + normal_lpdf(v[n] | a, s)"});
   EXPECT_EQ(names_in("v[:2] ~ multi_normal([a, b]', diag_matrix([s, s]'));"),
             (std::vector<std::string>{"v[1,1:2]", "v[2,1:2]"}));
   EXPECT_EQ(names_in("target += log_mix(p, normal_lpdf(y | a, s), normal_lpdf(y | b, s));"),
