@@ -1,10 +1,12 @@
 // mini-stanc compare: ranks fits to the same data by leave-one-out cross-validation.
+#include <algorithm>
 #include <filesystem>
 #include <ranges>
 #include <stdexcept>
 
 #include <fmt/core.h>
 
+#include "cli/cross_validator.hpp"
 #include "cli/fit_loader.hpp"
 #include "cli/terminal.hpp"
 
@@ -21,11 +23,10 @@ std::vector<std::string> files_of(const std::string& fit) {
 class CompareCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return fit_.options({log_likelihood_option(&variable_),
-                         {.names = "--format",
-                          .target = &format_,
-                          .help = "The form of the result",
-                          .choices = {"table", "json"}}},
+    return fit_.options(validator_.options({{.names = "--format",
+                                             .target = &format_,
+                                             .help = "The form of the result",
+                                             .choices = {"table", "json"}}}),
                         "Two or more fits: each an output folder, or Stan CSV files joined by commas");
   }
 
@@ -39,21 +40,38 @@ class CompareCommand final : public Command {
     std::vector<ComparedFit> fits;
     for (const std::string& name : fit_.paths()) {
       FitFiles files = fit_.open(files_of(name));
-      fits.push_back({name, fit_.cross_validate_and_judge(files, variable_)});
+      fits.push_back({name, validator_.run(files, fit_.threads())});
       FitLoader::show_warnings(files);
       warn_of_fit(fits.back().loo, name);
-      if (const Finding finding = check_pareto_k(fits.back().loo); finding.is_problem) {
-        print_warning(fmt::format("{}: {} The comparison may be unreliable.", name, finding.observation));
-      }
+      warn_of_estimates(fits.back().loo, name,
+                        "The comparison may be unreliable; mini-stanc loo gives advice.");
     }
+    identify_observations(fits);
     fits = rank_fits(std::move(fits));
     fmt::print("{}", format_ == "json" ? format_json(fits) : format_table(fits));
     return 0;
   }
 
  private:
+  /// The author of two log_lik has lined them up, but nobody has lined up one with derived terms.
+  void identify_observations(std::span<ComparedFit> fits) {
+    const auto is_known = [](const ComparedFit& fit) { return !fit.loo.values.empty(); };
+    if (std::ranges::none_of(fits, is_known)) return;
+    for (ComparedFit& fit : fits) {
+      if (is_known(fit)) continue;
+      FitFiles files = fit_.open(files_of(fit.name));
+      validator_.identify_observations(files, fit.loo);
+      if (is_known(fit)) continue;
+      print_warning(
+          fmt::format("{} of {} could not be matched with the terms of its model block. Make sure that it is "
+                      "for the same "
+                      "observations as the other fits, in the same order and on the same scale",
+                      fit.loo.variable, fit.name));
+    }
+  }
+
   FitLoader fit_;
-  std::string variable_;
+  CrossValidator validator_;
   std::string format_ = "table";
 };
 

@@ -48,19 +48,6 @@ Loo FitLoader::cross_validate(FitFiles& files, const std::string& variable) cons
   return leave_one_out(files, columns, threads());
 }
 
-Loo FitLoader::cross_validate_and_judge(FitFiles& files, const std::string& variable) const {
-  Loo loo = cross_validate(files, variable);
-  judge_fit(files, summarise(files, select_columns(files.columns(), {}), {{}, threads()}), loo);
-  return loo;
-}
-
-void warn_of_fit(const Loo& loo, std::string_view name) {
-  if (loo.fit_problems.empty()) return;
-  std::string text = fmt::format("{} {}.", name, loo.has_converged ? "may be biased" : "has not converged");
-  for (const Finding& finding : loo.fit_problems) text += ' ' + finding.observation;
-  print_warning(text + " mini-stanc diagnose gives advice.");
-}
-
 Option log_likelihood_option(std::string* variable) {
   return {"--log-lik", variable,
           "The variable with each observation's log likelihood; by default log_lik or log_likelihood",

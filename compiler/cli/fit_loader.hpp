@@ -4,7 +4,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/loo.hpp"
@@ -29,16 +28,11 @@ class FitLoader {
 
   /// Cross-validates the named variable, or without a name the customary one.
   Loo cross_validate(FitFiles& files, const std::string& variable) const;
-  /// The same, and judges the fit by all its variables.
-  Loo cross_validate_and_judge(FitFiles& files, const std::string& variable) const;
 
  private:
   std::vector<std::string> paths_;
   std::optional<int> threads_;
 };
-
-/// On standard error, if the named fit has problems.
-void warn_of_fit(const Loo& loo, std::string_view name);
 
 Option log_likelihood_option(std::string* variable);
 

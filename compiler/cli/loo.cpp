@@ -1,6 +1,9 @@
 // mini-stanc loo: how well a fit predicts observations that it has not seen.
+#include <filesystem>
+
 #include <fmt/core.h>
 
+#include "cli/cross_validator.hpp"
 #include "cli/fit_loader.hpp"
 
 namespace stanc {
@@ -9,23 +12,29 @@ namespace {
 class LooCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return fit_.options({log_likelihood_option(&variable_),
-                         {.names = "--format",
-                          .target = &format_,
-                          .help = "JSON also has each observation's values",
-                          .choices = {"table", "json"}}});
+    return fit_.options(
+        validator_.options({{"--pointwise", &matrix_path_,
+                             "Write the log likelihoods to this new CSV file, a row for each draw", "FILE"},
+                            {.names = "--format",
+                             .target = &format_,
+                             .help = "JSON also has each observation's values",
+                             .choices = {"table", "json"}}}));
   }
 
   std::vector<std::string> examples() const override {
-    return {"loo fit", "loo fit --log-lik pointwise --format json"};
+    return {"loo fit", "loo fit --refit", "loo fit --group site --kfold 10",
+            "loo fit --observed y --pointwise log_lik.csv --format json"};
   }
 
   int run() override {
+    if (std::filesystem::exists(matrix_path_))
+      throw FileError(fmt::format("{} exists; give --pointwise a new file", matrix_path_));
     FitFiles files = fit_.open();
-    const Loo loo = fit_.cross_validate_and_judge(files, variable_);
+    const Loo loo = validator_.run(files, fit_.threads(), matrix_path_);
     FitLoader::show_warnings(files);
     if (format_ == "json") {
       warn_of_fit(loo, "the fit");
+      warn_of_estimates(loo, "the fit");
       fmt::print("{}", format_json(loo));
     } else {
       fmt::print("{}\n{}{}", format_table(loo), format_findings(check_estimates(loo)),
@@ -36,7 +45,8 @@ class LooCommand final : public Command {
 
  private:
   FitLoader fit_;
-  std::string variable_;
+  CrossValidator validator_;
+  std::string matrix_path_;
   std::string format_ = "table";
 };
 

@@ -259,7 +259,7 @@ std::string ribbon_json(std::span<const std::size_t> columns, std::span<const st
 
 std::string loo_json(const Loo& loo) {
   const Total elpd = total_of(loo.elpd);
-  const Total p = total_of(loo.p);
+  const Total p = total_of(loo.p());
   return object({{"totals", numbers(std::array{elpd.estimate, elpd.se, p.estimate, p.se})},
                  {"hasConverged", fmt::to_string(loo.has_converged)},
                  {"limit", json_number(reliable_pareto_k(loo.draws))},
