@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 
+#include "analysis/bridge.hpp"
 #include "analysis/summary.hpp"
 #include "factors/weighted.hpp"
 #include "inference/markov_chain.hpp"
@@ -100,6 +101,16 @@ std::vector<std::size_t> rejected_by(const Model& model, const PosteriorPoints& 
   return rejected;
 }
 
+/// The density of all that a refit left out is the ratio of the fit's normaliser to the refit's. A bridge
+/// between their draws finds it even for an outlier or a large group, which hardly a draw of the refit
+/// predicts.
+HeldOutDensity bridged_density(const Pointwise& pointwise, std::size_t entry, const BridgeEnd& refit,
+                               Estimator estimator) {
+  const std::vector<double> fitted = pointwise.at_draws(entry);
+  const BridgeEstimate estimate = bridge({fitted, pointwise.points().chains}, refit);
+  return {estimate.log_ratio, estimate.mcse, NAN, estimator};
+}
+
 std::vector<HeldOutDensity> score(const Pointwise& pointwise, std::span<const std::size_t> entries,
                                   const PosteriorPoints& points, Estimator estimator) {
   // An observation may rule out draws that were made without it, and the tape of its terms checks nothing.
@@ -117,7 +128,9 @@ std::vector<HeldOutDensity> score(const Pointwise& pointwise, std::span<const st
       for (const std::size_t draw : ruled_out(entries[first + k])) terms[draw] = kImpossible;
       std::ranges::replace_if(
           terms, [](double term) { return std::isnan(term); }, kImpossible);
-      densities.push_back(refitted_density(terms, points.chains, estimator));
+      densities.push_back(entries.size() == 1
+                              ? bridged_density(pointwise, entries.front(), {terms, points.chains}, estimator)
+                              : refitted_density(terms, points.chains, estimator));
     }
   });
   return densities;

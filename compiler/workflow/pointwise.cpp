@@ -128,6 +128,12 @@ Tape Pointwise::tape(std::span<const std::size_t> entries) const {
   });
 }
 
+std::vector<double> Pointwise::at_draws(std::size_t entry) const {
+  std::vector<double> terms;
+  for_each_block({&entry, 1}, points_, 1, [&](std::size_t, const Draws& block) { terms = block.column(0); });
+  return terms;
+}
+
 void Pointwise::for_each_block(std::span<const std::size_t> entries, const PosteriorPoints& points,
                                int threads, const BlockVisitor& visit) const {
   const std::size_t most = std::max<std::size_t>(kBlockBytes / (sizeof(double) * points.size()), 1);

@@ -44,6 +44,9 @@ class Pointwise {
   /// From a point where the model has a density to the log likelihoods of these entries.
   Tape tape(std::span<const std::size_t> entries) const;
 
+  /// One entry at each of points().
+  std::vector<double> at_draws(std::size_t entry) const;
+
   /// `block` has a column for each of a run of the entries, from position `first` among them.
   using BlockVisitor = std::function<void(std::size_t first, Draws& block)>;
   /// Computes the entries at any points, as many at a time as fit in a fixed amount of memory.

@@ -82,11 +82,8 @@ std::vector<Counterpart> find_counterparts(FitFiles& files, std::span<const std:
       const std::vector<double> written = slab.column(column);
       const std::optional<std::size_t> derived = likeliest(written, position, probes);
       if (!derived) continue;
-      pointwise.for_each_block({&*derived, 1}, pointwise.points(), 1, [&](std::size_t, const Draws& block) {
-        const Difference difference = difference_of(written, block.column(0));
-        if (difference.variation <= tolerance_of(written))
-          found.push_back({position, *derived, difference.offset});
-      });
+      const auto [offset, variation] = difference_of(written, pointwise.at_draws(*derived));
+      if (variation <= tolerance_of(written)) found.push_back({position, *derived, offset});
     }
   });
   return found;

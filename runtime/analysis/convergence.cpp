@@ -132,6 +132,15 @@ double effective_sample_size(std::span<double> draws, std::size_t chains) {
   return count / std::max(time, 1 / std::log10(count));
 }
 
+double relative_efficiency(std::span<const double> logs, std::size_t chains) {
+  const double largest = std::ranges::max(logs);
+  std::vector<double> values;
+  for (const double value : logs) values.push_back(std::exp(value - largest));
+  std::vector<double> halves(values.size());
+  const double ess = effective_sample_size(split_chains(values, chains, halves), 2 * chains);
+  return std::isnan(ess) ? 1 : ess / values.size();
+}
+
 double quantile_of_sorted(std::span<const double> sorted, double probability) {
   // Counting from 1 rounds as R does, which matters when the result is compared with the draws.
   const double position = 1 + (sorted.size() - 1) * probability;

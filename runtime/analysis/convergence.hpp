@@ -18,6 +18,9 @@ std::span<double> split_chains(std::span<const double> draws, std::size_t chains
 /// sequence. It centres each chain in place. NaN for a constant, or for chains of fewer than three draws.
 double effective_sample_size(std::span<double> draws, std::size_t chains);
 
+/// The ESS of the mean of exp(logs), such as a likelihood, over the number of draws. 1 where there is none.
+double relative_efficiency(std::span<const double> logs, std::size_t chains);
+
 /// Interpolates between order statistics, as R does by default.
 double quantile_of_sorted(std::span<const double> sorted, double probability);
 

@@ -16,16 +16,6 @@
 namespace stanc {
 namespace {
 
-/// The ESS of the likelihood itself, over the number of draws.
-double relative_efficiency(std::span<const double> log_likelihood, std::size_t chains) {
-  const double largest = std::ranges::max(log_likelihood);
-  std::vector<double> likelihood;
-  for (const double value : log_likelihood) likelihood.push_back(std::exp(value - largest));
-  std::vector<double> halves(likelihood.size());
-  const double ess = effective_sample_size(split_chains(likelihood, chains, halves), 2 * chains);
-  return std::isnan(ess) ? 1 : ess / likelihood.size();
-}
-
 /// Data that were computed, or written with six digits, still count as the same.
 bool is_same_value(double a, double b) {
   return a == b || std::abs(a - b) <= 1e-5 * std::max(std::abs(a), std::abs(b)) + 1e-12;
@@ -103,8 +93,16 @@ HeldOutDensity weighted_density(std::span<const double> log_likelihood, std::spa
 
 HeldOutDensity refitted_density(std::span<const double> log_likelihood, std::size_t chains,
                                 Estimator estimator) {
+  if (std::ranges::max(log_likelihood) == -INFINITY) return {-INFINITY, NAN, NAN, estimator};
   const std::vector<double> equal(log_likelihood.size(), -std::log(log_likelihood.size()));
-  return weighted_density(log_likelihood, equal, relative_efficiency(log_likelihood, chains), NAN, estimator);
+  const double efficiency = relative_efficiency(log_likelihood, chains);
+  HeldOutDensity density = weighted_density(log_likelihood, equal, efficiency, NAN, estimator);
+  // A heavy tail hides most of the error. A likelihood is bounded, so a precise mean has seen its tail's end.
+  constexpr double kPrecise = 0.1;
+  if (density.mcse < kPrecise) return density;
+  std::vector<double> terms(log_likelihood.begin(), log_likelihood.end());
+  if (pareto_smooth(terms, efficiency) > reliable_pareto_k(terms.size())) density.mcse = NAN;
+  return density;
 }
 
 std::optional<std::string> usual_log_likelihood(std::span<const std::string> columns) {

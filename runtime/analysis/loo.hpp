@@ -78,7 +78,8 @@ struct Loo {
 /// From normalised log weights, with the draws' ESS over their number.
 HeldOutDensity weighted_density(std::span<const double> log_likelihood, std::span<const double> log_weights,
                                 double efficiency, double pareto_k, Estimator estimator);
-/// From the chains of a fit that has not seen the observation.
+/// The mean over the chains of a fit that has not seen the observation. Its error is NaN if so few draws
+/// predict the observation that it cannot be told.
 HeldOutDensity refitted_density(std::span<const double> log_likelihood, std::size_t chains,
                                 Estimator estimator);
 

@@ -57,7 +57,7 @@ std::optional<Finding> check_refitted_means(const Loo& loo) {
   std::vector<Suspect> suspects;
   for (std::size_t n = 0; n < loo.size(); ++n) {
     if (loo.estimators[n] < Estimator::Refit || loo.mcse[n] <= kMostError) continue;
-    suspects.push_back({std::fmin(loo.mcse[n], INFINITY), loo.names[n]});
+    suspects.push_back({loo.lpd[n] - loo.elpd[n], loo.names[n]});
   }
   if (suspects.empty()) return std::nullopt;
   return Finding{true,

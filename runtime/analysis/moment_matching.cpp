@@ -82,20 +82,26 @@ class Matcher {
 
  private:
   bool improve(Proposal& best) const {
-    const VectorXd weights = Eigen::Map<const VectorXd>(best.log_weights.data(), count_).array().exp();
-    for (const Moments moments : {Moments::Mean, Moments::Variances, Moments::Covariance}) {
-      if (moments == Moments::Covariance && (dimension_ == 1 || count_ < kFewestDraws * dimension_)) break;
-      const std::optional<AffineMap> target = from_standard(best.map, weights, moments);
-      const std::optional<AffineMap> present =
-          from_standard(best.map, VectorXd::Constant(count_, 1.0 / count_), moments);
-      if (!target || !present) continue;
-      Proposal next = propose(target->after(present->inverse()).after(best.map));
-      if (next.pareto_k < best.pareto_k) {
-        best = std::move(next);
-        return true;
-      }
-    }
-    return false;
+    VectorXd weights = Eigen::Map<const VectorXd>(best.log_weights.data(), count_).array().exp();
+    const bool has_covariance = dimension_ > 1 && count_ >= kFewestDraws * dimension_;
+    if (try_map(best, weights, Moments::Mean) || try_map(best, weights, Moments::Variances) ||
+        (has_covariance && try_map(best, weights, Moments::Covariance)))
+      return true;
+    // Moments that rest on a few draws are mostly noise. Tempered weights go half way, and rest on many more.
+    weights = weights.cwiseSqrt();
+    return try_map(best, weights / weights.sum(), Moments::Mean);
+  }
+
+  /// Keeps the map that matches these moments, if it lowers k.
+  bool try_map(Proposal& best, const VectorXd& weights, Moments moments) const {
+    const std::optional<AffineMap> target = from_standard(best.map, weights, moments);
+    const std::optional<AffineMap> present =
+        from_standard(best.map, VectorXd::Constant(count_, 1.0 / count_), moments);
+    if (!target || !present) return false;
+    Proposal next = propose(target->after(present->inverse()).after(best.map));
+    if (next.pareto_k >= best.pareto_k) return false;
+    best = std::move(next);
+    return true;
   }
 
   /// The map that gives a standard normal these moments of the mapped draws. Nothing if it is singular.
