@@ -50,6 +50,10 @@ std::string item_key(std::string_view list, std::size_t index) {
   return fmt::format("{}_{}", list, index + 1);
 }
 
+void add_list(std::string_view list, std::span<const std::string> items, HeadLines& lines) {
+  for (std::size_t k = 0; k < items.size(); ++k) lines.emplace_back(item_key(list, k), encode(items[k]));
+}
+
 std::vector<std::string> read_list(const Settings& settings, std::string_view list) {
   std::vector<std::string> items;
   while (settings.contains(item_key(list, items.size())))
@@ -85,6 +89,7 @@ FitOrigin origin_of(const Settings& settings) {
                    .program_hash = value_of(settings, "program_hash"),
                    .data_hash = value_of(settings, "data_hash"),
                    .method = fitted_value(settings, "method"),
+                   .saved = read_list(settings, "saved"),
                    .is_prior_only = value_of(settings, "prior_only") == "1"};
   for (std::string& text : read_list(settings, "source_text")) {
     origin.program.push_back(
@@ -106,12 +111,11 @@ std::uint64_t hash_of(const Sources& program) {
   return hasher.value();
 }
 
-HeadLines remember(const Sources& program, const DataSource& data) {
+HeadLines remember(const Sources& program, const DataSource& data, std::span<const std::string> saved) {
   HeadLines lines = {{"run_folder", encode(data.folder)}};
-  for (std::size_t k = 0; k < data.paths.size(); ++k)
-    lines.emplace_back(item_key("data_path", k), encode(data.paths[k]));
-  for (std::size_t k = 0; k < data.assignments.size(); ++k)
-    lines.emplace_back(item_key("data_set", k), encode(data.assignments[k]));
+  add_list("data_path", data.paths, lines);
+  add_list("data_set", data.assignments, lines);
+  add_list("saved", saved, lines);
   for (std::size_t k = 0; k < program.files().size(); ++k) {
     lines.emplace_back(item_key("source_name", k), encode(program.files()[k].name));
     lines.emplace_back(item_key("source_text", k), encode(program.files()[k].text));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -35,6 +36,8 @@ struct FitOrigin {
   bool seeds_differ = false;
   /// The method that found the parameters, even if generate-quantities has run since.
   std::string method = {};
+  /// The arguments of --save.
+  std::vector<std::string> saved = {};
   bool is_prior_only = false;
   /// Whether generate-quantities took the parameters from a fit that may have had another program or data.
   bool is_borrowed = false;
@@ -42,8 +45,8 @@ struct FitOrigin {
 
 std::uint64_t hash_of(const Sources& program);
 
-/// The settings that hold the program's text and the data's source.
-HeadLines remember(const Sources& program, const DataSource& data);
+/// The settings that hold the program's text, the data's source and the arguments of --save.
+HeadLines remember(const Sources& program, const DataSource& data, std::span<const std::string> saved);
 /// The settings with which generate-quantities passes on how its parameters were fitted.
 HeadLines pass_on(const Chain& fitted);
 

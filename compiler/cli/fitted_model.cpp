@@ -110,6 +110,12 @@ std::shared_ptr<const checked::Program> FittedModel::program(const FitFiles& fil
                   origin.program_path));
 }
 
+std::shared_ptr<const checked::Program> FittedModel::program_if_known(const FitFiles& files) const try {
+  return program(files);
+} catch (const FileError&) {
+  return nullptr;
+}
+
 DataSet FittedModel::find_data(const FitFiles& files, const DataSource& given) {
   const FitOrigin origin = read_origin(files);
   const std::string& fit = files.paths().front();

@@ -31,6 +31,8 @@ class FittedModel {
 
   /// That of --model, or else the fit's. Its `sources` have the text.
   std::shared_ptr<const checked::Program> program(const FitFiles& files) const;
+  /// The same, or null if there is no --model and the fit's cannot be found.
+  std::shared_ptr<const checked::Program> program_if_known(const FitFiles& files) const;
   /// The data that were fitted, from --data and --set or from where they were.
   DataSet data(const FitFiles& files) const { return find_data(files, given_); }
   /// Takes --data and --set for new data. The fit's own --set fills in what they lack, and without --data so

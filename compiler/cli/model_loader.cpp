@@ -45,14 +45,15 @@ std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messag
   return compile(checked.program, data, options);
 }
 
-std::vector<std::pair<std::string, std::string>> ModelLoader::description() const {
+std::vector<std::pair<std::string, std::string>> ModelLoader::description(
+    std::span<const std::string> saved) const {
   std::vector<std::pair<std::string, std::string>> settings = {
       {"model", std::filesystem::path(path_).stem().string() + "_model"}, {"program_file", path_}};
   if (!data_paths_.empty())
     settings.emplace_back("data_file", fmt::format("{}", fmt::join(data_paths_, ", ")));
   std::error_code removed;
   const DataSource data{data_paths_, assignments_, std::filesystem::current_path(removed)};
-  std::ranges::move(remember(*sources_, data), std::back_inserter(settings));
+  std::ranges::move(remember(*sources_, data, saved), std::back_inserter(settings));
   return settings;
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,7 +35,7 @@ class ModelLoader {
   const std::string& path() const { return path_; }
   const std::vector<std::string>& data_paths() const { return data_paths_; }
   /// Settings for the head of a Stan CSV file, which hold the program and name its data. After load().
-  std::vector<std::pair<std::string, std::string>> description() const;
+  std::vector<std::pair<std::string, std::string>> description(std::span<const std::string> saved) const;
   /// The user's seed; failing that, the first call chooses one at random.
   std::uint32_t seed();
   /// Gives runs without --seed a fixed one.

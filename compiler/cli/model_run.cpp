@@ -72,13 +72,15 @@ std::vector<Option> ModelRun::options(std::vector<Option> others) {
 }
 
 Option ModelRun::init_option() {
-  return {"--init", &init_, "Initial values: a file, or a radius for random ones", "FILE|RADIUS"};
+  return {"--init", &init_, "Initial values: a file, an earlier fit, or a radius for random ones",
+          "FILE|FIT|RADIUS"};
 }
 
 const CompiledModel& ModelRun::load() {
   folder_.check(is_result);
   model_ = on_threads([&] { return loader_.load({}, ModelLoader::Messages::Shown, &origin_); });
   parameter_columns_ = stanc::parameter_columns(*model_);
+  if (!init_.empty()) starts_.emplace(init_, *model_);
   model_->save_only(saved_);
   if (model_->columns().empty())
     throw std::invalid_argument("the program has no parameters or generated quantities");
@@ -106,14 +108,14 @@ Listener ModelRun::listener() {
 }
 
 std::vector<std::vector<double>> ModelRun::starts(int count) {
-  const InitSettings settings = init_.empty() ? InitSettings() : read_init(init_, *model_);
-  return find_starts(*model_, std::vector(count, settings), rng_,
-                     [this](std::string_view lines) { loader_.print(lines); });
+  std::vector<InitSettings> settings;
+  for (int id = 1; id <= count; ++id) settings.push_back(starts_ ? starts_->for_chain(id) : InitSettings());
+  return find_starts(*model_, settings, rng_, [this](std::string_view lines) { loader_.print(lines); });
 }
 
 void ModelRun::describe(std::vector<std::pair<std::string, std::string>> settings,
                         std::vector<std::string> diagnostics) {
-  layout_.settings = loader_.description();
+  layout_.settings = loader_.description(saved_);
   layout_.settings.insert(layout_.settings.end(), settings.begin(), settings.end());
   layout_.settings.emplace_back("seed", std::to_string(loader_.seed()));
   layout_.settings.emplace_back("sig_figs", std::to_string(layout_.digits));

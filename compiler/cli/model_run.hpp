@@ -11,6 +11,7 @@
 
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
+#include "cli/starts.hpp"
 #include "inference/draw_file.hpp"
 #include "inference/sampling.hpp"
 #include "parallel/threads.hpp"
@@ -72,6 +73,7 @@ class ModelRun {
 
   std::unique_ptr<CompiledModel> model_;
   ModelOrigin origin_;
+  std::optional<Starts> starts_;
   std::vector<std::string> parameter_columns_;
   Rng rng_;
   Clock::time_point began_ = Clock::now();

@@ -42,7 +42,7 @@ Option threads_option(std::optional<int>* threads) {
 std::uint32_t random_seed() { return std::random_device()() >> 1; }
 
 Option variables_option(std::vector<std::string>* variables, std::string help) {
-  return {"--vars", variables, std::move(help) + ", such as mu,theta[2]; may be repeated", "NAMES"};
+  return {"--vars", variables, std::move(help) + ", such as mu,theta[2:5]; may be repeated", "NAMES"};
 }
 
 Option save_option(std::vector<std::string>* variables) {

@@ -11,6 +11,7 @@
 #include "cli/progress.hpp"
 #include "cli/run_options.hpp"
 #include "cli/run_report.hpp"
+#include "cli/starts.hpp"
 #include "cli/terminal.hpp"
 #include "inference/chain_ranks.hpp"
 #include "inference/resumption.hpp"
@@ -77,8 +78,9 @@ class SampleCommand final : public Command {
          "Write the warmup draws too; warmup then runs its full length"},
         threads_option(&threads_),
         {"--init", &inits_,
-         "Initial values, once or once for each chain: a file, a radius for random ones, or pathfinder",
-         "FILE|RADIUS"},
+         "Initial values, once or once for each chain: a file, an earlier fit, a radius for random ones, or "
+         "pathfinder",
+         "FILE|FIT|RADIUS"},
         {"--adapt-delta", &sampler.adapt_delta,
          "The acceptance rate to tune to; by default 0.8, or more where needed"},
         count("--max-treedepth", &sampler.max_depth, "An iteration takes at most 2^N steps", 1,
@@ -231,11 +233,14 @@ class SampleCommand final : public Command {
     using enum ModelLoader::Messages;
     std::unique_ptr<CompiledModel> model =
         loader_.load({.ranks = ranks.team()}, ranks.is_first() ? Shown : Hidden, &settings_.origin.emplace());
+    std::optional<Starts> starts;
+    for (std::size_t i = 0; i < chains.size() && !inits_.empty(); ++i) {
+      if (i < inits_.size()) starts.emplace(inits_[i], *model);
+      chains[i].init = starts->for_chain(chains[i].id);
+    }
     model->save_only(saved_);
-    settings_.description = loader_.description();
+    settings_.description = loader_.description(saved_);
     settings_.seed = loader_.seed();
-    for (std::size_t i = 0; i < chains.size(); ++i)
-      chains[i].init = i < inits_.size() ? read_init(inits_[i], *model) : chains.front().init;
     return model;
   }
 

@@ -2,12 +2,15 @@
 #include "analysis/summary.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include <fmt/core.h>
 
 #include "cli/fit_loader.hpp"
+#include "cli/fitted_model.hpp"
 #include "io/numbers.hpp"
+#include "workflow/draw_expression.hpp"
 
 namespace stanc {
 namespace {
@@ -32,27 +35,34 @@ std::vector<double> parse_probabilities(const std::string& list) {
 class SummaryCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return fit_.options({variables_option(&variables_, "The variables or elements to show"),
-                         {"--quantiles", &quantiles_, "Probabilities or percentages", "LIST"},
-                         {.names = "--format",
-                          .target = &format_,
-                          .help = "CSV and JSON have every row, in full precision",
-                          .choices = {"table", "csv", "json"}},
-                         {"--all", &all_, "Do not cut a long table short"}});
+    return fit_.options(
+        model_.options({variables_option(&variables_, "The variables or elements to show"),
+                        {"--expr", &expressions_,
+                         "A Stan expression of the draws, to show too; may be repeated", "EXPRESSION"},
+                        {"--quantiles", &quantiles_, "Probabilities or percentages", "LIST"},
+                        {.names = "--format",
+                         .target = &format_,
+                         .help = "CSV and JSON have every row, in full precision",
+                         .choices = {"table", "csv", "json"}},
+                        {"--all", &all_, "Do not cut a long table short"}}));
   }
 
   std::vector<std::string> examples() const override {
     return {"summary fit", "summary fit --vars 'mu,theta[1]' --quantiles 5%,50%,95%",
+            "summary fit --vars 'theta[2:5],L[,1]' --expr 'theta[1] - theta[2]'",
             "summary output_*.csv --format csv"};
   }
 
   int run() override {
     const SummaryOptions options{parse_probabilities(quantiles_), fit_.threads()};
     FitFiles files = fit_.open();
-    const std::vector<std::size_t> chosen = select_columns(files.columns(), variables_);
+    const std::vector<std::size_t> chosen = variables_.empty() && !expressions_.empty()
+                                                ? std::vector<std::size_t>()
+                                                : select_columns(files.columns(), variables_);
     const bool whole = all_ || !variables_.empty() || format_ != "table";
     const std::vector<std::size_t> shown = abridge(files.columns(), chosen, whole ? 0 : kTableRows);
-    const Summary summary = summarise(files, shown, options);
+    Summary summary = summarise(files, shown, options);
+    if (!expressions_.empty()) add_expressions(files, options, summary);
     FitLoader::show_warnings(files);
     fmt::print("{}", format_ == "csv"    ? format_csv(summary)
                      : format_ == "json" ? format_json(summary)
@@ -64,7 +74,27 @@ class SummaryCommand final : public Command {
   }
 
  private:
+  void add_expressions(FitFiles& files, const SummaryOptions& options, Summary& summary) const {
+    const std::shared_ptr<const checked::Program> program = model_.program_if_known(files);
+    const ExpressionScope scope{program.get(), [&] { return model_.data(files); },
+                                split_variables(read_origin(files).saved)};
+    for (const std::string& text : expressions_) {
+      const Draws draws = evaluate_at_draws(text, files, scope, options.threads);
+      const auto is_same = [&](const VariableSummary& row) {
+        return display_name(row.column) == draws.columns[0];
+      };
+      if (std::ranges::any_of(summary.variables, is_same)) continue;
+      std::vector<std::size_t> all(draws.columns.size());
+      std::iota(all.begin(), all.end(), 0);
+      Summary rows = summarise(draws, all, options);
+      rows.variables.insert(rows.variables.begin(), summary.variables.begin(), summary.variables.end());
+      summary = std::move(rows);
+    }
+  }
+
   FitLoader fit_;
+  FittedModel model_;
+  std::vector<std::string> expressions_;
   std::vector<std::string> variables_;
   std::string quantiles_ = "2.5%,25%,50%,75%,97.5%";
   std::string format_ = "table";

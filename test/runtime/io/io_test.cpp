@@ -383,6 +383,19 @@ TEST(Columns, AreChosenAndShownAsPeopleWriteThem) {
             "t[1]:2[3]m[2,1]z[1].real");
 }
 
+TEST(Draws, SlicesSelectRangesOfEachIndex) {
+  using Positions = std::vector<std::size_t>;
+  const Strings columns = {"a.1",   "a.2",   "a.3",   "a.10",  "ab.2",
+                           "m.1.1", "m.2.1", "m.1.2", "m.2.2", "t.1:2.3"};
+  EXPECT_EQ(select_columns(columns, Strings{"a[2:3]"}), (Positions{1, 2}));
+  EXPECT_EQ(select_columns(columns, Strings{"a[3:],a[:1]"}), (Positions{2, 3, 0}));
+  EXPECT_EQ(select_columns(columns, Strings{"m[,2]"}), (Positions{7, 8}));
+  EXPECT_EQ(select_columns(columns, Strings{"m[2, :]"}), (Positions{6, 8}));
+  EXPECT_EQ(select_columns(columns, Strings{"t[]:2[3:]"}), Positions{9});
+  for (const char* wrong : {"a[2:11]", "a[0:2]", "a[3:2]", "a[,1]", "a[-1]", "a[n]", "m[1:3,1]", "a[1:2:3]"})
+    EXPECT_THROW(select_columns(columns, Strings{wrong}), std::invalid_argument) << wrong;
+}
+
 TEST(Text, StaysText) {
   EXPECT_EQ(json_text("</script>\"\n"), R"("\u003c/script>\"\n")");
   EXPECT_EQ(csv_text("=A1&\"x\""), R"("'=A1&""x""")");
