@@ -55,6 +55,9 @@ class Replicator {
   const std::vector<ReplicatedElement>& elements() const;
   /// What the user should know about the replicates, a sentence each.
   std::vector<std::string> notes() const;
+  /// The inputs of the trace whose given values the replicates depend on, ascending: an observed past, the
+  /// first values of a series, the counts that make up a multinomial's total.
+  const std::vector<NodeId>& given_inputs() const;
 
   /// One thread's memory for drawing. It refers to the Replicator.
   class Drawer {

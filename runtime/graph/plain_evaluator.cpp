@@ -9,6 +9,12 @@
 
 namespace stanc {
 
+double evaluate_node(const Graph& graph, NodeId id, Doubles operands) {
+  if (graph[id].op != Op::Linear) return graph.primitive(id).evaluate(operands.data());
+  return graph.is_plain_sum(id) ? std::accumulate(operands.begin(), operands.end(), 0.0)
+                                : dot_in_order(graph.coefficients(id), operands);
+}
+
 PlainEvaluator::PlainEvaluator(const Graph& graph, Doubles inputs, Effects effects)
     : graph_(graph), effects_(effects), values_(inputs.begin(), inputs.end()) {}
 
@@ -24,11 +30,8 @@ void PlainEvaluator::catch_up() {
     load_operands(id);
     if (graph_[id].op == Op::Block) {
       run_block(id);
-    } else if (graph_[id].op == Op::Linear) {
-      values_.push_back(graph_.is_plain_sum(id) ? std::accumulate(operands_.begin(), operands_.end(), 0.0)
-                                                : dot_in_order(graph_.coefficients(id), operands_));
     } else {
-      values_.push_back(graph_.primitive(id).evaluate(operands_.data()));
+      values_.push_back(evaluate_node(graph_, id, operands_));
     }
   }
 }

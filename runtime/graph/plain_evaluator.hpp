@@ -9,6 +9,9 @@
 
 namespace stanc {
 
+/// The value of a node up to Op::Linear, given those of its operands.
+double evaluate_node(const Graph& graph, NodeId id, Doubles operands);
+
 class PlainEvaluator {
  public:
   PlainEvaluator(const Graph& graph, Doubles inputs, Effects effects = {});
