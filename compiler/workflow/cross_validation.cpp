@@ -71,7 +71,7 @@ PointFunction log_likelihood_of(const Pointwise& pointwise, std::size_t entry) {
 
 /// Of one core, for each entry.
 double matching_seconds(const Pointwise& pointwise) {
-  constexpr double kUsualProposals = 8;
+  constexpr double kUsualProposals = 12;
   constexpr double kNanosecondsPerCoordinate = 5;
   const PosteriorPoints& points = pointwise.points();
   const double cost =
@@ -104,7 +104,7 @@ void match(Loo& loo, std::span<const Counterpart> entries, const Pointwise& poin
     std::optional<HeldOutDensity> density =
         match_moments({points.values, log_densities, log_density_of(model),
                        log_likelihood_of(pointwise, derived), loo.r_eff[entry]});
-    if (!density) return;
+    if (!density || density->pareto_k >= loo.pareto_k[entry]) return;
     density->elpd += offset;
     loo.set(entry, *density);
   });
@@ -119,24 +119,20 @@ struct Fold {
   std::string failure = {};
 };
 
-/// Notes the folds for which `problem_of` has something to say, with what it says of the first.
+/// Counts the folds for which `problem_of` has something to say, and gives what it says of the first.
 void note_problem(Loo& loo, std::span<const Fold> folds, std::string_view verdict, std::string advice,
                   const std::function<std::string(const Fold&)>& problem_of) {
-  std::vector<Suspect> suspects;
-  std::string example;
-  for (const Fold& fold : folds) {
-    const std::string problem = problem_of(fold);
-    if (problem.empty()) continue;
-    if (suspects.empty()) example = fmt::format("Without {}: {}", fold.name, problem);
-    suspects.push_back({-static_cast<double>(suspects.size()), "without " + fold.name});
-  }
-  if (suspects.empty()) return;
+  const auto is_troubled = [&](const Fold& fold) { return !problem_of(fold).empty(); };
+  const auto first = std::ranges::find_if(folds, is_troubled);
+  if (first == folds.end()) return;
   loo.refit_problems.push_back(
-      {true, fmt::format("{} {}. {}", verdict, count_and_worst(suspects, "refit"), example),
+      {true,
+       fmt::format("{} {} of {}. Without {}: {}", verdict, std::ranges::count_if(folds, is_troubled),
+                   count_of(folds.size(), "refit"), first->name, problem_of(*first)),
        std::move(advice)});
 }
 
-void refit(Loo& loo, std::span<Fold> folds, const Pointwise& pointwise, const Settings& settings) {
+void refit_folds(Loo& loo, std::span<Fold> folds, const Pointwise& pointwise, const Settings& settings) {
   run_jobs(settings, "Refits", folds.size(), [&](std::size_t index) {
     Fold& fold = folds[index];
     std::vector<std::size_t> derived;
@@ -159,11 +155,13 @@ void refit(Loo& loo, std::span<Fold> folds, const Pointwise& pointwise, const Se
                "Those estimates cannot be trusted. " + improper +
                    " Otherwise give the fit more draws, and refits take as many.",
                [](const Fold& fold) {
-                 return fold.outcome && !fold.outcome->has_converged ? fold.outcome->problems : "";
+                 return fold.outcome && !fold.outcome->verdict.has_converged ? fold.outcome->verdict.problems
+                                                                             : "";
                });
   note_problem(loo, folds, "There were divergences in",
                "Those estimates may be biased. Refits take the fit's --adapt-delta.", [](const Fold& fold) {
-                 return fold.outcome && fold.outcome->has_converged ? fold.outcome->problems : "";
+                 return fold.outcome && fold.outcome->verdict.has_converged ? fold.outcome->verdict.problems
+                                                                            : "";
                });
 }
 
@@ -179,7 +177,7 @@ void mend(Loo& loo, std::span<const Counterpart> entries, const Pointwise& point
     if (loo.final_pareto_k[each.entry] > reliable_pareto_k(loo.draws))
       folds.push_back({loo.names[each.entry], {each}});
   }
-  refit(loo, folds, pointwise, settings);
+  refit_folds(loo, folds, pointwise, settings);
   loo.remedy = "Their refits failed.";
 }
 
@@ -211,7 +209,7 @@ Loo cross_validate_in_folds(const Pointwise& pointwise, int fold_count, const Se
   std::vector<Fold> folds;
   for (int k = 1; k <= fold_count; ++k) folds.push_back({fmt::format("fold {}", k), {}});
   for (std::size_t n = 0; n < order.size(); ++n) folds[loo.folds[n] - 1].entries.push_back({n, n});
-  refit(loo, folds, pointwise, settings);
+  refit_folds(loo, folds, pointwise, settings);
   for (const Fold& fold : folds) {
     if (!fold.outcome)
       throw EvaluationError(fmt::format("the refit without {} failed: {}", fold.name, fold.failure));

@@ -1,39 +1,25 @@
-// Refits that leave observations out, and how well they predict them.
+// How well refits predict the observations that they leave out.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "analysis/loo.hpp"
-#include "inference/sampler_settings.hpp"
 #include "workflow/pointwise.hpp"
+#include "workflow/refit.hpp"
 
 namespace stanc {
-
-struct RefitSettings {
-  /// Its `draws` are not used: a refit keeps as many as the fit has.
-  SamplerSettings sampler = {};
-  int thin = 1;
-  std::uint32_t seed = 1;
-
-  /// With what the settings of one of a fit's chains show that the posterior needs.
-  static RefitSettings like(const Chain& chain, std::uint32_t seed);
-};
 
 struct HeldOut {
   /// One for each entry.
   std::vector<HeldOutDensity> densities;
-  bool has_converged = true;
-  /// What the diagnostics found, in sentences. Divergences alone leave it converged.
-  std::string problems = {};
+  /// The worst, if it took several refits.
+  RefitVerdict verdict;
 };
 
-/// Samples without these entries, from some of the fit's draws. Chains that have not converged run on, up to
-/// four times as long. Its random numbers depend on the seed and the first entry. Throws EvaluationError if
-/// sampling fails.
+/// Leaves out all these entries at once. Its random numbers depend on the seed and the first of them. Throws
+/// as refit() does.
 HeldOut refit_without(const Pointwise& pointwise, std::span<const std::size_t> entries,
                       const RefitSettings& settings);
 

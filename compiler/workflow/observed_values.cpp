@@ -1,6 +1,7 @@
 #include "workflow/observed_values.hpp"
 
 #include <cmath>
+#include <optional>
 
 #include "factors/known_values.hpp"
 
@@ -54,17 +55,19 @@ std::vector<std::vector<double>> observed_values(const Pointwise& pointwise) {
   KnownValues known(factors.trace.graph(), data);
   const std::vector<double> variates = values_as_variates(factors.trace, data, known);
 
-  std::vector<double> constant_terms(factors.observations.size());
+  std::vector<std::optional<double>> constant_terms(factors.observations.size());
   for (const Factor& factor : factors.factors) {
-    if (factor.role == Factor::Role::Likelihood && known(factor.term).is_constant())
-      constant_terms[factor.observation] += factor.weight * known(factor.term).constant();
+    if (factor.role != Factor::Role::Likelihood || !known(factor.term).is_constant()) continue;
+    std::optional<double>& sum = constant_terms[factor.observation];
+    sum = sum.value_or(0) + factor.weight * known(factor.term).constant();
   }
   std::vector<std::vector<double>> values(pointwise.size());
   for (std::size_t entry = 0; entry < values.size(); ++entry) {
     for (const std::size_t observation : pointwise.observations_of({&entry, 1})) {
       for (const NodeId element : factors.observations[observation].elements) {
         const double variate = variates[element];
-        const bool has_jacobian = std::abs(variate + constant_terms[observation]) < 1e-9 * std::abs(variate);
+        const std::optional<double> constant = constant_terms[observation];
+        const bool has_jacobian = constant && std::abs(variate + *constant) <= 1e-9 * std::abs(variate);
         values[entry].push_back(has_jacobian ? std::exp(variate) : variate);
       }
     }

@@ -26,7 +26,7 @@ void require_several_observations(const Factors& factors) {
   const auto joint = std::ranges::find(factors.factors, Factor::Role::Likelihood, &Factor::role);
   if (joint == factors.factors.end()) throw Underivable("the model has no likelihood to cross-validate");
   throw Underivable(fmt::format(
-      "{}: this is one term for all of {}, but cross-validation needs two or more observations. In generated "
+      "{}\n  is one term for all of {}, but cross-validation needs two or more observations. In generated "
       "quantities, write a vector log_lik with the log density of each observation given the parameters and "
       "the other observations",
       factors.describe(joint->site), factors.observations.front().name));

@@ -30,7 +30,9 @@ std::array<std::pair<std::string, Total>, 3> totals(const Loo& loo) {
            {scheme(loo) + "ic", {-2 * elpd.estimate, 2 * elpd.se}}}};
 }
 
-std::string one_decimal(double value) { return fmt::format("{:.1f}", value); }
+std::string one_decimal(double value) {
+  return std::abs(value) < 1e12 ? fmt::format("{:.1f}", value) : fmt::format("{:.1e}", value);
+}
 
 /// "20 observations: y (20), derived from the model block"
 std::string describe_observations(const Loo& loo) {
@@ -39,15 +41,15 @@ std::string describe_observations(const Loo& loo) {
   return fmt::format("{}: {}, derived from the model block", entries, loo.observed);
 }
 
-/// A sentence after a space, or nothing if importance sampling gave every estimate.
+/// A line, or nothing if importance sampling gave every estimate.
 std::string describe_estimators(const Loo& loo) {
-  if (!loo.folds.empty()) return fmt::format(" Each of {} folds has a refit.", std::ranges::max(loo.folds));
+  if (!loo.folds.empty()) return fmt::format("Each of {} folds has a refit.\n", std::ranges::max(loo.folds));
   std::vector<std::string> parts;
   if (const std::size_t matched = count(loo, Estimator::MomentMatching))
     parts.push_back("moment matching for " + count_of(matched, noun(loo)));
   if (const std::size_t refits = count(loo, Estimator::Refit) + count(loo, Estimator::UnconvergedRefit))
     parts.push_back("a refit for " + count_of(refits, noun(loo)));
-  return parts.empty() ? "" : fmt::format(" High Pareto k led to {}.", fmt::join(parts, " and "));
+  return parts.empty() ? "" : fmt::format("High Pareto k led to {}.\n", fmt::join(parts, " and "));
 }
 
 /// A refit's mean density may rest on the few draws that suit what it has not seen.
@@ -56,14 +58,14 @@ std::optional<Finding> check_refitted_means(const Loo& loo) {
   constexpr double kMostError = 0.4;
   std::vector<Suspect> suspects;
   for (std::size_t n = 0; n < loo.size(); ++n) {
-    if (loo.estimators[n] < Estimator::Refit || loo.mcse[n] <= kMostError) continue;
+    if (loo.estimators[n] != Estimator::Refit || loo.mcse[n] <= kMostError) continue;
     suspects.push_back({loo.lpd[n] - loo.elpd[n], loo.names[n]});
   }
   if (suspects.empty()) return std::nullopt;
-  return Finding{true,
-                 fmt::format("Very few of a refit's draws predict {}.", count_and_worst(suspects, noun(loo))),
-                 "Their estimates are noisy, and probably too low. Refits take as many draws as the fit has, "
-                 "so a fit with more helps."};
+  return Finding{
+      true, fmt::format("Very few of a refit's draws predict {}.", count_and_worst(suspects, noun(loo))),
+      "Their estimates are noisy, and may be far too low. Refits take as many draws as the fit has, "
+      "so a fit with more helps."};
 }
 
 std::string_view json_name(Estimator estimator) {
@@ -78,7 +80,7 @@ std::string json_totals(const Loo& loo) {
                         json_number(total.se));
   }
   const auto or_null = [](const std::string& value) { return value.empty() ? "null" : json_text(value); };
-  return text + fmt::format(R"("converged": {}, "reliable": {}, "log_lik": {}, "observed": {}, "group": {})",
+  return text + fmt::format(R"("converged": {}, "trusted": {}, "log_lik": {}, "observed": {}, "group": {})",
                             all_converged(loo), !has_problem(check_estimates(loo)), or_null(loo.variable),
                             or_null(loo.observed), or_null(loo.group));
 }
@@ -155,9 +157,9 @@ std::string format_table(const Loo& loo) {
   std::vector<TableRow> rows = {{"", "estimate", "se"}};
   for (const auto& [name, total] : totals(loo))
     rows.push_back({name, one_decimal(total.estimate), one_decimal(total.se)});
-  const std::string source = fmt::format("From {} of {}.{}", count_of(loo.draws, "draw"),
-                                         describe_observations(loo), describe_estimators(loo));
-  return wrap_paragraph("", source) + '\n' + align_table(rows);
+  const std::string source =
+      fmt::format("From {} of {}.", count_of(loo.draws, "draw"), describe_observations(loo));
+  return wrap_paragraph("", source) + describe_estimators(loo) + '\n' + align_table(rows);
 }
 
 std::string format_json(const Loo& loo) {
@@ -191,8 +193,9 @@ std::string format_table(std::span<const ComparedFit> ranked) {
     rows.push_back({name, one_decimal(difference.estimate), one_decimal(difference.se),
                     one_decimal(elpd.estimate), one_decimal(elpd.se),
                     one_decimal(total_of(loo.p()).estimate)});
-    sources += wrap_paragraph(
-        "", fmt::format("{} has {}.{}", name, describe_observations(loo), describe_estimators(loo)));
+    sources += wrap_paragraph("", fmt::format("{} has {}.", name, describe_observations(loo)));
+    if (loo.folds.empty() && count(loo, Estimator::ImportanceSampling) < loo.size())
+      sources += "  " + describe_estimators(loo);
   }
   return align_table(rows) + '\n' + sources +
          (ranked.size() > 1 ? '\n' + wrap_paragraph("", verdict(ranked)) : "");

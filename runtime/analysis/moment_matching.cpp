@@ -20,8 +20,10 @@ using Eigen::VectorXd;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kMostMaps = 30;
-/// For each coordinate, to match covariances.
-constexpr Index kFewestDraws = 10;
+/// Well below the limit, since k is higher at draws that the map was not fitted to.
+constexpr double kAimedK = 0.3;
+/// The fewest with which covariances are matched.
+constexpr Index kDrawsPerCoordinate = 10;
 constexpr Index kDrawsAtOnce = 64;
 
 enum class Moments : std::uint8_t { Mean, Variances, Covariance };
@@ -55,35 +57,63 @@ struct AffineMap {
   }
 };
 
-/// Mapped draws, as a sample of the posterior without the observation.
-struct Proposal {
-  AffineMap map;
+/// Points from some proposal, weighed as draws of the posterior without the observation.
+struct WeightedSample {
   std::vector<double> log_likelihood;
-  /// Smoothed and normalised.
   std::vector<double> log_weights;
-  double pareto_k = kInfinity;
+
+  /// Smooths and normalises the weights, and returns Pareto k.
+  double smooth(double efficiency) {
+    return std::ranges::max(log_weights) > -kInfinity ? pareto_smooth(log_weights, efficiency) : kInfinity;
+  }
 };
 
-class Matcher {
- public:
-  explicit Matcher(const MatchingProblem& problem)
-      : problem_(problem),
-        count_(std::ssize(problem.log_densities)),
-        dimension_(std::ssize(problem.points) / count_),
-        points_(problem.points.data(), dimension_, count_) {}
+struct Proposal {
+  AffineMap map;
+  /// Of the mapped draws, normalised.
+  VectorXd weights;
+  double pareto_k;
+};
 
-  std::optional<HeldOutDensity> run() const {
+/// A run of the draws.
+class Half {
+ public:
+  Half(const MatchingProblem& problem, std::size_t first, std::size_t end)
+      : problem_(problem),
+        count_(static_cast<Index>(end - first)),
+        dimension_(std::ssize(problem.points) / std::ssize(problem.log_densities)),
+        points_(&problem.points[first * dimension_], dimension_, count_),
+        log_densities_(problem.log_densities.subspan(first, count_)) {}
+
+  AffineMap find_map() const {
     Proposal best = propose({VectorXd::Zero(dimension_), VectorXd::Ones(dimension_)});
-    if (best.log_weights.empty()) return std::nullopt;
-    int maps = 0;
-    while (maps < kMostMaps && best.pareto_k > reliable_pareto_k(count_) && improve(best)) ++maps;
-    return maps > 0 ? estimate_from_halves(best) : std::nullopt;
+    for (int maps = 0; maps < kMostMaps && best.pareto_k > kAimedK; ++maps) {
+      if (!improve(best)) break;
+    }
+    return best.map;
+  }
+
+  /// The predictive density is a ratio of integrals over the posteriors with and without the observation. So
+  /// each draw is added both mapped and as it is, and weighed against the mixture q(x) = p(x) + p(T^-1 x) /
+  /// |T|.
+  void add_mixture(const AffineMap& map, WeightedSample& sample) const {
+    const double log_determinant = map.log_determinant();
+    const auto add_point = [&](std::span<const double> point, double here, double at_origin) {
+      add(sample, point, here - log_total(std::array{here, at_origin - log_determinant}));
+    };
+    for_each_mapped(map, [&](Index draw, std::span<const double> point) {
+      add_point(point, problem_.log_density(point), log_densities_[draw]);
+    });
+    for_each_mapped(map.inverse(), [&](Index draw, std::span<const double> origin) {
+      add_point({points_.col(draw).data(), origin.size()}, log_densities_[draw],
+                problem_.log_density(origin));
+    });
   }
 
  private:
   bool improve(Proposal& best) const {
-    VectorXd weights = Eigen::Map<const VectorXd>(best.log_weights.data(), count_).array().exp();
-    const bool has_covariance = dimension_ > 1 && count_ >= kFewestDraws * dimension_;
+    VectorXd weights = best.weights;
+    const bool has_covariance = dimension_ > 1 && count_ >= kDrawsPerCoordinate * dimension_;
     if (try_map(best, weights, Moments::Mean) || try_map(best, weights, Moments::Variances) ||
         (has_covariance && try_map(best, weights, Moments::Covariance)))
       return true;
@@ -144,60 +174,46 @@ class Matcher {
 
   /// The map's Jacobian is the same for every draw, and so drops out of the weights.
   Proposal propose(AffineMap map) const {
-    Proposal proposal{std::move(map), std::vector<double>(count_), std::vector<double>(count_)};
-    for_each_mapped(proposal.map, [&](Index draw, std::span<const double> point) {
-      note_ratio(proposal, draw, point, problem_.log_density(point) - problem_.log_densities[draw]);
+    WeightedSample sample;
+    for_each_mapped(map, [&](Index draw, std::span<const double> point) {
+      add(sample, point, problem_.log_density(point) - log_densities_[draw]);
     });
-    smooth(proposal);
-    return proposal;
+    const double pareto_k = sample.smooth(problem_.efficiency);
+    return {std::move(map), Eigen::Map<const VectorXd>(sample.log_weights.data(), count_).array().exp(),
+            pareto_k};
   }
 
   /// `log_ratio` is that of the whole posterior to the proposal.
-  void note_ratio(Proposal& proposal, Index draw, std::span<const double> point, double log_ratio) const {
+  void add(WeightedSample& sample, std::span<const double> point, double log_ratio) const {
     const double log_likelihood = std::isfinite(log_ratio) ? problem_.log_likelihood(point) : -kInfinity;
-    proposal.log_likelihood[draw] = std::isfinite(log_likelihood) ? log_likelihood : -kInfinity;
-    proposal.log_weights[draw] = std::isfinite(log_likelihood) ? log_ratio - log_likelihood : -kInfinity;
-  }
-
-  /// Leaves no weights if no draw has a density.
-  void smooth(Proposal& proposal) const {
-    if (std::ranges::max(proposal.log_weights) == -kInfinity) return proposal.log_weights.clear();
-    proposal.pareto_k = pareto_smooth(proposal.log_weights, problem_.efficiency);
-  }
-
-  /// The predictive density is a ratio of integrals over the posteriors with and without the observation. So
-  /// every other draw stays where it is, and all are weighed against the mixture of both proposals:
-  /// q(x) = p(x) + p(T^-1 x) / |T|.
-  std::optional<HeldOutDensity> estimate_from_halves(const Proposal& best) const {
-    Proposal mixture{best.map, std::vector<double>(count_), std::vector<double>(count_)};
-    const double log_determinant = best.map.log_determinant();
-    const auto note = [&](Index draw, std::span<const double> point, double here, double at_origin) {
-      note_ratio(mixture, draw, point, here - log_total(std::array{here, at_origin - log_determinant}));
-    };
-    for_each_mapped(best.map, [&](Index draw, std::span<const double> point) {
-      if (draw % 2 == 0) note(draw, point, problem_.log_density(point), problem_.log_densities[draw]);
-    });
-    for_each_mapped(best.map.inverse(), [&](Index draw, std::span<const double> origin) {
-      if (draw % 2 == 0) return;
-      note(draw, problem_.points.subspan(draw * dimension_, dimension_), problem_.log_densities[draw],
-           problem_.log_density(origin));
-    });
-    smooth(mixture);
-    if (mixture.log_weights.empty()) return std::nullopt;
-    return weighted_density(mixture.log_likelihood, mixture.log_weights, problem_.efficiency, best.pareto_k,
-                            Estimator::MomentMatching);
+    const bool counts = std::isfinite(log_likelihood);
+    sample.log_likelihood.push_back(counts ? log_likelihood : -kInfinity);
+    sample.log_weights.push_back(counts ? log_ratio - log_likelihood : -kInfinity);
   }
 
   const MatchingProblem& problem_;
   Index count_;
   Index dimension_;
   Eigen::Map<const MatrixXd> points_;
+  std::span<const double> log_densities_;
 };
 
 }  // namespace
 
 std::optional<HeldOutDensity> match_moments(const MatchingProblem& problem) {
-  return problem.points.empty() ? std::nullopt : Matcher(problem).run();
+  // Fewer give a half no tail to fit.
+  constexpr std::size_t kFewest = 50;
+  const std::size_t count = problem.log_densities.size();
+  if (problem.points.empty() || count < kFewest) return std::nullopt;
+  const Half first(problem, 0, count / 2), second(problem, count / 2, count);
+  WeightedSample sample;
+  second.add_mixture(first.find_map(), sample);
+  first.add_mixture(second.find_map(), sample);
+  const double pareto_k = sample.smooth(problem.efficiency);
+  if (pareto_k == kInfinity) return std::nullopt;
+  // Each draw is there twice.
+  return weighted_density(sample.log_likelihood, sample.log_weights, problem.efficiency / 2, pareto_k,
+                          Estimator::MomentMatching);
 }
 
 }  // namespace stanc

@@ -1,5 +1,8 @@
 // Importance weighted moment matching (Paananen, Piironen, Bürkner and Vehtari 2021): where leaving out an
 // observation moves the posterior too far for importance sampling, an affine map takes the draws after it.
+//
+// A map flatters the draws that it was fitted to: their k is too low, and their estimate too good. So unlike
+// in the paper, each half of the draws gets the map of the other.
 #pragma once
 
 #include <cstddef>
@@ -27,8 +30,8 @@ struct MatchingProblem {
   double efficiency;
 };
 
-/// Nothing if no map lowers Pareto k. Besides a few numbers for each draw, its memory is that of a covariance
-/// matrix, where there are enough draws to estimate one.
+/// Nothing if no Pareto k can be fitted. Besides a few numbers for each draw, its memory is that of a
+/// covariance matrix, where there are enough draws to estimate one.
 std::optional<HeldOutDensity> match_moments(const MatchingProblem& problem);
 
 }  // namespace stanc
