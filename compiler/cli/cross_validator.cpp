@@ -116,16 +116,8 @@ CrossValidationSettings CrossValidator::settings(FitFiles& files, int threads) c
   return settings;
 }
 
-/// Empty if the program has no such variable by custom, or has only a total in it.
 std::vector<std::size_t> CrossValidator::written_columns(const FitFiles& files) const {
-  const std::optional<std::string> name =
-      variable_.empty() ? usual_log_likelihood(files.columns()) : variable_;
-  if (!name) return {};
-  std::vector<std::size_t> columns = select_columns(files.columns(), std::span(&*name, 1));
-  if (columns.size() > 1) return columns;
-  if (variable_.empty()) return {};
-  throw std::invalid_argument(
-      fmt::format("{} is one number, but cross-validation needs one for each observation", *name));
+  return written_log_likelihood(files.columns(), variable_);
 }
 
 Grouping CrossValidator::grouping(const FitFiles& files) const {

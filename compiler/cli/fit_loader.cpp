@@ -32,20 +32,15 @@ void FitLoader::show_warnings(const FitFiles& files) {
   for (const std::string& warning : files.warnings()) print_warning(warning);
 }
 
-Loo FitLoader::cross_validate(FitFiles& files, const std::string& variable) const {
-  const std::optional<std::string> name = variable.empty() ? usual_log_likelihood(files.columns()) : variable;
-  if (!name) {
-    throw std::invalid_argument(fmt::format(
-        "{} has no log_lik. Compute each observation's log likelihood in generated quantities, as in "
-        "log_lik[n] = normal_lpdf(y[n] | mu[n], sigma), or name that variable with --log-lik",
-        files.paths().front()));
-  }
-  const std::vector<std::size_t> columns = select_columns(files.columns(), std::span(&*name, 1));
-  if (columns.size() < 2) {
-    throw std::invalid_argument(
-        fmt::format("{} is one number, but cross-validation needs one for each observation", *name));
-  }
-  return leave_one_out(files, columns, threads());
+std::vector<std::size_t> written_log_likelihood(std::span<const std::string> columns,
+                                                const std::string& variable) {
+  const std::optional<std::string> name = variable.empty() ? usual_log_likelihood(columns) : variable;
+  if (!name) return {};
+  std::vector<std::size_t> chosen = select_columns(columns, std::span(&*name, 1));
+  if (chosen.size() > 1) return chosen;
+  if (variable.empty()) return {};
+  throw std::invalid_argument(
+      fmt::format("{} is one number, but cross-validation needs one for each observation", *name));
 }
 
 Option log_likelihood_option(std::string* variable) {

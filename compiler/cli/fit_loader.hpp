@@ -26,14 +26,15 @@ class FitLoader {
   FitFiles open(std::span<const std::string> paths) const;
   static void show_warnings(const FitFiles& files);
 
-  /// Cross-validates the named variable, or without a name the customary one.
-  Loo cross_validate(FitFiles& files, const std::string& variable) const;
-
  private:
   std::vector<std::string> paths_;
   std::optional<int> threads_;
 };
 
+/// The columns of the named variable. Without a name, those of the customary one: none if the fit lacks it,
+/// or has only a total in it.
+std::vector<std::size_t> written_log_likelihood(std::span<const std::string> columns,
+                                                const std::string& variable);
 Option log_likelihood_option(std::string* variable);
 
 }  // namespace stanc

@@ -19,6 +19,8 @@ class FittedModel {
  public:
   /// `others`, followed by --model, --data, --set and --include-path.
   std::vector<Option> options(std::vector<Option> others = {});
+  /// That of --model, or empty.
+  const std::string& given_path() const { return path_; }
   bool has_data_options() const { return !given_.paths.empty() || !given_.assignments.empty(); }
 
   /// The model that gave the draws, valid until the next call. Where no hash vouches for the program and the

@@ -1,20 +1,23 @@
 // mini-stanc report: one HTML page of diagnostics and plots.
 #include "analysis/report/report.hpp"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
 #include "cli/fit_loader.hpp"
+#include "cli/model_checks.hpp"
 #include "cli/terminal.hpp"
-#include "io/data_set.hpp"
+#include "io/stan_csv_reader.hpp"
+#include "types/checked_program.hpp"
 
 namespace stanc {
 namespace {
 
-std::optional<DataSeries> read_series(const DataSet& data, const std::string& name) {
-  if (name.empty()) return std::nullopt;
+DataSeries read_series(const DataSet& data, const std::string& name) {
   const DataEntry* entry = data.find(name);
   const Value value = data.read(name, {Kind::Real, entry ? entry->value.shape() : Shape{}});
   DataSeries series{name, {}};
@@ -23,75 +26,146 @@ std::optional<DataSeries> read_series(const DataSet& data, const std::string& na
   return series;
 }
 
+/// The data variable that a grid's name is made from, as x is for x_new, if it has a place for each
+/// observation.
+std::optional<DataSeries> origin_of_grid(const DataSet& data, const std::string& grid,
+                                         const DataSeries& observed) {
+  for (const std::string mark :
+       {"new", "pred", "predict", "grid", "tilde", "star", "test", "seq", "plot", "rep"}) {
+    for (const std::string& affix : {'_' + mark, mark + '_', mark}) {
+      std::string stem;
+      if (grid.ends_with(affix)) stem = grid.substr(0, grid.size() - affix.size());
+      if (grid.starts_with(affix)) stem = grid.substr(affix.size());
+      for (const std::string& name : {stem, stem + "_obs", stem + "_train"}) {
+        const DataEntry* entry = name == observed.name ? nullptr : data.find(name);
+        if (entry == nullptr || !entry->problem.empty() || entry->value.kind() != Kind::Real) continue;
+        if (entry->value.reals().size() == observed.values.size()) return read_series(data, name);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+/// The program's file name; or its folder's, where the file is only called "model".
+std::string model_name(const std::filesystem::path& program) {
+  const std::string folder = program.lexically_normal().parent_path().filename();
+  return program.stem() == "model" && !folder.empty() && folder != ".." ? folder : program.stem().string();
+}
+
 class ReportCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return fit_.options(
+    return fit_.options(model_.options(
         {{"-o,--output", &output_, "The page to write; an earlier report there is replaced", "FILE"},
-         variables_option(&report_.variables, "The variables for trace, density and pairs plots"),
-         {"--data", &data_paths_, "A file with the data variables below; may be repeated", "FILE"},
-         {"--observed", &observed_, "The data variable with the outcomes", "NAME"},
-         {"--predictive", &report_.predictive, "The variable that replicates them, for a predictive check",
-          "NAME"},
-         {"--ribbon", &report_.ribbon, "A vector to draw as a band", "NAME"},
+         variables_option(&report_.variables, "The variables whose plots get the most draws"),
+         observed_option(&observed_),
+         {"--predictive", &checks_.predictive,
+          "A variable that replicates --observed; by default they are drawn from the model block", "NAME"},
+         {"--ribbon", &ribbon_, "A vector to draw as a band, with --observed as points", "NAME"},
          {"--against", &against_, "The data variable along that band; by default its index", "NAME"},
-         log_likelihood_option(&log_likelihood_),
-         {"--model", &program_path_, "A program to show at the end", "FILE"}});
+         {"--observed-against", &observed_against_,
+          "The data variable along the points; for --against x_new, by default x", "NAME"},
+         log_likelihood_option(&checks_.log_likelihood)}));
   }
 
   std::vector<std::string> examples() const override {
-    return {"report fit --output report.html",
-            "report fit --data data.json --observed y --predictive y_rep --ribbon mu --against x"};
+    return {"report fit --output report.html", "report fit --observed y --ribbon mu_new --against x_new"};
   }
 
   int run() override {
+    checks_.observed = split_variables(observed_);
+    checks_.may_be_other_data = !checks_.predictive.empty() || !ribbon_.empty();
     check_options();
     FitFiles files = fit_.open();
-    const DataSet data = DataSet::load(data_paths_);
-    report_.title = fmt::format("{}", fmt::join(fit_.paths(), ", "));
-    report_.observed = read_series(data, observed_);
-    report_.against = read_series(data, against_);
     report_.threads = fit_.threads();
-    if (!program_path_.empty()) report_.program = read_file(program_path_);
-    if (!log_likelihood_.empty() || usual_log_likelihood(files.columns())) add_loo(files);
+    describe_program(files);
+    read_data(files);
+    check_report_options(files, report_);
+    add_model_checks(model_, files, checks_, report_);
     write_file(output_, render_report(files, report_));
     FitLoader::show_warnings(files);
+    for (const std::string& omission : report_.omissions) print_note(omission);
     fmt::print("The report is in {}.\n", output_);
     return 0;
   }
 
  private:
   void check_options() const {
-    if (!report_.predictive.empty() && observed_.empty()) {
-      throw std::invalid_argument("--predictive needs --observed, the data variable to compare it with");
-    }
-    if (report_.ribbon.empty() && !against_.empty()) throw std::invalid_argument("--against needs --ribbon");
-    if (!observed_.empty() && report_.predictive.empty() && report_.ribbon.empty()) {
-      throw std::invalid_argument("--observed needs --predictive or --ribbon");
-    }
+    const std::size_t observed = checks_.observed.size();
+    if (!checks_.predictive.empty() && observed != 1)
+      throw std::invalid_argument("--predictive needs --observed, the one data variable to compare it with");
+    if (ribbon_.empty() && !against_.empty()) throw std::invalid_argument("--against needs --ribbon");
+    if (!observed_against_.empty() && (ribbon_.empty() || observed == 0))
+      throw std::invalid_argument("--observed-against needs --ribbon and --observed");
     if (std::filesystem::is_regular_file(output_) && !std::filesystem::is_empty(output_) &&
         !is_report(output_)) {
       throw FileError(fmt::format("{} exists and is not a report; choose another --output", output_));
     }
   }
 
-  void add_loo(FitFiles& files) {
+  void describe_program(const FitFiles& files) {
+    report_.title = report_.source = fmt::format("{}", fmt::join(fit_.paths(), ", "));
+    const auto settings = StanCsvReader(files.paths().front()).settings();
+    if (const auto name = settings.find("model"); name != settings.end() && !name->second.empty())
+      report_.title = name->second.substr(
+          0, name->second.ends_with("_model") ? name->second.rfind('_') : std::string::npos);
+    if (const auto path = settings.find("program_file"); path != settings.end())
+      report_.title = model_name(path->second);
+    if (!model_.given_path().empty()) {
+      report_.program = read_file(model_.given_path());
+      return;
+    }
     try {
-      report_.loo = fit_.cross_validate(files, log_likelihood_);
-    } catch (const std::invalid_argument& error) {
-      if (!log_likelihood_.empty()) throw;
-      print_note(fmt::format("the report leaves out cross-validation: {}", error.what()));
+      const auto program = model_.program(files);
+      for (const SourceFile& file : program->sources->files())
+        report_.program += file.included_from.known()
+                               ? fmt::format("\n// Included: {}\n{}", file.name, file.text)
+                               : file.text;
+    } catch (const std::runtime_error&) {
+      // Where the program is needed, its loss is reported.
+      report_.program.clear();
     }
   }
 
+  void read_data(const FitFiles& files) {
+    if (!ribbon_.empty()) report_.ribbon = Ribbon{ribbon_};
+    const bool shows_observed = checks_.may_be_other_data && !checks_.observed.empty();
+    if (!shows_observed && against_.empty() && !model_.has_data_options()) return;
+    DataSet data;
+    try {
+      data = model_.new_data(files);
+    } catch (const FileError& error) {
+      if (model_.has_data_options()) throw;
+      report_.omissions.push_back(fmt::format("This report leaves out the data: {}.", error.what()));
+      return;
+    }
+    if (!checks_.predictive.empty()) checks_.replicated = read_series(data, checks_.observed.front());
+    if (report_.ribbon) place_ribbon(files, data, *report_.ribbon);
+  }
+
+  void place_ribbon(const FitFiles& files, const DataSet& data, Ribbon& ribbon) {
+    if (!against_.empty()) ribbon.against = read_series(data, against_);
+    if (checks_.observed.empty()) return;
+    const DataSeries& observed = ribbon.observed.emplace(read_series(data, checks_.observed.front()));
+    ribbon.observed_against = observed_against_.empty() ? origin_of_grid(data, against_, observed)
+                                                        : read_series(data, observed_against_);
+    const std::size_t size = select_columns(files.columns(), std::span(&ribbon_, 1)).size();
+    if (ribbon.observed_against || size == observed.values.size()) return;
+    report_.omissions.push_back(
+        fmt::format("This report leaves out the ribbon's points: {} has {} elements and {} has {}. Name the "
+                    "data variable along {} with --observed-against.",
+                    ribbon_, size, observed.name, observed.values.size(), observed.name));
+  }
+
   FitLoader fit_;
+  FittedModel model_;
   ReportOptions report_;
+  ModelCheckOptions checks_;
   std::string output_ = "report.html";
-  std::vector<std::string> data_paths_;
-  std::string observed_;
+  std::vector<std::string> observed_;
+  std::string ribbon_;
   std::string against_;
-  std::string log_likelihood_;
-  std::string program_path_;
+  std::string observed_against_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "analysis/approximation_check.hpp"
 #include "analysis/columns.hpp"
+#include "analysis/odd_chain.hpp"
 #include "io/stan_csv.hpp"
 #include "io/text.hpp"
 
@@ -26,11 +27,21 @@ std::string share_of_draws(std::size_t count, std::size_t total) {
   return fmt::format("{} of {} draws ({:.3g}%)", count, total, std::round(1e4 * count / total) / 100);
 }
 
-std::string name_worst(std::vector<Suspect> suspects) {
+std::vector<std::string> worst_texts(std::vector<Suspect> suspects) {
   std::ranges::stable_sort(suspects, std::ranges::greater(), &Suspect::severity);
   std::vector<std::string> texts;
   for (std::size_t k = 0; k < std::min(suspects.size(), kMostNamed); ++k) texts.push_back(suspects[k].text);
-  return fmt::format("{}", fmt::join(texts, ", "));
+  return texts;
+}
+
+std::string name_worst(const std::vector<Suspect>& suspects) {
+  return fmt::format("{}", fmt::join(worst_texts(suspects), ", "));
+}
+
+std::vector<std::string> worst_variables(const std::vector<Suspect>& suspects) {
+  std::vector<std::string> names = worst_texts(suspects);
+  for (std::string& name : names) name.resize(std::min(name.size(), name.find(' ')));
+  return names;
 }
 
 /// One column at evenly spaced members of a list of draws; enough of them to judge, and few enough to be
@@ -104,13 +115,16 @@ std::string non_centring_advice(const Draws& draws) {
   return "write hierarchical effects in non-centred form (mu + tau * z with z ~ std_normal()), ";
 }
 
-Finding check_divergences(const Draws& draws, std::size_t column) {
-  const std::vector<std::size_t> divergent = divergent_draws(draws, column);
+Finding check_divergences(const Draws& draws, std::span<const std::size_t> divergent,
+                          const std::optional<StuckChain>& stuck) {
   if (divergent.empty()) return {false, "No transition diverged."};
   std::string observation = share_of_draws(divergent.size(), draws.common_rows() * draws.chains.size()) +
                             " ended in a divergence, so the results may be biased.";
-  if (const auto suspects = locate_divergences(draws, divergent); !suspects.empty()) {
-    observation += fmt::format(" They gather where {}.", name_worst(suspects));
+  const std::vector<Suspect> suspects = locate_divergences(draws, divergent);
+  if (!suspects.empty()) observation += fmt::format(" They gather where {}.", name_worst(suspects));
+  if (stuck) {
+    observation += fmt::format(" Chain {} has {} of them, so it was probably stuck.",
+                               chain_numbers(draws.chains)[stuck->position], stuck->divergences);
   }
   double goal = 0;
   for (const Chain& chain : draws.chains)
@@ -122,7 +136,8 @@ Finding check_divergences(const Draws& draws, std::size_t column) {
           : "The steps are already small, so change the model";
   return {true, observation,
           fmt::format("{}: {}tighten vague priors on scales, and declare every bound that the density needs.",
-                      steps, non_centring_advice(draws))};
+                      steps, non_centring_advice(draws)),
+          worst_variables(suspects)};
 }
 
 Finding check_tree_depth(const Draws& draws, std::size_t column) {
@@ -174,7 +189,19 @@ std::optional<Finding> check_energy(const Draws& draws, std::size_t column) {
                   non_centring_advice(draws))};
 }
 
-std::optional<Finding> check_rhat(const Summary& summary) {
+/// The variable with the highest R-hat, if that is high enough to look for a stray chain.
+const VariableSummary* worst_mixed(const Summary& summary) {
+  const VariableSummary* worst = nullptr;
+  for (const VariableSummary& variable : summary.variables) {
+    if (variable.rhat > (worst != nullptr ? worst->rhat : kStrayRhat)) worst = &variable;
+  }
+  return worst;
+}
+
+/// `worst_draws` are those of worst_mixed(), if they are at hand.
+std::optional<Finding> check_rhat(const Summary& summary, std::span<const Chain> chains,
+                                  const std::optional<StuckChain>& stuck,
+                                  std::span<const double> worst_draws) {
   std::vector<Suspect> suspects;
   double highest = std::nan("");
   for (const VariableSummary& variable : summary.variables) {
@@ -187,13 +214,32 @@ std::optional<Finding> check_rhat(const Summary& summary) {
   if (std::isnan(highest)) return std::nullopt;
   if (suspects.empty())
     return Finding{false, fmt::format("The chains agree: R-hat is at most {:.3f}.", highest)};
-  return Finding{
+  Finding finding{
       true, fmt::format("R-hat is above {} for {}.", kMaxRhat, count_and_worst(suspects)),
       highest < kHopelessRhat
           ? "The chains have not quite mixed. Run them for longer with --warmup and --draws."
           : "The chains disagree, so do not use these results. Look at the traces (mini-stanc report) "
             "for several modes, or for a parameter that neither data nor prior pins down; tighter priors, "
-            "an ordering constraint or better starting values (--init) may help."};
+            "an ordering constraint or better starting values (--init) may help.",
+      worst_variables(suspects)};
+  const std::vector<double> numbers = chain_numbers(chains);
+  const std::optional<StrayChain> stray = find_stray_chain(worst_draws, chains.size(), highest);
+  if (stray) {
+    finding.observation += fmt::format(" Chain {} stands apart: without it, that of {} is {:.3f}.",
+                                       numbers[stray->position], finding.variables[0], stray->rhat_of_others);
+  }
+  if (stuck && (!stray || stray->position == stuck->position)) {
+    finding.advice = fmt::format(
+        "Chain {} was stuck, which longer runs seldom cure: mend the divergences first. Do not "
+        "just drop it, since the others may be missing the region where it stuck.",
+        numbers[stuck->position]);
+  } else if (stray && highest < kHopelessRhat) {
+    finding.advice = fmt::format(
+        "Look at the trace of chain {} (mini-stanc report). If it is only slow to arrive, raise --warmup. "
+        "If it stays in a region that the others miss, change the model rather than drop the chain.",
+        numbers[stray->position]);
+  }
+  return finding;
 }
 
 std::optional<Finding> check_sample_size(const Summary& summary) {
@@ -215,7 +261,8 @@ std::optional<Finding> check_sample_size(const Summary& summary) {
       true, fmt::format("The effective sample size is below {} for {}.", wanted, count_and_worst(suspects)),
       fmt::format("Their means and intervals are imprecise. If nothing else is wrong, about --draws {:.0f} "
                   "should be enough.",
-                  draws)};
+                  draws),
+      worst_variables(suspects)};
 }
 
 std::optional<Finding> check_finite(const Summary& summary) {
@@ -225,7 +272,43 @@ std::optional<Finding> check_finite(const Summary& summary) {
   }
   if (suspects.empty()) return std::nullopt;
   return Finding{true, fmt::format("Some draws are NaN or infinite for {}.", count_and_worst(suspects)),
-                 "If that is not meant, look for an element that is never assigned, or for an overflow."};
+                 "If that is not meant, look for an element that is never assigned, or for an overflow.",
+                 worst_variables(suspects)};
+}
+
+std::vector<Finding> run_checks(const Draws& draws, const Summary& summary,
+                                std::span<const double> worst_draws) {
+  std::vector<Finding> findings;
+  const auto add = [&](std::optional<Finding> finding) {
+    if (finding) findings.push_back(std::move(*finding));
+  };
+  std::optional<StuckChain> stuck;
+  if (draws.common_rows() > 0) {
+    if (const auto column = draws.find("divergent__")) {
+      const std::vector<std::size_t> divergent = divergent_draws(draws, *column);
+      stuck = find_stuck_chain(divergent, draws.chains.size(), draws.common_rows());
+      add(check_divergences(draws, divergent, stuck));
+    }
+    if (const auto column = draws.find("treedepth__")) add(check_tree_depth(draws, *column));
+    if (const auto column = draws.find("energy__")) add(check_energy(draws, *column));
+  }
+  // Shorter chains cannot be split into halves with autocorrelations.
+  constexpr std::size_t kFewestDraws = 6;
+  if (const auto verdict = draws.chains.empty() ? std::nullopt : check_approximation(draws.chains[0])) {
+    // Independent draws pass the checks below, however wrong their distribution.
+    add(verdict);
+  } else if (summary.draws_per_chain < kFewestDraws) {
+    add(Finding{true,
+                fmt::format("With {} a chain, convergence cannot be judged.",
+                            count_of(summary.draws_per_chain, "draw")),
+                "Ask for more with --draws."});
+  } else {
+    add(check_rhat(summary, draws.chains, stuck, worst_draws));
+    add(check_sample_size(summary));
+  }
+  add(check_rival_modes(draws.chains));
+  if (summary.draws_per_chain > 0) add(check_finite(summary));
+  return findings;
 }
 
 std::string format_finding(const Finding& finding) {
@@ -272,7 +355,8 @@ std::optional<Finding> check_rival_modes(std::span<const Chain> chains) {
                             : fmt::format("about {:.0f}%", share)),
       "The draws do not weigh the modes. If these only swap labels or signs, identify the model with an "
       "ordering or a bound. Otherwise look at each with more --chains, and rule out by priors those that "
-      "make no sense."};
+      "make no sense.",
+      {heaviest->settings.at("rival_mode_parameter")}};
 }
 
 std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> columns) {
@@ -285,32 +369,9 @@ std::vector<std::size_t> checked_sampler_columns(std::span<const std::string> co
 }
 
 std::vector<Finding> diagnose(const Draws& draws, const Summary& summary) {
-  std::vector<Finding> findings;
-  const auto add = [&](std::optional<Finding> finding) {
-    if (finding) findings.push_back(std::move(*finding));
-  };
-  if (draws.common_rows() > 0) {
-    if (const auto column = draws.find("divergent__")) add(check_divergences(draws, *column));
-    if (const auto column = draws.find("treedepth__")) add(check_tree_depth(draws, *column));
-    if (const auto column = draws.find("energy__")) add(check_energy(draws, *column));
-  }
-  // Shorter chains cannot be split into halves with autocorrelations.
-  constexpr std::size_t kFewestDraws = 6;
-  if (const auto verdict = draws.chains.empty() ? std::nullopt : check_approximation(draws.chains[0])) {
-    // Independent draws pass the checks below, however wrong their distribution.
-    add(verdict);
-  } else if (summary.draws_per_chain < kFewestDraws) {
-    add(Finding{true,
-                fmt::format("With {} a chain, convergence cannot be judged.",
-                            count_of(summary.draws_per_chain, "draw")),
-                "Ask for more with --draws."});
-  } else {
-    add(check_rhat(summary));
-    add(check_sample_size(summary));
-  }
-  add(check_rival_modes(draws.chains));
-  if (summary.draws_per_chain > 0) add(check_finite(summary));
-  return findings;
+  const VariableSummary* worst = worst_mixed(summary);
+  const auto column = worst != nullptr ? draws.find(worst->column) : std::nullopt;
+  return run_checks(draws, summary, column ? draws.column(*column) : std::vector<double>());
 }
 
 std::vector<Finding> diagnose(FitFiles& files, const Summary& summary) {
@@ -329,7 +390,12 @@ std::vector<Finding> diagnose(FitFiles& files, const Summary& summary) {
         {true, warning + '.',
          "If the run is still going, wait for it. Otherwise run it again; sample --resume continues it."});
   }
-  for (Finding& finding : diagnose(draws, summary)) findings.push_back(std::move(finding));
+  std::vector<double> worst_draws;
+  if (const VariableSummary* worst = worst_mixed(summary)) {
+    const std::size_t column = std::ranges::find(names, worst->column) - names.begin();
+    if (column < names.size()) worst_draws = files.read({&column, 1}).column(0);
+  }
+  for (Finding& finding : run_checks(draws, summary, worst_draws)) findings.push_back(std::move(finding));
   return findings;
 }
 

@@ -22,9 +22,11 @@ struct Finding {
   std::string observation;
   /// What to do about a problem.
   std::string advice = {};
+  /// The variables that it names, as people write them.
+  std::vector<std::string> variables = {};
 };
 
-/// A variable's name with a remark, ranked by how far it is out of line.
+/// A variable's name, and after a space any remark, ranked by how far it is out of line.
 struct Suspect {
   double severity;
   std::string text;

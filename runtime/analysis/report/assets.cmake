@@ -1,5 +1,5 @@
-# Writes report_assets.cpp: page.html with its script and Vega inside it.
-# Debian ships Vega as separate CommonJS modules, so each goes through the loader at the top of the script.
+# Writes report_assets.cpp, with the constants of assets.hpp.
+# Debian ships Vega as separate CommonJS modules, so each goes through the loader in vega.js.
 find_path(VEGA_DIR vega-view.min.js PATHS /usr/share/javascript/vega REQUIRED)
 
 set(VEGA_MODULES "")
@@ -11,17 +11,30 @@ foreach(module util canvas time format loader statistics dataflow scale scenegra
   string(APPEND VEGA_MODULES "load('${name}', (module, exports, require) => {\n${text}\n});\n")
 endforeach()
 
-set(folder ${CMAKE_CURRENT_LIST_DIR})
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/page.html ${folder}/charts.js
-                                                               ${folder}/page.js)
-file(READ ${folder}/page.html page)
-file(READ ${folder}/charts.js CHARTS_SCRIPT)
-file(READ ${folder}/page.js PAGE_SCRIPT)
-set(FIT_DATA ")page\"sv;\nconst std::string_view stanc::kReportTail = R\"page(")
-string(CONFIGURE "${page}" page @ONLY)
+set(definitions "")
+function(embed constant)
+  set(whole "")
+  foreach(file IN LISTS ARGN)
+    set(path ${CMAKE_CURRENT_LIST_DIR}/page/${file})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(READ ${path} text)
+    string(APPEND whole "${text}")
+  endforeach()
+  string(CONFIGURE "${whole}" whole @ONLY)
+  set(definitions "${definitions}const std::string_view stanc::report::${constant} = R\"page(${whole})page\"sv;\n"
+      PARENT_SCOPE)
+endfunction()
+
+embed(kHead head.html)
+embed(kSharedScript vega.js document.js charts.js uniformity.js)
+embed(kFitSections fit.html)
+embed(kFitScript estimates.js variables.js table.js chains.js intervals.js pairs.js sampler.js predictive.js ribbon.js
+      loo.js fit.js)
+embed(kCalibrationSections calibration.html)
+embed(kCalibrationScript calibration.js)
+
 file(CONFIGURE OUTPUT report_assets.cpp @ONLY CONTENT [[
 #include "analysis/report/assets.hpp"
 using namespace std::literals;
-const std::string_view stanc::kReportHead = R"page(@page@)page"sv;
-]])
+@definitions@]])
 target_sources(stanc_runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/report_assets.cpp)

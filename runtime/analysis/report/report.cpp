@@ -3,61 +3,29 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <filesystem>
-#include <limits>
 #include <numeric>
+#include <set>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
-#include "analysis/columns.hpp"
 #include "analysis/pareto_smoothing.hpp"
 #include "analysis/report/assets.hpp"
-#include "io/numbers.hpp"
-#include "io/stan_csv_reader.hpp"
+#include "analysis/report/page.hpp"
+#include "analysis/report/sections.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
 namespace {
 
+using namespace report;
+
 // These keep the page small and quick, whatever the size of the fit.
-constexpr std::size_t kPlottedByDefault = 40;
-constexpr std::size_t kPlottedWorst = 8;
-constexpr std::size_t kMostPlotted = 300;
-constexpr std::size_t kMostDraws = 4000;
+constexpr std::size_t kChosenByDefault = 60;
+constexpr std::size_t kChosenWorst = 20;
+constexpr std::size_t kMostChosen = 300;
 constexpr std::size_t kMostPoints = 2000;
-constexpr std::size_t kReplicates = 40;
-
-using Members = std::vector<std::pair<std::string_view, std::string>>;
-
-std::string object(const Members& members) {
-  std::string json = "{";
-  for (const auto& [name, value] : members)
-    json += fmt::format("{}\"{}\":{}", json.size() > 1 ? "," : "", name, value);
-  return json + '}';
-}
-
-std::string list(const std::vector<std::string>& items) { return fmt::format("[{}]", fmt::join(items, ",")); }
-
-/// Every `stride`th value, with null for what cannot be plotted.
-std::string numbers(std::span<const double> values, std::size_t stride = 1) {
-  std::string json = "[";
-  std::array<char, kNumberRoom> text;
-  for (std::size_t k = 0; k < values.size(); k += stride) {
-    if (k > 0) json += ',';
-    if (std::isfinite(values[k])) {
-      json.append(text.data(), write_number(text.data(), values[k], StanCsvWriter::kDefaultDigits));
-    } else {
-      json += "null";
-    }
-  }
-  return json + ']';
-}
-
-/// The smallest step that leaves at most `most` of `count`.
-std::size_t stride_for(std::size_t count, std::size_t most) {
-  return std::max<std::size_t>(1, (count + most - 1) / most);
-}
+constexpr std::size_t kMostRowsInFull = 10'000;
 
 std::vector<std::size_t> columns_of(const FitFiles& files, const std::string& variable) {
   return select_columns(files.columns(), std::span(&variable, 1));
@@ -69,260 +37,154 @@ void require_same_size(const std::string& variable, std::size_t size, const Data
                                           data.name, data.values.size()));
 }
 
-/// A row for each variable: mean, MCSE, sd, five quantiles, bulk and tail ESS, R-hat.
+/// As VariableSummary::statistics(), with only the digits that matter.
+std::string short_row(const VariableSummary& variable) {
+  const auto location = [&](double value) { return number(value, resolving_digits(value, variable.sd)); };
+  std::vector<std::string> cells = {location(variable.mean), number(variable.mcse, 2),
+                                    number(variable.sd, 3)};
+  for (const double quantile : variable.quantiles) cells.push_back(location(quantile));
+  cells.insert(cells.end(), {number(std::floor(variable.ess_bulk)), number(std::floor(variable.ess_tail)),
+                             number(variable.rhat, 5)});
+  return list(cells);
+}
+
 std::string summary_json(const Summary& summary) {
   std::vector<std::string> names;
   std::vector<std::string> rows;
   for (const VariableSummary& variable : summary.variables) {
-    names.push_back(json_text(display_name(variable.column)));
-    rows.push_back(numbers(variable.statistics()));
+    names.push_back(display_name(variable.column));
+    rows.push_back(summary.variables.size() > kMostRowsInFull ? short_row(variable)
+                                                              : numbers(variable.statistics()));
   }
-  return object({{"names", list(names)}, {"rows", list(rows)}});
+  return object({{"names", texts(names)}, {"rows", list(rows)}});
 }
 
-std::vector<std::size_t> plotted_columns(const FitFiles& files, std::span<const std::size_t> summarised,
-                                         const Summary& summary, std::span<const std::string> variables) {
-  if (!variables.empty())
-    return abridge(files.columns(), select_columns(files.columns(), variables), kMostPlotted);
-  std::vector<std::size_t> columns = abridge(files.columns(), summarised, kPlottedByDefault);
+/// The columns that keep the most draws: first those asked for, and then those in doubt.
+std::vector<std::size_t> chosen_columns(const FitFiles& files, std::span<const std::size_t> summarised,
+                                        const Summary& summary, std::span<const Finding> findings,
+                                        std::span<const std::string> variables) {
+  std::vector<std::size_t> columns = abridge(files.columns(), select_columns(files.columns(), variables),
+                                             variables.empty() ? kChosenByDefault : kMostChosen);
+  const auto add = [&](std::size_t column) {
+    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
+  };
+  std::set<std::string> named;
+  for (const Finding& finding : findings) named.insert(finding.variables.begin(), finding.variables.end());
   std::vector<std::pair<double, std::size_t>> by_rhat;
   for (std::size_t k = 0; k < summarised.size(); ++k) {
-    if (summary.variables[k].rhat > kMaxRhat) by_rhat.emplace_back(-summary.variables[k].rhat, summarised[k]);
+    const VariableSummary& variable = summary.variables[k];
+    if (named.contains(display_name(variable.column))) add(summarised[k]);
+    if (variable.rhat > kMaxRhat) by_rhat.emplace_back(-variable.rhat, summarised[k]);
   }
   std::ranges::sort(by_rhat);
-  by_rhat.resize(std::min(by_rhat.size(), kPlottedWorst));
-  for (const auto& [rhat, column] : by_rhat) {
-    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
-  }
+  by_rhat.resize(std::min(by_rhat.size(), kChosenWorst));
+  for (const auto& [rhat, column] : by_rhat) add(column);
   return columns;
 }
 
-/// Evenly thinned draws. Divergent draws are listed apart, so that thinning does not hide them.
-std::string draws_json(FitFiles& files, std::vector<std::size_t> columns) {
-  const std::size_t plotted = columns.size();
-  const auto flag = std::ranges::find(files.columns(), "divergent__");
-  const auto flag_column = static_cast<std::size_t>(flag - files.columns().begin());
-  if (flag != files.columns().end() && std::ranges::count(columns, flag_column) == 0)
-    columns.push_back(flag_column);
-  const Draws draws = files.read(columns);
-  const std::size_t rows = draws.common_rows();
-  const std::size_t stride = stride_for(rows * draws.chains.size(), kMostDraws);
-  std::vector<std::size_t> divergent;
-  if (const auto column = draws.find("divergent__")) divergent = divergent_draws(draws, *column);
-  const std::size_t divergent_stride = stride_for(divergent.size(), kMostPoints);
-
-  std::vector<std::string> variables;
-  for (std::size_t column = 0; column < plotted; ++column) {
-    const std::vector<double> values = draws.column(column);
-    std::vector<std::string> chains;
-    for (std::size_t start = 0; start < values.size(); start += rows)
-      chains.push_back(numbers(std::span(values).subspan(start, rows), stride));
-    std::vector<double> at_divergences;
-    for (const std::size_t draw : divergent) at_divergences.push_back(values[draw]);
-    variables.push_back(object({{"name", json_text(display_name(draws.columns[column]))},
-                                {"chains", list(chains)},
-                                {"divergent", numbers(at_divergences, divergent_stride)}}));
-  }
-  std::vector<double> iterations;
-  for (const std::size_t draw : divergent) iterations.push_back(static_cast<double>(draw % rows + 1));
-  return object({{"stride", fmt::to_string(stride)},
-                 {"variables", list(variables)},
-                 {"divergentIterations", numbers(iterations, divergent_stride)}});
-}
-
-/// Step sizes and tree depths, row by row, with saved warmup first. Empty if the file lacks them.
-Chain read_tuning(const std::string& path) {
-  StanCsvReader reader(path);
-  std::vector<std::size_t> columns;
-  for (const char* name : {"stepsize__", "treedepth__"}) {
-    columns.push_back(std::ranges::find(reader.columns(), name) - reader.columns().begin());
-    if (columns.back() == reader.columns().size()) return {};
-  }
-  reader.choose(columns);
-  Chain chain;
-  while (reader.read_draw(chain.values, &chain.warmup)) {
-  }
-  return chain;
-}
-
-/// Warmup comes from the file warmup-N.csv beside chain-N.csv, or from the draws' own file.
-std::string tuning_json(const FitFiles& files) {
-  constexpr std::size_t kMostChains = 8;
-  constexpr std::string_view kPrefix = "chain-";
-  std::vector<std::string> chains;
-  for (const std::filesystem::path path :
-       std::span(files.paths()).first(std::min(files.paths().size(), kMostChains))) {
-    Chain chain = read_tuning(path);
-    if (chain.values.empty()) continue;
-    const std::string name = path.filename();
-    if (name.starts_with(kPrefix)) {
-      const auto beside = path.parent_path() / ("warmup-" + name.substr(kPrefix.size()));
-      if (std::filesystem::exists(beside)) chain.warmup = read_tuning(beside).values;
-    }
-    const std::size_t warmup = chain.warmup.size() / 2;
-    std::vector<double> rows = std::move(chain.warmup);
-    rows.insert(rows.end(), chain.values.begin(), chain.values.end());
-    const std::size_t stride = stride_for(rows.size() / 2, kMostPoints);
-    chains.push_back(object({{"warmup", fmt::to_string(warmup)},
-                             {"stride", fmt::to_string(stride)},
-                             {"stepSize", numbers(rows, 2 * stride)},
-                             {"treeDepth", numbers(std::span(rows).subspan(1), 2 * stride)}}));
-  }
-  return list(chains);
-}
-
-/// The test statistics of one data set, updated element by element.
-class TestStatistics {
- public:
-  static constexpr std::array kNames = {"mean", "sd", "minimum", "maximum"};
-
-  void add(double value) {
-    const double step = value - mean_;
-    mean_ += step / ++count_;
-    squares_ += step * (value - mean_);
-    minimum_ = std::min(minimum_, value);
-    maximum_ = std::max(maximum_, value);
-  }
-  double operator[](std::size_t which) const {
-    return std::array{mean_, std::sqrt(squares_ / (count_ - 1)), minimum_, maximum_}[which];
-  }
-
- private:
-  double count_ = 0;
-  double mean_ = 0;
-  double squares_ = 0;
-  double minimum_ = std::numeric_limits<double>::infinity();
-  double maximum_ = -std::numeric_limits<double>::infinity();
-};
-
-std::string statistics_json(std::span<const TestStatistics> replicated, const DataSeries& observed) {
-  TestStatistics actual;
-  for (const double value : observed.values) actual.add(value);
-  std::vector<std::string> statistics;
-  for (std::size_t which = 0; which < TestStatistics::kNames.size(); ++which) {
-    std::vector<double> values;
-    for (const TestStatistics& replicate : replicated) values.push_back(replicate[which]);
-    const auto at_least = std::ranges::count_if(values, [&](double value) { return value >= actual[which]; });
-    statistics.push_back(object({{"name", json_text(TestStatistics::kNames[which])},
-                                 {"observed", json_number(actual[which])},
-                                 {"share", json_number(1.0 * at_least / values.size())},
-                                 {"values", numbers(values, stride_for(values.size(), kMostDraws))}}));
-  }
-  return list(statistics);
-}
-
-std::string predictive_json(FitFiles& files, std::span<const std::size_t> columns,
-                            const ReportOptions& options) {
-  const std::size_t element_stride = stride_for(columns.size(), kMostPoints);
-  std::vector<TestStatistics> statistics;
-  std::vector<std::vector<double>> replicates;
-  std::size_t element = 0;
-  for_each_slab(files, columns, [&](const Draws& slab, std::span<const std::size_t> all) {
-    const auto add_element = [&](std::size_t, std::span<const double> values) {
-      const std::size_t draw_stride = stride_for(values.size(), kReplicates);
-      statistics.resize(values.size());
-      replicates.resize(stride_for(values.size(), draw_stride));
-      for (std::size_t draw = 0; draw < values.size(); ++draw) statistics[draw].add(values[draw]);
-      if (element++ % element_stride != 0) return;
-      for (std::size_t k = 0; k < replicates.size(); ++k) replicates[k].push_back(values[k * draw_stride]);
-    };
-    for_each_column(slab, all, 1, [&] { return add_element; });
-  });
-  std::vector<std::string> texts;
-  for (const std::vector<double>& replicate : replicates) texts.push_back(numbers(replicate));
-  return object({{"name", json_text(options.predictive)},
-                 {"observedName", json_text(options.observed->name)},
-                 {"observed", numbers(options.observed->values, element_stride)},
-                 {"replicates", list(texts)},
-                 {"statistics", statistics_json(statistics, *options.observed)}});
+std::string series_json(const DataSeries& series) {
+  return object({{"name", json_text(series.name)},
+                 {"size", fmt::to_string(series.values.size())},
+                 {"values", numbers(series.values, stride_for(series.values.size(), kMostPoints))}});
 }
 
 /// The page finds the band's quantiles in the summary, at `rows`.
-std::string ribbon_json(std::span<const std::size_t> columns, std::span<const std::size_t> summarised,
-                        const ReportOptions& options) {
-  const std::size_t stride = stride_for(columns.size(), kMostPoints);
-  std::vector<double> rows;
-  for (const std::size_t column : columns)
-    rows.push_back(static_cast<double>(std::ranges::lower_bound(summarised, column) - summarised.begin()));
-  DataSeries index{"index", std::vector<double>(columns.size())};
+std::string ribbon_json(const FitFiles& files, std::span<const std::size_t> summarised,
+                        const Ribbon& ribbon) {
+  DataSeries rows{ribbon.variable, {}};
+  for (const std::size_t column : columns_of(files, ribbon.variable))
+    rows.values.push_back(
+        static_cast<double>(std::ranges::lower_bound(summarised, column) - summarised.begin()));
+  DataSeries index{"index", std::vector<double>(rows.values.size())};
   std::iota(index.values.begin(), index.values.end(), 1);
-  const DataSeries& against = options.against ? *options.against : index;
-  Members members = {{"name", json_text(options.ribbon)},
-                     {"rows", numbers(rows, stride)},
-                     {"againstName", json_text(against.name)},
-                     {"against", numbers(against.values, stride)}};
-  if (options.observed && options.observed->values.size() == columns.size()) {
-    members.emplace_back("observed", numbers(options.observed->values, stride));
-  }
+  const DataSeries& against = ribbon.against ? *ribbon.against : index;
+  Members members = {{"rows", series_json(rows)}, {"against", series_json(against)}};
+  const DataSeries& places = ribbon.observed_against ? *ribbon.observed_against : against;
+  if (ribbon.observed && ribbon.observed->values.size() == places.values.size())
+    members.insert(members.end(),
+                   {{"observed", series_json(*ribbon.observed)}, {"places", series_json(places)}});
   return object(members);
 }
 
+/// Of many observations it keeps all that have a high k, and evenly spaced others.
 std::string loo_json(const Loo& loo) {
-  const Total elpd = total_of(loo.elpd);
-  const Total p = total_of(loo.p());
-  return object({{"totals", numbers(std::array{elpd.estimate, elpd.se, p.estimate, p.se})},
-                 {"hasConverged", fmt::to_string(loo.has_converged)},
-                 {"limit", json_number(reliable_pareto_k(loo.draws))},
-                 {"k", numbers(loo.pareto_k)}});
-}
-
-std::string findings_json(std::span<const Finding> findings) {
-  std::vector<std::string> items;
-  for (const Finding& finding : findings) {
-    items.push_back(object({{"isProblem", fmt::to_string(finding.is_problem)},
-                            {"observation", json_text(finding.observation)},
-                            {"advice", json_text(finding.advice)}}));
+  constexpr std::size_t kMostLow = 5000;
+  constexpr std::size_t kMostHigh = 20'000;
+  const double limit = reliable_pareto_k(loo.draws);
+  const std::size_t stride = stride_for(loo.elpd.size(), kMostLow);
+  const std::vector<double> p = loo.p();
+  std::vector<std::string> points;
+  std::size_t high = 0;
+  for (std::size_t n = 0; n < loo.elpd.size(); ++n) {
+    const double k = loo.pareto_k[n];
+    if (k > limit ? ++high > kMostHigh : n % stride != 0) continue;
+    points.push_back(fmt::format("[{},{},{},{},{}]", n + 1, json_text(loo.names[n]),
+                                 std::isfinite(k) ? number(k) : json_number(k), number(loo.elpd[n]),
+                                 number(p[n])));
   }
-  return list(items);
+  const Total elpd = total_of(loo.elpd);
+  const Total effective = total_of(p);
+  return object({{"totals", numbers(std::array{elpd.estimate, elpd.se, effective.estimate, effective.se})},
+                 {"hasConverged", fmt::to_string(loo.has_converged)},
+                 {"limit", json_number(limit)},
+                 {"observations", fmt::to_string(loo.elpd.size())},
+                 {"high", fmt::to_string(high)},
+                 {"points", list(points)}});
 }
 
 }  // namespace
 
-bool is_report(const std::string& path) {
-  constexpr std::string_view kSignature = R"(<meta name="generator" content="mini-stanc">)";
-  std::string start(kReportHead.find(kSignature) + kSignature.size(), '\0');
-  File(path, "rb").read(start.data(), start.size());
-  return start.ends_with(kSignature);
+std::vector<std::size_t> matching_columns(const FitFiles& files, const std::string& variable,
+                                          const DataSeries& data) {
+  std::vector<std::size_t> columns = columns_of(files, variable);
+  require_same_size(variable, columns.size(), data);
+  return columns;
+}
+
+void check_report_options(const FitFiles& files, const ReportOptions& options) {
+  select_columns(files.columns(), options.variables);
+  if (!options.ribbon) return;
+  const Ribbon& ribbon = *options.ribbon;
+  const std::size_t size = columns_of(files, ribbon.variable).size();
+  if (is_diagnostic(ribbon.variable)) throw std::invalid_argument("a ribbon needs a variable of the model");
+  if (ribbon.against) require_same_size(ribbon.variable, size, *ribbon.against);
+  if (ribbon.observed && ribbon.observed_against)
+    require_same_size(ribbon.observed->name, ribbon.observed->values.size(), *ribbon.observed_against);
 }
 
 std::string render_report(FitFiles& files, const ReportOptions& options) {
-  // Mistakes in the options come before the slow work.
-  select_columns(files.columns(), options.variables);
+  check_report_options(files, options);
   const std::vector<std::size_t> summarised = select_columns(files.columns(), {});
-  Members members;
-  if (!options.ribbon.empty()) {
-    const std::vector<std::size_t> columns = columns_of(files, options.ribbon);
-    if (options.against) require_same_size(options.ribbon, columns.size(), *options.against);
-    if (is_diagnostic(options.ribbon)) throw std::invalid_argument("a ribbon needs a variable of the model");
-    members.emplace_back("ribbon", ribbon_json(columns, summarised, options));
-  }
-  if (!options.predictive.empty()) {
-    const std::vector<std::size_t> columns = columns_of(files, options.predictive);
-    require_same_size(options.predictive, columns.size(), options.observed.value());
-    members.emplace_back("predictive", predictive_json(files, columns, options));
-  }
-
   const Summary summary = summarise(files, summarised, {.threads = options.threads});
   std::vector<Finding> findings = diagnose(files, summary);
+  Members members;
+  if (options.ribbon) members.emplace_back("ribbon", ribbon_json(files, summarised, *options.ribbon));
   if (options.loo) {
     Loo loo = *options.loo;
     judge_fit(files, summary, loo);
     for (Finding& finding : check_estimates(loo)) findings.push_back(std::move(finding));
     members.emplace_back("loo", loo_json(loo));
   }
-  members.insert(
-      members.end(),
-      {{"title", json_text(options.title)},
-       {"program", json_text(options.program)},
-       {"chains", fmt::to_string(summary.chains)},
-       {"drawsPerChain", fmt::to_string(summary.draws_per_chain)},
-       {"maxRhat", json_number(kMaxRhat)},
-       {"minEss", json_number(kMinEssPerChain * summary.chains)},
-       {"findings", findings_json(findings)},
-       {"summary", summary_json(summary)},
-       {"draws", draws_json(files, plotted_columns(files, summarised, summary, options.variables))},
-       {"tuning", tuning_json(files)}});
-  return fmt::format("{}{}{}", kReportHead, object(members), kReportTail);
+  for (const PredictiveCheck& check : options.checks) {
+    if (check.should_match) findings.push_back(judge_predictions(check));
+  }
+
+  const Draws sampler = read_sampler(files);
+  members.emplace_back("summary", summary_json(summary));
+  members.emplace_back(
+      "draws",
+      draws_json(files, sampler, chosen_columns(files, summarised, summary, findings, options.variables)));
+  members.insert(members.end(), {{"title", json_text(options.title)},
+                                 {"source", json_text(options.source)},
+                                 {"program", json_text(options.program)},
+                                 {"isPrior", fmt::to_string(options.is_prior)},
+                                 {"maxRhat", json_number(kMaxRhat)},
+                                 {"minEss", json_number(kMinEssPerChain * summary.chains)},
+                                 {"findings", findings_json(findings)},
+                                 {"omissions", texts(options.omissions)},
+                                 {"checks", predictive_json(options.checks)},
+                                 {"sampler", sampler_json(files, sampler)}});
+  return render_page(kFitSections, kFitScript, members);
 }
 
 }  // namespace stanc
