@@ -74,6 +74,7 @@ std::vector<Option> CrossValidator::options(std::vector<Option> others) {
 
 Loo CrossValidator::run(FitFiles& files, int threads, const std::string& matrix_path) {
   check_options(!matrix_path.empty());
+  require_posterior(files, "cross-validation");
   JobProgress progress;
   CrossValidationSettings chosen = settings(files, threads);
   chosen.progress = std::ref(progress);
@@ -139,6 +140,11 @@ Grouping CrossValidator::grouping(const FitFiles& files) const {
 Loo CrossValidator::derive(FitFiles& files, const CrossValidationSettings& settings,
                            const std::string& matrix_path) {
   const Derivation derived(*this, files);
+  if (observed_.empty() && group_.empty() && derived.factors.observed.size() > 1 &&
+      std::ranges::all_of(derived.factors.observations,
+                          [](const auto& each) { return each.elements.size() == 1; }))
+    print_note(
+        "several variables are observed, and each element is left out alone; --observed chooses among them");
   Loo loo = folds_ ? cross_validate_in_folds(derived.pointwise, *folds_, settings)
                    : cross_validate(derived.pointwise, settings);
   if (!matrix_path.empty()) write_matrix(matrix_path, derived.pointwise, settings);

@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 
 #include "analysis/moment_matching.hpp"
-#include "analysis/pareto_smoothing.hpp"
 #include "graph/errors.hpp"
 #include "graph/rng.hpp"
 #include "io/text.hpp"
@@ -81,15 +80,6 @@ double matching_seconds(const Pointwise& pointwise) {
 
 void match(Loo& loo, std::span<const Counterpart> entries, const Pointwise& pointwise,
            const Settings& settings) {
-  constexpr double kSlowSeconds = 180;
-  const double seconds = matching_seconds(pointwise) * entries.size();
-  if (settings.matching == Matching::UnlessSlow && seconds > kSlowSeconds) {
-    loo.remedy = fmt::format(
-        "Moment matching was skipped, since it would take about {:.0f} minutes of one core: ask for it with "
-        "--moment-match, or use --kfold 10.",
-        seconds / 60);
-    return;
-  }
   const Model& model = pointwise.factors().model;
   const PosteriorPoints& points = pointwise.points();
   std::vector<double> log_densities(points.size());
@@ -108,6 +98,36 @@ void match(Loo& loo, std::span<const Counterpart> entries, const Pointwise& poin
     density->elpd += offset;
     loo.set(entry, *density);
   });
+}
+
+/// A long job starts with a trial, since moment matching often fails where there are many parameters.
+void match_if_worthwhile(Loo& loo, std::span<const Counterpart> entries, const Pointwise& pointwise,
+                         const Settings& settings) {
+  constexpr double kQuickSeconds = 10, kSlowSeconds = 120;
+  constexpr std::size_t kTrials = 12;
+  const double seconds = matching_seconds(pointwise) * entries.size();
+  if (seconds < kQuickSeconds) return match(loo, entries, pointwise, settings);
+  if (seconds > kSlowSeconds) {
+    loo.remedy = fmt::format(
+        "Moment matching was skipped, since it would take about {:.0f} minutes of one core. Ask for it with "
+        "--moment-match, or use --kfold 10.",
+        seconds / 60);
+    return;
+  }
+  const std::vector<std::size_t> tried = spread_draws(entries.size(), kTrials);
+  std::vector<Counterpart> trial, rest;
+  for (std::size_t k = 0; k < entries.size(); ++k)
+    (std::ranges::binary_search(tried, k) ? trial : rest).push_back(entries[k]);
+  match(loo, trial, pointwise, settings);
+  if (rest.empty()) return;
+  const auto mended =
+      std::ranges::count_if(trial, [&](const Counterpart& each) { return loo.is_reliable(each.entry); });
+  if (2 * mended >= std::ssize(trial)) return match(loo, rest, pointwise, settings);
+  loo.remedy = fmt::format(
+      "Moment matching mended {} of the {} that it tried, and left the rest. Use --kfold 10 or --refit, or "
+      "try "
+      "them all with --moment-match.",
+      mended, trial.size());
 }
 
 struct Fold {
@@ -170,12 +190,15 @@ void refit_folds(Loo& loo, std::span<Fold> folds, const Pointwise& pointwise, co
 void mend(Loo& loo, std::span<const Counterpart> entries, const Pointwise& pointwise,
           const Settings& settings) {
   if (entries.empty() || pointwise.points().dimension == 0) return;
-  if (settings.matching != Matching::Never) match(loo, entries, pointwise, settings);
+  if (settings.matching == Matching::IfWorthwhile && !settings.refits) {
+    match_if_worthwhile(loo, entries, pointwise, settings);
+  } else if (settings.matching != Matching::Never) {
+    match(loo, entries, pointwise, settings);
+  }
   if (!settings.refits) return;
   std::vector<Fold> folds;
   for (const Counterpart& each : entries) {
-    if (loo.final_pareto_k[each.entry] > reliable_pareto_k(loo.draws))
-      folds.push_back({loo.names[each.entry], {each}});
+    if (!loo.is_reliable(each.entry)) folds.push_back({loo.names[each.entry], {each}});
   }
   refit_folds(loo, folds, pointwise, settings);
   loo.remedy = "Their refits failed.";

@@ -15,13 +15,13 @@ namespace stanc {
 
 enum class Matching : std::uint8_t {
   Never,
-  /// Unless counted operations put it at more than some minutes of one core.
-  UnlessSlow,
+  /// Unless it is slow, by counted operations, and no refits would be slower.
+  IfWorthwhile,
   Always,
 };
 
 struct CrossValidationSettings {
-  Matching matching = Matching::UnlessSlow;
+  Matching matching = Matching::IfWorthwhile;
   /// Whether to refit without each entry whose Pareto k stays high.
   bool refits = false;
   /// Its seed also deals the folds.

@@ -61,11 +61,14 @@ std::vector<double> Loo::p() const {
   return shares;
 }
 
+bool Loo::is_reliable(std::size_t entry) const {
+  return std::isnan(final_pareto_k[entry]) || final_pareto_k[entry] <= reliable_pareto_k(draws);
+}
+
 std::vector<std::size_t> Loo::unreliable() const {
-  const double limit = reliable_pareto_k(draws);
   std::vector<std::size_t> entries;
   for (std::size_t n = 0; n < size(); ++n) {
-    if (final_pareto_k[n] > limit) entries.push_back(n);
+    if (!is_reliable(n)) entries.push_back(n);
   }
   return entries;
 }

@@ -70,7 +70,8 @@ struct Loo {
   std::size_t size() const { return names.size(); }
   /// Each one's share of the effective number of parameters.
   std::vector<double> p() const;
-  /// The entries whose final_pareto_k is too high.
+  /// False if its final_pareto_k is too high.
+  bool is_reliable(std::size_t entry) const;
   std::vector<std::size_t> unreliable() const;
   void set(std::size_t entry, const HeldOutDensity& density);
 };
