@@ -21,12 +21,17 @@ namespace {
 
 using Settings = CrossValidationSettings;
 
+/// A job may call `remind` to show that the work goes on.
 void run_jobs(const Settings& settings, std::string_view label, std::size_t count,
-              const std::function<void(std::size_t)>& job) {
+              const std::function<void(std::size_t index, const std::function<void()>& remind)>& job) {
   std::atomic<std::size_t> done = 0;
+  const std::function<void()> remind = [&] {
+    if (settings.progress) settings.progress(label, done, count);
+  };
   for_each_on_threads(settings.threads, count, [&](std::size_t index) {
-    job(index);
-    if (settings.progress) settings.progress(label, ++done, count);
+    job(index, remind);
+    ++done;
+    remind();
   });
 }
 
@@ -89,7 +94,7 @@ void match(Loo& loo, std::span<const Counterpart> entries, const Pointwise& poin
          ++draw)
       log_densities[draw] = log_density(points[draw]);
   });
-  run_jobs(settings, "Moment matching", entries.size(), [&](std::size_t index) {
+  run_jobs(settings, "Moment matching", entries.size(), [&](std::size_t index, const auto& /*remind*/) {
     const auto& [entry, derived, offset] = entries[index];
     std::optional<HeldOutDensity> density =
         match_moments({points.values, log_densities, log_density_of(model),
@@ -153,12 +158,14 @@ void note_problem(Loo& loo, std::span<const Fold> folds, std::string_view verdic
 }
 
 void refit_folds(Loo& loo, std::span<Fold> folds, const Pointwise& pointwise, const Settings& settings) {
-  run_jobs(settings, "Refits", folds.size(), [&](std::size_t index) {
+  run_jobs(settings, "Refits", folds.size(), [&](std::size_t index, const auto& remind) {
+    RefitSettings reminding = settings.refit;
+    reminding.on_iteration = remind;
     Fold& fold = folds[index];
     std::vector<std::size_t> derived;
     for (const Counterpart& each : fold.entries) derived.push_back(each.derived);
     try {
-      fold.outcome = refit_without(pointwise, derived, settings.refit);
+      fold.outcome = refit_without(pointwise, derived, reminding);
     } catch (const EvaluationError& error) {
       fold.failure = error.what();
       return;

@@ -38,11 +38,15 @@ class Chains {
     for_each_piece(0, kChains, 1, [&](std::size_t k, std::size_t) {
       MarkovChain& chain = *chains_[k];
       std::vector<double>& values = draws_.chains[k].values;
-      while (chain.warming_up()) chain.advance();
+      const auto advance = [&] {
+        if (settings_.on_iteration) settings_.on_iteration();
+        return chain.advance();
+      };
+      while (chain.warming_up()) advance();
       values.reserve(draws * draws_.columns.size());
       while (draws_.rows(draws_.chains[k]) < draws) {
         bool diverged = false;
-        for (int step = 0; step < settings_.thin; ++step) diverged |= chain.advance().divergent;
+        for (int step = 0; step < settings_.thin; ++step) diverged |= advance().divergent;
         const Target::Image image = chain.draw();
         values.insert(values.end(), image.position.begin(), image.position.end());
         values.insert(values.end(), {image.log_density, static_cast<double>(diverged)});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "eval/compile.hpp"
@@ -16,6 +17,8 @@ struct RefitSettings {
   SamplerSettings sampler = {};
   int thin = 1;
   std::uint32_t seed = 1;
+  /// If set, the chains call it before each iteration, from their own threads.
+  std::function<void()> on_iteration = {};
 
   /// With what the settings of one of a fit's chains show that the posterior needs.
   static RefitSettings like(const Chain& chain, std::uint32_t seed);

@@ -99,6 +99,9 @@ TEST_F(DerivedLoo, GroupsGoByRowsAndMistakesAreNamed) {
   fit("flat", "y ~ normal(a, s);");
   EXPECT_HAS(run("mini-stanc loo flat --group pair", 1), "each observation of y (12), but pair has 4");
 
+  EXPECT_HAS(run("mini-stanc optimize flat.stan --data d.json --output mode; mini-stanc loo mode", 1),
+             "an optimum");
+
   fit("joint", "y ~ multi_normal(rep_vector(a, N), diag_matrix(rep_vector(s, N)));");
   const std::string printed = run("mini-stanc loo joint", 1);
   for (const char* part : {"joint.stan:5:", "one term for all of y[1:12]", "write a vector log_lik"})

@@ -158,5 +158,27 @@ TEST_F(CrossValidation, FactorsThatMissATermAreRefused) {
                   "the terms derived from it sum to");
 }
 
+TEST(HeldOut, AnObservationHasNoDensityAtDrawsThatItRulesOut) {
+  const Compiled compiled(R"(
+    transformed data { vector[4] y = [1, 1.3, 2, 3]'; }
+    parameters { real<lower=0, upper=2> least; }
+    model { y ~ pareto(least, 1); })");
+  const factors::Factors factors = factors::find_factors(*compiled.model);
+  // With n observations, the posterior is proportional to least^n up to the smallest of them.
+  const auto mass = [](double n, double smallest) { return std::pow(smallest, n + 1) / (n + 1); };
+  PosteriorPoints points{4, 2000, 1};
+  Rng rng(1);
+  for (std::size_t k = 0; k < points.size(); ++k) {
+    const double least = std::pow(rng.uniform(), 0.2);
+    points.values.push_back(std::log(least / (2 - least)));
+  }
+  const Pointwise pointwise(factors, points);
+  EXPECT_NEAR(refit_without(pointwise, Entries{0}, {}).densities[0].elpd, std::log(mass(4, 1) / mass(3, 1.3)),
+              0.15);
+  const std::vector<HeldOutDensity> both = refit_without(pointwise, Entries{0, 3}, {}).densities;
+  EXPECT_NEAR(both[0].elpd, std::log(mass(3, 1) / mass(2, 1.3)), 0.15);
+  EXPECT_NEAR(both[1].elpd, std::log(mass(3, 1.3) / mass(2, 1.3) / 9), 0.05);
+}
+
 }  // namespace
 }  // namespace stanc
