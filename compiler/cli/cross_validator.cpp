@@ -145,10 +145,9 @@ Loo CrossValidator::derive(FitFiles& files, const CrossValidationSettings& setti
                           [](const auto& each) { return each.elements.size() == 1; }))
     print_note(
         "several variables are observed, and each element is left out alone; --observed chooses among them");
-  Loo loo = folds_ ? cross_validate_in_folds(derived.pointwise, *folds_, settings)
-                   : cross_validate(derived.pointwise, settings);
   if (!matrix_path.empty()) write_matrix(matrix_path, derived.pointwise, settings);
-  return loo;
+  return folds_ ? cross_validate_in_folds(derived.pointwise, *folds_, settings)
+                : cross_validate(derived.pointwise, settings);
 }
 
 void CrossValidator::mend_written(FitFiles& files, Loo& loo, const CrossValidationSettings& settings) {
