@@ -19,6 +19,8 @@ std::unique_ptr<Command> make_diagnose_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_loo_command();
 std::unique_ptr<Command> make_compare_command();
+std::unique_ptr<Command> make_sensitivity_command();
+std::unique_ptr<Command> make_evidence_command();
 std::unique_ptr<Command> make_cmdstan_home_command();
 std::unique_ptr<Command> make_bridgestan_command();
 std::unique_ptr<Command> make_manual_command();
@@ -46,7 +48,13 @@ std::vector<CommandEntry> commands() {
   table.push_back({"report", "Write one HTML page of diagnostics and plots", make_report_command});
   table.push_back(
       {"loo", "Estimate how well a fit predicts, by leave-one-out cross-validation", make_loo_command});
-  table.push_back({"compare", "Rank fits to the same data by cross-validation", make_compare_command});
+  table.push_back(
+      {"compare", "Rank fits to the same data by cross-validation or evidence", make_compare_command});
+  table.push_back({"sensitivity",
+                   "Find parameters that depend on their prior, or whose prior conflicts with the data",
+                   make_sensitivity_command});
+  table.push_back(
+      {"evidence", "Estimate the marginal likelihood, by bridge sampling", make_evidence_command});
 
   // Working on its source.
   table.push_back(

@@ -1,4 +1,4 @@
-// mini-stanc compare: ranks fits to the same data by leave-one-out cross-validation.
+// mini-stanc compare: ranks fits to the same data by leave-one-out cross-validation, or by their evidence.
 #include <algorithm>
 #include <filesystem>
 #include <ranges>
@@ -8,6 +8,7 @@
 
 #include "cli/cross_validator.hpp"
 #include "cli/fit_loader.hpp"
+#include "cli/sampled_fit.hpp"
 #include "cli/terminal.hpp"
 
 namespace stanc {
@@ -23,20 +24,25 @@ std::vector<std::string> files_of(const std::string& fit) {
 class CompareCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return fit_.options(validator_.options({{.names = "--format",
-                                             .target = &format_,
-                                             .help = "The form of the result",
-                                             .choices = {"table", "json"}}}),
-                        "Two or more fits: each an output folder, or Stan CSV files joined by commas");
+    return fit_.options(
+        validator_.options({{"--evidence", &by_evidence_,
+                             "Give Bayes factors by bridge sampling, and do not cross-validate"},
+                            {.names = "--format",
+                             .target = &format_,
+                             .help = "The form of the result",
+                             .choices = {"table", "json"}}}),
+        "Two or more fits: each an output folder, or Stan CSV files joined by commas");
   }
 
   std::vector<std::string> examples() const override {
-    return {"compare fit-ricker fit-beverton-holt", "compare a_1.csv,a_2.csv b_1.csv,b_2.csv --format json"};
+    return {"compare fit-ricker fit-beverton-holt", "compare fit-a fit-b --evidence",
+            "compare a_1.csv,a_2.csv b_1.csv,b_2.csv --format json"};
   }
 
   int run() override {
     if (fit_.paths().size() < 2)
       throw std::invalid_argument("compare needs two or more fits; for one, use loo");
+    if (by_evidence_) return compare_evidence();
     std::vector<ComparedFit> fits;
     for (const std::string& name : fit_.paths()) {
       FitFiles files = fit_.open(files_of(name));
@@ -53,6 +59,27 @@ class CompareCommand final : public Command {
   }
 
  private:
+  int compare_evidence() {
+    if (validator_.has_own_options())
+      throw std::invalid_argument("--evidence takes none of the options of cross-validation");
+    std::vector<NamedEvidence> fits;
+    for (const std::string& name : fit_.paths()) {
+      FitFiles files = fit_.open(files_of(name));
+      // The fits' errors are independent only if their bridges' draws are.
+      const BridgeSettings settings{validator_.seed().value_or(1) + static_cast<std::uint32_t>(fits.size()),
+                                    fit_.threads()};
+      try {
+        fits.push_back({name, evidence_of(files, validator_.model(), validator_.observed(), settings)});
+      } catch (const std::runtime_error& error) {
+        throw std::runtime_error(fmt::format("{}: {}", name, error.what()));
+      }
+      warn_of_problems(fits.back().evidence.problems, name);
+    }
+    fits = rank_by_evidence(std::move(fits));
+    fmt::print("{}", format_ == "json" ? format_json(fits) : format_table(fits));
+    return 0;
+  }
+
   /// The author of two log_lik has lined them up, but nobody has lined up one with derived terms.
   void identify_observations(std::span<ComparedFit> fits) {
     const auto is_known = [](const ComparedFit& fit) { return !fit.loo.values.empty(); };
@@ -72,6 +99,7 @@ class CompareCommand final : public Command {
 
   FitLoader fit_;
   CrossValidator validator_;
+  bool by_evidence_ = false;
   std::string format_ = "table";
 };
 

@@ -25,6 +25,15 @@ class CrossValidator {
   /// Gives a Loo from log_lik the values of its observations, if it has the terms of the model block.
   void identify_observations(FitFiles& files, Loo& loo);
 
+  /// The options that compare also needs for evidence.
+  FittedModel& model() { return model_; }
+  const std::vector<std::string>& observed() const { return observed_; }
+  std::optional<std::uint32_t> seed() const { return seed_; }
+  /// Whether any of the others is given.
+  bool has_own_options() const {
+    return !variable_.empty() || matches_ || never_matches_ || refits_ || folds_ || !group_.empty();
+  }
+
  private:
   /// The factors and the points, with the Pointwise that refers to them.
   struct Derivation;

@@ -49,8 +49,7 @@ std::vector<double> values_as_variates(const Trace& trace, Doubles data, KnownVa
 
 }  // namespace
 
-std::vector<std::vector<double>> observed_values(const Pointwise& pointwise) {
-  const factors::Factors& factors = pointwise.factors();
+std::vector<std::vector<double>> observed_values(const factors::Factors& factors) {
   const std::vector<double> data = factors.trace.data_values();
   KnownValues known(factors.trace.graph(), data);
   const std::vector<double> variates = values_as_variates(factors.trace, data, known);
@@ -61,16 +60,24 @@ std::vector<std::vector<double>> observed_values(const Pointwise& pointwise) {
     std::optional<double>& sum = constant_terms[factor.observation];
     sum = sum.value_or(0) + factor.weight * known(factor.term).constant();
   }
+  std::vector<std::vector<double>> values(factors.observations.size());
+  for (std::size_t observation = 0; observation < values.size(); ++observation) {
+    for (const NodeId element : factors.observations[observation].elements) {
+      const double variate = variates[element];
+      const std::optional<double> constant = constant_terms[observation];
+      const bool has_jacobian = constant && std::abs(variate + *constant) <= 1e-9 * std::abs(variate);
+      values[observation].push_back(has_jacobian ? std::exp(variate) : variate);
+    }
+  }
+  return values;
+}
+
+std::vector<std::vector<double>> observed_values(const Pointwise& pointwise) {
+  const std::vector<std::vector<double>> each = observed_values(pointwise.factors());
   std::vector<std::vector<double>> values(pointwise.size());
   for (std::size_t entry = 0; entry < values.size(); ++entry) {
-    for (const std::size_t observation : pointwise.observations_of({&entry, 1})) {
-      for (const NodeId element : factors.observations[observation].elements) {
-        const double variate = variates[element];
-        const std::optional<double> constant = constant_terms[observation];
-        const bool has_jacobian = constant && std::abs(variate + *constant) <= 1e-9 * std::abs(variate);
-        values[entry].push_back(has_jacobian ? std::exp(variate) : variate);
-      }
-    }
+    for (const std::size_t observation : pointwise.observations_of({&entry, 1}))
+      values[entry].insert(values[entry].end(), each[observation].begin(), each[observation].end());
   }
   return values;
 }

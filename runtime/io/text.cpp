@@ -77,6 +77,12 @@ std::string json_text(std::string_view text) {
   return json;
 }
 
+std::string json_texts(std::span<const std::string> texts) {
+  std::string json = "[";
+  for (const std::string& text : texts) json.append(json.size() > 1 ? ", " : "").append(json_text(text));
+  return json + ']';
+}
+
 std::string json_number(double value) {
   if (std::isnan(value)) return R"("NaN")";
   if (std::isinf(value)) return value > 0 ? R"("Inf")" : R"("-Inf")";

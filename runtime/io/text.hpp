@@ -26,6 +26,7 @@ std::string count_of(std::size_t count, std::string_view noun);
 std::string csv_text(std::string_view text);
 /// A JSON string. It holds no '<', so it is also safe inside an HTML script element.
 std::string json_text(std::string_view text);
+std::string json_texts(std::span<const std::string> texts);
 /// In full precision. As in Stan JSON, what is not finite is "NaN", "Inf" or "-Inf".
 std::string json_number(double value);
 std::string json_numbers(std::span<const double> values);
