@@ -14,6 +14,9 @@ std::unique_ptr<Command> make_laplace_command();
 std::unique_ptr<Command> make_pathfinder_command();
 std::unique_ptr<Command> make_variational_command();
 std::unique_ptr<Command> make_generate_quantities_command();
+std::unique_ptr<Command> make_predict_command();
+std::unique_ptr<Command> make_simulate_command();
+std::unique_ptr<Command> make_calibrate_command();
 std::unique_ptr<Command> make_summary_command();
 std::unique_ptr<Command> make_diagnose_command();
 std::unique_ptr<Command> make_report_command();
@@ -39,6 +42,11 @@ std::vector<CommandEntry> commands() {
       {"variational", "Draw from the normal that is closest to the posterior", make_variational_command});
   table.push_back({"generate-quantities", "Run a program over an earlier fit's draws, to predict",
                    make_generate_quantities_command});
+  table.push_back(
+      {"predict", "Draw the outcomes from a fit, for its own data or for new ones", make_predict_command});
+  table.push_back({"simulate", "Draw parameters from the prior, and data from those", make_simulate_command});
+  table.push_back(
+      {"calibrate", "Test the sampler on simulated data; exit with 2 if it fails", make_calibrate_command});
 
   // Reading its draws.
   table.push_back(

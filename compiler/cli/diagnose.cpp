@@ -3,13 +3,11 @@
 
 #include "analysis/diagnostics.hpp"
 #include "cli/fit_loader.hpp"
+#include "cli/terminal.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
 namespace {
-
-/// Scripts can tell this from 1, a failure to diagnose at all.
-constexpr int kProblemsFound = 2;
 
 class DiagnoseCommand final : public Command {
  public:

@@ -146,10 +146,9 @@ DataSet FittedModel::find_data(const FitFiles& files, const DataSource& given) {
                   fmt::join(origin.data.paths, ", "), places.empty() ? "moved" : "changed", advice));
 }
 
-DataSet FittedModel::new_data(const FitFiles& files) const {
+DataSet FittedModel::new_data(const FitFiles& files, const DataSet& fitted) const {
   DataSet data = DataSet::load(given_.paths, given_.assignments);
-  fill_in(data, given_.paths.empty() ? find_data(files, {})
-                                     : DataSet::load({}, read_origin(files).data.assignments));
+  fill_in(data, given_.paths.empty() ? fitted : DataSet::load({}, read_origin(files).data.assignments));
   return data;
 }
 
@@ -172,10 +171,6 @@ const CompiledModel& FittedModel::load(const FitFiles& files) {
                               files.paths().front()));
   }
   return *model_;
-}
-
-std::unique_ptr<CompiledModel> FittedModel::load_with_new_data(const FitFiles& files) const {
-  return compile(program(files), new_data(files), {.seed = read_origin(files).seed});
 }
 
 PosteriorPoints FittedModel::points(FitFiles& files) const {

@@ -26,8 +26,6 @@ class FittedModel {
   /// The model that gave the draws, valid until the next call. Where no hash vouches for the program and the
   /// data, it holds their log density against the fit's.
   const CompiledModel& load(const FitFiles& files);
-  /// The fit's program and seed with new_data().
-  std::unique_ptr<CompiledModel> load_with_new_data(const FitFiles& files) const;
   /// After load(). Chains are cut to the shortest.
   PosteriorPoints points(FitFiles& files) const;
 
@@ -38,12 +36,12 @@ class FittedModel {
   /// The data that were fitted, from --data and --set or from where they were.
   DataSet data(const FitFiles& files) const { return find_data(files, given_); }
   /// Takes --data and --set for new data. The fit's own --set fills in what they lack, and without --data so
-  /// do its files.
-  DataSet new_data(const FitFiles& files) const;
-
- private:
+  /// does `fitted`.
+  DataSet new_data(const FitFiles& files, const DataSet& fitted) const;
+  /// The data that were fitted, from `given` or from where they were.
   static DataSet find_data(const FitFiles& files, const DataSource& given);
 
+ private:
   std::string path_;
   DataSource given_;
   std::vector<std::string> include_paths_;

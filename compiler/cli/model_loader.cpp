@@ -32,17 +32,24 @@ std::vector<Option> ModelLoader::options(std::vector<Option> others) {
   return others;
 }
 
-std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messages messages,
-                                                 ModelOrigin* origin) {
+std::shared_ptr<const checked::Program> ModelLoader::program(Messages messages) const {
   const FrontEndResult checked = check_file(path_, {{include_paths_.begin(), include_paths_.end()}});
   if (messages == Messages::Shown) fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
   if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
-  const DataSet data = DataSet::load(data_paths_, assignments_);
-  sources_ = checked.sources;
+  return checked.program;
+}
+
+DataSet ModelLoader::data() const { return DataSet::load(data_paths_, assignments_); }
+
+std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messages messages,
+                                                 ModelOrigin* origin) {
+  const std::shared_ptr<const checked::Program> checked = program(messages);
+  const DataSet data = this->data();
+  sources_ = checked->sources;
   if (origin != nullptr) *origin = {.program_hash = hash_of(*sources_), .data_hash = hash_of(data)};
   CompileOptions options{.seed = seed(), .tape = tape};
   if (messages == Messages::Shown) options.print = [this](std::string_view lines) { print(lines); };
-  return compile(checked.program, data, options);
+  return compile(checked, data, options);
 }
 
 std::vector<std::pair<std::string, std::string>> ModelLoader::description(

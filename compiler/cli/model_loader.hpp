@@ -32,6 +32,10 @@ class ModelLoader {
   std::unique_ptr<CompiledModel> load(const TapeOptions& tape = {}, Messages messages = Messages::Shown,
                                       ModelOrigin* origin = nullptr);
 
+  /// The first two steps of load(), for a command that compiles by itself.
+  std::shared_ptr<const checked::Program> program(Messages messages = Messages::Shown) const;
+  DataSet data() const;
+
   const std::string& path() const { return path_; }
   const std::vector<std::string>& data_paths() const { return data_paths_; }
   /// Settings for the head of a Stan CSV file, which hold the program and name its data. After load().

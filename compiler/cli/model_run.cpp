@@ -24,6 +24,14 @@ Option count_option(std::string name, Option::Target target, std::string help) {
   return {.names = std::move(name), .target = target, .help = std::move(help), .minimum = 1, .maximum = 1e8};
 }
 
+Option digits_option(int* digits) {
+  return {.names = "--digits",
+          .target = digits,
+          .help = "Significant digits in the files",
+          .minimum = 1,
+          .maximum = 17};
+}
+
 std::string describe_failure(OptimiserStatus status, int iterations, std::string_view limit_option) {
   const bool stalled = status == OptimiserStatus::Stalled;
   return fmt::format(
@@ -60,11 +68,7 @@ void record_quality(DrawFile& file, const Quality& quality) {
 
 std::vector<Option> ModelRun::options(std::vector<Option> others) {
   others.insert(others.end(), {save_option(&saved_),
-                               {.names = "--digits",
-                                .target = &layout_.digits,
-                                .help = "Significant digits in the files",
-                                .minimum = 1,
-                                .maximum = 17},
+                               digits_option(&layout_.digits),
                                variables_option(&shown_, "The variables or elements to show"),
                                threads_option(&threads_),
                                {"-q,--quiet", &quiet_, "Show no progress"}});
@@ -160,19 +164,20 @@ int ModelRun::finish(std::optional<Quality> quality) {
   if (quality && quality->rejected > 0) print_warning(describe_rejected_draws(*quality));
   fmt::print("Results are in {} (seed {}, {:.3f} s).\n\n", output_.string(), loader_.seed(),
              std::chrono::duration<double>(Clock::now() - began_).count());
-  show_results();
+  show_estimates(paths_, model_->columns(), layout_.diagnostics.size(), shown_, threads());
   if (quality) fmt::print("\n{}", format_findings(std::vector{check_approximation(*quality)}));
   return 0;
 }
 
-void ModelRun::show_results() const {
-  FitFiles files(paths_, threads());
-  const std::vector<std::size_t> chosen = select_columns(model_->columns(), shown_);
-  std::vector<std::size_t> columns = abridge(model_->columns(), chosen, shown_.empty() ? kTableRows : 0);
-  for (std::size_t& column : columns) column += layout_.diagnostics.size();
-  fmt::print("{}", format_estimates(summarise(files, columns, {.threads = threads()})));
-  if (columns.size() < chosen.size())
-    fmt::print("... and {} more; choose rows with --vars.\n", chosen.size() - columns.size());
+void show_estimates(std::span<const std::string> paths, std::span<const std::string> columns,
+                    std::size_t first, std::span<const std::string> variables, int threads) {
+  FitFiles files(paths, threads);
+  const std::vector<std::size_t> chosen = select_columns(columns, variables);
+  std::vector<std::size_t> shown = abridge(columns, chosen, variables.empty() ? kTableRows : 0);
+  for (std::size_t& column : shown) column += first;
+  fmt::print("{}", format_estimates(summarise(files, shown, {.threads = threads})));
+  if (shown.size() < chosen.size())
+    fmt::print("... and {} more; choose rows with --vars.\n", chosen.size() - shown.size());
 }
 
 }  // namespace stanc

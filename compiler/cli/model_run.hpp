@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -60,7 +61,6 @@ class ModelRun {
   using Clock = std::chrono::steady_clock;
 
   void close_file();
-  void show_results() const;
 
   ModelLoader loader_;
   OutputFolder folder_;
@@ -87,6 +87,10 @@ class ModelRun {
 
 /// An option that takes a whole number from 1.
 Option count_option(std::string name, Option::Target target, std::string help);
+Option digits_option(int* digits);
+/// Prints the closing table of these variables. The files have `columns` from position `first` on.
+void show_estimates(std::span<const std::string> paths, std::span<const std::string> columns,
+                    std::size_t first, std::span<const std::string> variables, int threads);
 /// Why the optimiser stopped without converging, and what to do.
 std::string describe_failure(OptimiserStatus status, int iterations,
                              std::string_view limit_option = "--iterations");

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/fitted_model.hpp"
 #include "cli/interruption.hpp"
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
@@ -17,6 +18,7 @@
 #include "inference/resumption.hpp"
 #include "inference/sampling.hpp"
 #include "parallel/threads.hpp"
+#include "workflow/prior_model.hpp"
 
 namespace stanc {
 namespace {
@@ -64,6 +66,8 @@ class SampleCommand final : public Command {
     };
     return loader_.options(folder_.options({
         {"--resume", &resume_, "Continue the run in the output folder, or start it if there is none"},
+        {"--prior-only", &prior_only_, "Leave out the likelihood, and draw from the prior"},
+        observed_option(&observed_),
         count("--checkpoint-every", &settings_.checkpoint_every,
               "Write a checkpoint every N iterations; by default about every 10 seconds", 1),
         count("--chains", &chain_count_, "The number of chains; by default 4, or 1 with --chain-id", 1,
@@ -193,6 +197,8 @@ class SampleCommand final : public Command {
                      : metric_ == "unit"  ? MetricKind::Unit
                                           : MetricKind::Automatic;
     const bool automatic = sampler.metric == MetricKind::Automatic;
+    if (!observed_.empty() && !prior_only_)
+      throw std::invalid_argument("--observed applies only with --prior-only");
     if (max_rank_ && !automatic) throw std::invalid_argument("--max-rank applies only to --metric auto");
     if (max_rank_) sampler.max_rank = *max_rank_;
     sampler.warmup = warmup_.value_or(sampler.warmup);
@@ -233,6 +239,7 @@ class SampleCommand final : public Command {
     using enum ModelLoader::Messages;
     std::unique_ptr<CompiledModel> model =
         loader_.load({.ranks = ranks.team()}, ranks.is_first() ? Shown : Hidden, &settings_.origin.emplace());
+    if (prior_only_) model = without_likelihood(*model, ranks.is_first() && !quiet_);
     std::optional<Starts> starts;
     for (std::size_t i = 0; i < chains.size() && !inits_.empty(); ++i) {
       if (i < inits_.size()) starts.emplace(inits_[i], *model);
@@ -240,8 +247,19 @@ class SampleCommand final : public Command {
     }
     model->save_only(saved_);
     settings_.description = loader_.description(saved_);
+    if (prior_only_) settings_.description.emplace_back("prior_only", "1");
+    if (!observed_.empty())
+      settings_.description.emplace_back("left_out",
+                                         fmt::format("{}", fmt::join(split_variables(observed_), ",")));
     settings_.seed = loader_.seed();
     return model;
+  }
+
+  std::unique_ptr<CompiledModel> without_likelihood(const CompiledModel& model, bool explains) const {
+    const factors::Factors factors = factors::find_factors(model, {split_variables(observed_)});
+    std::unique_ptr<CompiledModel> prior = prior_model(factors);
+    if (explains) std::ranges::for_each(describe_prior(factors), print_note);
+    return prior;
   }
 
   /// With --chain-id, the files of other chains belong to other processes of the same run.
@@ -271,6 +289,8 @@ class SampleCommand final : public Command {
   std::optional<int> refresh_;
   bool quiet_ = false;
   bool resume_ = false;
+  bool prior_only_ = false;
+  std::vector<std::string> observed_;
 };
 
 }  // namespace

@@ -7,6 +7,9 @@
 
 namespace stanc {
 
+/// The exit code of a check that failed. Scripts can tell it from 1, a failure to check at all.
+inline constexpr int kProblemsFound = 2;
+
 /// Whether the stream is a terminal that can redraw lines.
 bool is_terminal(std::FILE* stream);
 /// Whether it is one, and NO_COLOR does not forbid colour.

@@ -22,9 +22,6 @@ using namespace checked;
 
 namespace {
 
-/// The chains draw from the streams that count up from 0.
-constexpr std::uint64_t kTransformedDataStream = 0xDA7A'0000'0000'0000;
-
 void for_each_declaration(Interpreter& interpreter, Statements block,
                           const std::function<void(const Declaration&, const Statement&)>& work) {
   for (const Statement& statement : block) {
@@ -86,10 +83,12 @@ Origin last_block(Computation outputs) {
 
 }  // namespace
 
-void read_data(const checked::Program& program, const DataSet& data, Frame& frame) {
+void read_data(const checked::Program& program, const DataSet& data, Frame& frame,
+               const std::function<void(Interpreter&, const Declaration&)>& before_each) {
   Interpreter interpreter(program, frame);
   for_each_declaration(
       interpreter, program.block(Origin::Data), [&](const Declaration& declaration, const Statement&) {
+        if (before_each) before_each(interpreter, declaration);
         const std::string& name = program.globals[declaration.slot].name;
         const auto rows =
             data.contains(name) ? std::nullopt : size_from_table(program, data, declaration.slot);
@@ -105,7 +104,7 @@ BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, cons
       compiles_(options.tape.native_code),
       unrolling_(options.unrolling),
       constants_(*program_, nullptr) {
-  Rng rng(options.seed, kTransformedDataStream);
+  Rng rng = transformed_data_rng(options.seed);
   std::string printed;
   const ImmediateScope scope({&rng, options.print ? &printed : nullptr});
   const auto pass_on_printed = [&] {
@@ -113,7 +112,9 @@ BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, cons
     printed.clear();
   };
   read_data(*program_, data, constants_);
-  Interpreter interpreter(*program_, constants_, {.compiles = compiles_, .after_print = pass_on_printed});
+  Interpreter interpreter(
+      *program_, constants_,
+      {.compiles = compiles_, .after_print = pass_on_printed, .observer = options.observer});
   run_and_check(interpreter, Origin::TransformedData);
   pass_on_printed();
   free_unread_constants();

@@ -14,8 +14,11 @@
 
 namespace stanc::eval {
 
-/// Reads and checks the data block's variables.
-void read_data(const checked::Program& program, const DataSet& data, Frame& frame);
+/// Reads and checks the data block's variables. `before_each`, unless empty, may add the variable to `data`.
+void read_data(const checked::Program& program, const DataSet& data, Frame& frame,
+               const std::function<void(Interpreter&, const checked::Declaration&)>& before_each = {});
+/// The chains draw from the streams that count up from 0.
+inline Rng transformed_data_rng(std::uint64_t seed) { return Rng(seed, 0xDA7A'0000'0000'0000); }
 
 class DirectBlocks;
 

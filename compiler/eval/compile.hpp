@@ -18,7 +18,8 @@ struct Program;
 }
 namespace eval {
 class BoundProgram;
-}
+class Observer;
+}  // namespace eval
 
 /// Which statements are recorded operation by operation. The others run as direct code.
 enum class Unrolling : std::uint8_t { WhereItPays, Never };
@@ -31,6 +32,8 @@ struct CompileOptions {
   /// Its `native_code` holds for direct code too.
   TapeOptions tape = {};
   Unrolling unrolling = Unrolling::WhereItPays;
+  /// Sees the calls of transformed data, and may answer them. May be null.
+  eval::Observer* observer = nullptr;
 };
 
 /// The computations that a model records. The inputs of each are the unconstrained coordinates.

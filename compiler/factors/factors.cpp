@@ -31,8 +31,6 @@ constexpr std::string_view kByHand =
 
 bool has(std::span<const Slot> slots, Slot slot) { return std::ranges::find(slots, slot) != slots.end(); }
 
-bool holds_numbers(const Type& type) { return type.kind != Kind::Tuple && !is_complex(type.kind); }
-
 Slot slot_named(const checked::Program& program, const std::string& name, const Variates& variates) {
   std::vector<std::string_view> names;
   for (const Slot slot : variates.all) names.push_back(program.globals[slot].name);
@@ -190,11 +188,12 @@ std::vector<Slot> inputs_for(const CompiledModel& model, const Variates& variate
 
 }  // namespace
 
-std::string Factors::describe(Site site) const {
-  const checked::Program& program = model.program();
+std::string describe_site(const checked::Program& program, Site site) {
   return fmt::format("{}: {}", program.sources->describe(program.sites[site]),
                      eval::excerpt(program, program.sites[site]));
 }
+
+std::string Factors::describe(Site site) const { return describe_site(model.program(), site); }
 
 std::string Factors::describe_observed() const {
   std::map<std::size_t, std::size_t> counts;

@@ -57,6 +57,9 @@ struct FactorOptions {
   bool needs_observations = true;
 };
 
+/// "file:line:column", and the start of that piece of source.
+std::string describe_site(const checked::Program& program, Site site);
+
 /// It refers to the model.
 struct Factors {
   const CompiledModel& model;
@@ -68,7 +71,6 @@ struct Factors {
   /// The positions in trace.data of the variables that hold observations.
   std::vector<std::size_t> observed = {};
 
-  /// "file:line:column", and the start of that piece of source.
   std::string describe(Site site) const;
   /// "y (100), z (20)"
   std::string describe_observed() const;

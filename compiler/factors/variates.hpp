@@ -14,6 +14,9 @@ struct Variates {
   std::vector<checked::Slot> all;
 };
 
+/// Whether it is an int or a real, or a container of them.
+inline bool holds_numbers(const Type& type) { return type.kind != Kind::Tuple && !is_complex(type.kind); }
+
 /// It follows a variate back through indexing, locals, arguments and arithmetic. In `y[i] - x[i] * b` it
 /// finds y, and not i or x.
 Variates find_variates(const checked::Program& program);

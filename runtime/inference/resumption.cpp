@@ -42,6 +42,13 @@ void check_same_run(const Model& model, const RunSettings& settings, const Chain
     differences.push_back(is_telling ? fmt::format("{} ({} then, {} now)", meaning, then->second, value)
                                      : std::string(meaning));
   }
+  // Only a run that has these records them.
+  const std::map<std::string, std::string> now(settings.description.begin(), settings.description.end());
+  for (const auto& [key, option] : {std::pair{"prior_only", "--prior-only"}, {"left_out", "--observed"}}) {
+    const bool had = head.settings().contains(key);
+    if (had != now.contains(key) || (had && head.settings().at(key) != now.at(key)))
+      differences.emplace_back(option);
+  }
   if (differences.empty() && head.columns() != file_columns(model)) differences.emplace_back("--save");
   if (differences.empty()) return;
   refuse(chain.draws_path, fmt::format("the run that wrote it differs from this one in {}. {}",

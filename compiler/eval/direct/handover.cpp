@@ -27,7 +27,7 @@ Outcome Runner::run(const checked::Program& program, Frame& frame, Statements st
 
 std::optional<Exits> run_now(Interpreter& interpreter, Piece piece) {
   Progress& progress = interpreter.progress();
-  if (progress.lacks_native_code) return std::nullopt;
+  if (progress.lacks_native_code || interpreter.settings().observer != nullptr) return std::nullopt;
   Settings settings = interpreter.settings().lasting();
   settings.differentiates = current_stack != nullptr;
   if (!progress.calls.empty()) piece.call = progress.calls.front().span;

@@ -9,16 +9,13 @@
 #include <gtest/gtest.h>
 
 #include "compiler/eval/compiled.hpp"
+#include "compiler/workflow/distributed.hpp"
 
 namespace stanc {
 namespace {
 
 constexpr int kDraws = 4000;
-using Cdf = std::function<double(double)>;
 
-double normal_cdf(double x, double mean = 0, double sd = 1) {
-  return std::erfc((mean - x) / sd / M_SQRT2) / 2;
-}
 double logistic_cdf(double x) { return 1 / (1 + std::exp(-x)); }
 double poisson_mass(int y, double rate) { return std::exp(y * std::log(rate) - rate - std::lgamma(y + 1)); }
 
@@ -67,19 +64,6 @@ struct Case {
     return error.what();
   }
 };
-
-/// By the inequality of Dvoretzky, Kiefer and Wolfowitz, right draws stray further with a chance below 1e-4.
-testing::AssertionResult follows(Numbers draws, const Cdf& cdf) {
-  const double limit = std::sqrt(std::log(2e4) / 2 / static_cast<double>(draws.size()));
-  std::ranges::sort(draws);
-  for (std::size_t k = 0; k < draws.size(); ++k) {
-    if (k + 1 < draws.size() && draws[k + 1] == draws[k]) continue;
-    const double share = static_cast<double>(k + 1) / static_cast<double>(draws.size());
-    if (!(std::abs(share - cdf(draws[k])) < limit))
-      return testing::AssertionFailure() << share << " are up to " << draws[k] << ", not " << cdf(draws[k]);
-  }
-  return testing::AssertionSuccess();
-}
 
 Case of_real(const std::string& model, const std::string& functions = "", const std::string& bounds = "") {
   return {"array[2] real" + bounds + " y;", R"({"y": [1.2, 0.7]})", model, functions};
