@@ -33,6 +33,8 @@ std::optional<DataSeries> origin_of_grid(const DataSet& data, const std::string&
   for (const std::string mark :
        {"new", "pred", "predict", "grid", "tilde", "star", "test", "seq", "plot", "rep"}) {
     for (const std::string& affix : {'_' + mark, mark + '_', mark}) {
+      // Then the observations are those of the grid.
+      if (observed.name.ends_with(affix) || observed.name.starts_with(affix)) return std::nullopt;
       std::string stem;
       if (grid.ends_with(affix)) stem = grid.substr(0, grid.size() - affix.size());
       if (grid.starts_with(affix)) stem = grid.substr(affix.size());

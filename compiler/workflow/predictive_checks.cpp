@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <map>
 #include <optional>
 
@@ -155,6 +156,33 @@ std::vector<NodeId> inputs_of(const Factors& factors, const std::string& name) {
   return inputs;
 }
 
+/// Whether the program censors its replicates as the data are: they reach the limits, and never pass them.
+bool censors_replicates(FitFiles& files, const WrittenReplicates& written,
+                        std::span<const Outcome> outcomes) {
+  constexpr std::size_t kProbes = 50;
+  std::vector<std::size_t> probes;
+  std::vector<std::size_t> columns;
+  for (std::size_t n = 0; n < outcomes.size() && probes.size() < kProbes; ++n) {
+    if (outcomes[n].is_exact()) continue;
+    probes.push_back(n);
+    columns.push_back(written.columns[n]);
+  }
+  if (probes.empty()) return false;
+  const Draws draws = files.read(columns);
+  bool reaches = false;
+  for (std::size_t k = 0; k < probes.size(); ++k) {
+    const double limit = written.values[probes[k]];
+    const auto [lower, upper] = outcomes[probes[k]];
+    for (const double value : draws.column(k)) {
+      // The files round.
+      const bool is_at_limit = std::abs(value - limit) <= 1e-5 * std::abs(limit);
+      if (!is_at_limit && lower <= value && value <= upper) return false;
+      reaches |= is_at_limit;
+    }
+  }
+  return reaches;
+}
+
 /// Gives `visit` these columns at evenly spread draws, one after another.
 void for_each_thinned(FitFiles& files, std::span<const std::size_t> columns, const ColumnVisitor& visit) {
   std::size_t next = 0;
@@ -221,9 +249,11 @@ PredictiveCheck check_written_predictions(FitFiles& files, const WrittenReplicat
   if (inputs.size() != outcomes.size()) inputs.clear();
   if (!inputs.empty()) {
     const std::map<NodeId, Outcome> censored = censored_elements(*written.factors);
+    std::vector<Outcome> ranges = outcomes;
     for (std::size_t n = 0; n < inputs.size(); ++n) {
-      if (censored.contains(inputs[n])) outcomes[n] = censored.at(inputs[n]);
+      if (censored.contains(inputs[n])) ranges[n] = censored.at(inputs[n]);
     }
+    if (!censors_replicates(files, written, ranges)) outcomes = std::move(ranges);
   }
   std::optional<ReplicateTally> tally;
   for_each_thinned(files, written.columns, [&](std::size_t n, Doubles replicates) {

@@ -38,12 +38,6 @@ std::string name_worst(const std::vector<Suspect>& suspects) {
   return fmt::format("{}", fmt::join(worst_texts(suspects), ", "));
 }
 
-std::vector<std::string> worst_variables(const std::vector<Suspect>& suspects) {
-  std::vector<std::string> names = worst_texts(suspects);
-  for (std::string& name : names) name.resize(std::min(name.size(), name.find(' ')));
-  return names;
-}
-
 /// One column at evenly spaced members of a list of draws; enough of them to judge, and few enough to be
 /// quick.
 std::vector<double> spaced_values(const Draws& draws, std::size_t column,
@@ -321,6 +315,12 @@ std::string format_finding(const Finding& finding) {
 std::string count_and_worst(const std::vector<Suspect>& suspects, std::string_view noun) {
   return fmt::format("{}{} {}", count_of(suspects.size(), noun),
                      suspects.size() > kMostNamed ? ", above all" : ":", name_worst(suspects));
+}
+
+std::vector<std::string> worst_variables(const std::vector<Suspect>& suspects) {
+  std::vector<std::string> names = worst_texts(suspects);
+  for (std::string& name : names) name.resize(std::min(name.size(), name.find(' ')));
+  return names;
 }
 
 std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column) {

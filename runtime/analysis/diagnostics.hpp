@@ -34,6 +34,8 @@ struct Suspect {
 
 /// "5 variables, above all a, b, c"
 std::string count_and_worst(const std::vector<Suspect>& suspects, std::string_view noun = "variable");
+/// The names that it gives.
+std::vector<std::string> worst_variables(const std::vector<Suspect>& suspects);
 
 /// Positions among the draws of Draws::column(), given the column divergent__.
 std::vector<std::size_t> divergent_draws(const Draws& draws, std::size_t column);

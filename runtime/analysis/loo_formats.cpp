@@ -129,7 +129,8 @@ Finding check_pareto_k(const Loo& loo) {
   return {true, fmt::format("Pareto k is above {:.2g} for {}.", limit, count_and_worst(suspects, noun(loo))),
           "The fit depends so much on these that their LOO estimates are unreliable, and probably too good. "
           "Check them for mistakes, or try a likelihood with heavier tails. " +
-              (loo.remedy.empty() ? "mini-stanc loo --refit refits without each of them." : loo.remedy)};
+              (loo.remedy.empty() ? "mini-stanc loo --refit refits without each of them." : loo.remedy),
+          worst_variables(suspects)};
 }
 
 std::vector<Finding> estimate_problems(const Loo& loo) {

@@ -84,6 +84,7 @@ void ReplicateTally::Moments::add(double value) {
   squares += step * (value - mean);
   sum += value;
   zeros += value == 0;
+  ones += value == 1;
   minimum = std::min(minimum, value);
   maximum = std::max(maximum, value);
 }
@@ -146,9 +147,14 @@ std::vector<TestStatistic> ReplicateTally::statistics(bool is_whole, bool is_bin
   add("mean", [](const Moments& of) { return of.sum / of.count; });
   if (is_binary || actual.count < 2) return statistics;
   add("sd", [](const Moments& of) { return std::sqrt(of.squares / (of.count - 1)); });
-  const bool has_zeros = std::ranges::any_of(moments_, [](const Moments& of) { return of.zeros > 0; });
-  if (has_zeros || (is_whole && actual.zeros > 0))
-    add("share of zeros", [](const Moments& of) { return of.zeros / of.count; });
+  const auto recurs = [&](double Moments::*count) {
+    return std::ranges::count_if(moments_, [&](const Moments& of) { return of.*count > 0; }) >
+           std::ssize(moments_) / 10;
+  };
+  const bool has_zeros = recurs(&Moments::zeros) || (is_whole && actual.zeros > 0);
+  if (has_zeros) add("share of zeros", [](const Moments& of) { return of.zeros / of.count; });
+  if (!is_whole && recurs(&Moments::ones))
+    add("share of ones", [](const Moments& of) { return of.ones / of.count; });
   if (!has_zeros || actual.minimum != 0) add("minimum", &Moments::minimum);
   add("maximum", &Moments::maximum);
   return statistics;
@@ -260,7 +266,9 @@ Finding judge_predictions(const PredictiveCheck& check) {
   std::vector<std::string> symptoms;
   const double p_value =
       UniformityTest(check.pit_ranks.size(), PredictiveCheck::kMaxPitRank).p_value(check.pit_ranks);
-  if (p_value < 1 - PredictiveCheck::kPitProbability)
+  // Where importance sampling fails, it draws the PITs towards the middle.
+  const bool trusts_pits = 20 * check.unreliable_pits <= check.pit_ranks.size();
+  if (trusts_pits && p_value < 1 - PredictiveCheck::kPitProbability)
     symptoms.push_back(fmt::format("LOO-PIT leaves its band, because {}", pit_symptom(check.pit_ranks)));
   for (const TestStatistic& statistic : check.statistics) {
     const double share = std::max(statistic.share_above, 1 - statistic.share_above);
@@ -269,11 +277,12 @@ Finding judge_predictions(const PredictiveCheck& check) {
         "the data's {} ({:.4g}) is {} than that of {:.4g}% of the replicates", statistic.name,
         statistic.observed, statistic.share_above > 0.5 ? "lower" : "higher", std::floor(1000 * share) / 10));
   }
-  if (symptoms.empty())
-    return {false, fmt::format("The predictive checks of {} show no misfit.", check.name)};
+  if (symptoms.empty()) {
+    return {false, fmt::format("The predictive checks of {} show no misfit{}.", check.name,
+                               trusts_pits ? "" : ", but too many Pareto k are high to judge by LOO-PIT")};
+  }
   return {true, fmt::format("The model does not reproduce {}: {}.", check.name, fmt::join(symptoms, "; ")),
-          "The sampler is not to blame. Look at the predictive checks, and if what they miss matters, try "
-          "another "
+          "Look at the predictive checks. If the sampler has worked and what they miss matters, try another "
           "likelihood, more predictors or a scale that varies."};
 }
 

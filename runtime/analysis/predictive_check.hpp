@@ -83,7 +83,8 @@ class ReplicateTally {
  private:
   /// Of one data set, updated value by value.
   struct Moments {
-    double count = 0, mean = 0, squares = 0, sum = 0, zeros = 0, minimum = INFINITY, maximum = -INFINITY;
+    double count = 0, mean = 0, squares = 0, sum = 0, zeros = 0, ones = 0, minimum = INFINITY,
+           maximum = -INFINITY;
     void add(double value);
   };
 

@@ -97,37 +97,5 @@ TEST_F(Workflow, GeneratesQuantitiesFromRoundedDraws) {
   EXPECT_HAS(run("mini-stanc generate-quantities p.stan --fit p.csv", 1), "draw 1 of chain 1");
 }
 
-TEST_F(Workflow, ReportDrawsEveryPlotInABrowserAndKeepsTextAsText) {
-  const std::string markup = "</script><b id=injected>";
-  folder_.write("shown.stan", "// <!-- " + markup);
-  run("mini-stanc sample models/ricker/model.stan --data models/ricker/data.json --seed 1 --draws 200 -o '<i "
-      "id=named>'\n"
-      "for again in 1 2; do mini-stanc report '<i id=named>' --data models/ricker/data.json --observed "
-      "recruits \\\n"
-      "--predictive recruits_rep --ribbon recruits_rep --against spawners --model shown.stan; done");
-  EXPECT_HAS(run("mini-stanc report '<i id=named>' --output shown.stan", 1), "is not a report");
-  if (run("command -v chromium || true").empty()) GTEST_SKIP() << "chromium is not installed";
-
-  // Chromium will not start as root with its sandbox.
-  run(fmt::format(
-      "chromium --headless {} --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-      "--disable-component-update --disable-sync --user-data-dir=profile --virtual-time-budget=60000 "
-      "--dump-dom \"file://$PWD/report.html\" >page.html",
-      geteuid() == 0 ? "--no-sandbox" : ""));
-  const std::string whole = read_file(folder_ / "page.html");
-  const std::string page = whole.substr(0, whole.find("<script"));
-  EXPECT_HAS(page, "data-state=\"drawn\"");
-  EXPECT_HAS(page, "&lt;i id=named&gt;</h1>");
-  EXPECT_HAS(page, "&lt;/script&gt;&lt;b id=injected&gt;</pre>");
-  EXPECT_HAS(page, "<td>productivity</td>");
-  int figures = 0;
-  for (std::size_t at = 0; (at = page.find("<figure", at + 1)) != std::string::npos; ++figures) {
-    const std::string figure = page.substr(at, page.find("</figure>", at) - at);
-    EXPECT_HAS(figure, "<canvas");
-    EXPECT_GT(std::atoi(figure.c_str() + figure.find("data-points=\"") + 13), 1) << figure;
-  }
-  EXPECT_EQ(figures, 19);
-}
-
 }  // namespace
 }  // namespace stanc

@@ -26,6 +26,11 @@ function markOf({type, points, style}, index, clip) {
       if (field in points[0]) encoding[field] = {scale: axis, field};
     }
   }
+  // A named place is a band, which a rectangle fills and other marks stand in the middle of.
+  for (const axis of ['x', 'y'].filter(each => typeof points[0][each] === 'string')) {
+    if (type === 'rect') encoding[axis + '2'] = {...encoding[axis], band: 1};
+    else encoding[axis].band = 0.5;
+  }
   if ('label' in points[0]) encoding.tooltip = {field: 'label'};
   if ('text' in points[0]) encoding.text = {field: 'text'};
   return {type, clip, interactive: 'label' in points[0], from: {data: 'layer' + index}, encode: {enter: encoding}};
@@ -34,7 +39,7 @@ function markOf({type, points, style}, index, clip) {
 // An axis has `names` for its places, or else numbers: from `zero`, in a given `domain`, or by their `log` or `root`.
 function scaleOf(name, {names, zero, log, root, domain}, layers) {
   const range = name === 'x' ? 'width' : 'height';
-  if (names) return {name, range, type: 'point', padding: 0.6, domain: {data: name + 'Names', field: 'name'}};
+  if (names) return {name, range, type: 'band', padding: 0.25, domain: {data: name + 'Names', field: 'name'}};
   let [low, high] = zero ? [0, 0] : [Infinity, -Infinity];
   for (const point of layers.flatMap(each => each.points)) {
     for (const value of finite([point[name], point[name + '2']])) [low, high] = [Math.min(low, value), Math.max(high, value)];
@@ -56,17 +61,23 @@ function logTicks([low, high]) {
   return ticks.filter(tick => low <= tick && tick <= high);
 }
 
+// Zero, and 1, 2 and 5 times the powers of ten that stand clear of it.
+const rootTicks = ([, high], integers) => [0, ...logTicks([Math.max(high / 400, integers ? 1 : 0), high])];
+
 function axisOf({name, domain, type}, {title, names, hidden, integers}, width) {
   const axis = {scale: name, orient: name === 'x' ? 'bottom' : 'left', title, labels: !hidden, ticks: !hidden, grid: !hidden};
   if (names && name === 'y') return {...axis, labelLimit: Math.min(220, width / 3)};
   if (names) {
     const isCrowded = names.length * (7 * Math.max(...names.map(each => each.length)) + 4) > width - 60;
-    return {...axis, grid: false, labelOverlap: 'greedy', ...(isCrowded && {labelAngle: -90, labelAlign: 'right', labelBaseline: 'middle'})};
+    const upright = {labelAngle: -90, labelAlign: 'right', labelBaseline: 'middle'};
+    return {...axis, grid: false, labelOverlap: 'greedy', ...(isCrowded && upright)};
   }
   const format = Math.max(...domain.map(Math.abs)) >= 1e5 && type !== 'log' ? '.12~s' : '.12~g';
-  const values = type === 'log' && domain[1] > 10 * domain[0] ? logTicks(domain) : type === 'log' ? niceTicks(domain) : undefined;
-  return {...axis, format, values, tickCount: values ? 50 : 5, labelOverlap: 'greedy', labelSeparation: 8, labelFlush: name === 'x',
-          ...(integers && {tickMinStep: 1})};
+  const ticks = {sqrt: rootTicks, log: domain[1] > 10 * domain[0] ? logTicks : niceTicks}[type];
+  return {
+    ...axis, format, labelOverlap: 'greedy', labelSeparation: 8, labelFlush: name === 'x',
+    ...(ticks ? {values: ticks(domain, integers), tickCount: 50} : {tickCount: 5, tickMinStep: integers ? 1 : undefined}),
+  };
 }
 
 function niceTicks([low, high]) {

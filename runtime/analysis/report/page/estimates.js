@@ -28,7 +28,7 @@ function bandwidth(sorted) {
   };
   const spread = Math.min((quantileOf(sorted, 0.75) - quantileOf(sorted, 0.25)) / 1.35, shortest(0.5) / 1.1,
                           sorted.length >= 100 ? shortest(0.25) / 0.4 : Infinity);
-  return spread * sorted.length ** -0.2;
+  return 0.8 * spread * sorted.length ** -0.2;
 }
 
 // A Gaussian kernel estimate on a grid of `cells`. Each value's mass stays within `bounds`, by reflection.

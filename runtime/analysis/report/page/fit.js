@@ -3,7 +3,7 @@
 function showFindings() {
   const problems = page.findings.filter(finding => finding.isProblem).length;
   const items = showVerdict({
-    size: `Draws: ${page.source}. Chains: ${chainNumbers.length}. Draws in each: ${counted(page.draws.rows)}. Variables: ${counted(summary.length)}.`,
+    size: `Fit: ${page.source}. Chains: ${chainNumbers.length}. Draws in each: ${counted(page.draws.rows)}. Variables: ${counted(summary.length)}.`,
     verdict: problems === 0 ? 'The diagnostics found no problems.'
       : `Take care with these results: ${problems} of ${page.findings.length} checks failed.`,
     isProblem: problems > 0,

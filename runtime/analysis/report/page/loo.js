@@ -25,7 +25,8 @@ function showLoo() {
   const top = rows.reduce((most, {k}) => Number.isFinite(k) ? Math.max(most, k) : most, 1);
   const point = ({x, name, k}) => ({x, y: Math.min(k, top), label: name});
   return draw(byId('pareto'), {
-    name: 'Pareto k', x: {title: 'observation', integers: true}, y: {title: 'Pareto k'},
+    name: 'Pareto k', onPick: name => knownNames.has(name) && goToChains(name),
+    x: {title: 'observation', integers: true}, y: {title: 'Pareto k'},
     caption: (rows.length < observations ? 'Below the line, only evenly spaced observations are shown. ' : '') +
       (high.some(({k}) => k === Infinity) ? 'An infinite k is drawn at the top.' : ''),
     layers: [dots(rows.filter(({k}) => k <= limit).map(point), BLUE, {opacity: 0.7}), dots(high.map(point), RED, {size: 40}), guide({y: limit})],

@@ -3,12 +3,18 @@
 const overlaid = curves => curves.map(
   (points, k) => k < curves.length - 1 ? line(points, LIGHT, {strokeWidth: 0.8}) : line(points, DARK, {strokeWidth: 2.5}));
 
-function densityOverlay({name, dataSets, hasZeros}, log) {
+// Whether the upper tail is much longer than the lower, as for values that vary by factors.
+function isSkewed(sorted) {
+  const [low, median, high] = [0.05, 0.5, 0.95].map(probability => quantileOf(sorted, probability));
+  return high > 5 * low && high - median > 2 * (median - low);
+}
+
+function densityOverlay({name, dataSets, atoms}, log) {
   const curves = dataDensities(log ? dataSets.map(values => values.map(Math.log)) : dataSets);
   return {
     name: `replicates of ${name}`, x: {title: name, log}, y: {title: log ? 'density of the log' : 'density', zero: true}, height: 260,
     caption: 'The dark line of the data should look like one of the light replicates.' +
-      (hasZeros ? ' Zeros are left out here, and have their own statistic.' : ''),
+      (atoms.length > 0 ? ` Values of exactly ${atoms.join(' or ')} are left out here, and counted below.` : ''),
     layers: overlaid(curves.map(points => points.map(({x, y}) => ({x: log ? Math.exp(x) : x, y})))),
   };
 }
@@ -28,16 +34,16 @@ function survivalOverlay({name, replicates, survival, censored}, log) {
 }
 
 function showOverlay(parent, check) {
-  const hasZeros = check.statistics.some(({name}) => name === 'share of zeros');
+  const atoms = [0, 1].filter(value => check.statistics.some(({name}) => name === ['share of zeros', 'share of ones'][value]));
   const dataSets = [...check.replicates, check.censored > 0 ? check.survival.map(({x}) => x) : check.observed]
-    .map(values => finite(values).filter(value => !hasZeros || value !== 0));
+    .map(values => finite(values).filter(value => !atoms.includes(value)));
   const chart = check.censored > 0 ? survivalOverlay : densityOverlay;
-  const update = () => draw(figure, chart({...check, dataSets, hasZeros}, log.checked));
+  const update = () => draw(figure, chart({...check, dataSets, atoms}, log.checked));
   const log = addTick(add(parent, 'div', {className: 'controls'}), 'Log scale', () => enqueue(update));
   const figure = add(parent, 'figure');
   const data = ascending(dataSets.at(-1));
   log.disabled = !dataSets.every(values => values.every(value => value > 0));
-  log.checked = !log.disabled && check.censored === 0 && quantileOf(data, 0.98) > 8 * quantileOf(data, 0.5);
+  log.checked = !log.disabled && check.censored === 0 && isSkewed(data);
   return update();
 }
 
@@ -47,14 +53,13 @@ function rangeLayers(ranges, place, thickness) {
   return [rules(spans(0, 4), LIGHT, thickness), rules(spans(1, 3), BLUE, thickness)];
 }
 
-function frequencyChart({name, frequencies}, width) {
+function frequencyChart({name, frequencies}) {
   const root = frequencies.length > 10;
-  const bar = Math.min(60, 0.55 * width / frequencies.length);
   return {
     name: `frequencies of ${name}`, x: {title: name, names: frequencies.map(({label}) => label)},
     y: {title: root ? 'observations (square-root scale)' : 'observations', zero: true, root, integers: true}, height: 240,
     caption: "Bars count the data. Dots and lines are the replicates' medians and 90% intervals.",
-    layers: [rules(frequencies.map(({label, observed}) => ({x: label, y: observed, y2: 0})), '#b9c0cb', bar),
+    layers: [layer('rect', frequencies.map(({label, observed}) => ({x: label, y: observed, y2: 0})), {fill: '#b9c0cb'}),
              rules(frequencies.map(({label, quantiles}) => ({x: label, y: quantiles[0], y2: quantiles[4]})), BLUE, 2),
              dots(frequencies.map(({label, quantiles}) => ({x: label, y: quantiles[2]})), BLUE, {size: 40})],
   };
@@ -76,8 +81,8 @@ function intervalChart({name, intervals, observations}) {
   const points = ordered.map(({label, observed}, k) => ({x: k + 1, y: observed, label}));
   const isOutside = (_, k) => ordered[k].observed < ordered[k].quantiles[0] || ordered[k].observed > ordered[k].quantiles[4];
   const values = ascending(ordered.flatMap(({observed, quantiles}) => [observed, ...quantiles]));
-  const isSkewed = values[0] >= 0 && values.at(-1) > 10 * quantileOf(values, 0.5);
-  const scale = !isSkewed ? {title: name} : values[0] > 0 ? {title: name, log: true} : {title: `${name} (square-root scale)`, root: true, zero: true};
+  const isWide = values[0] >= 0 && values.at(-1) > 10 * quantileOf(values, 0.5);
+  const scale = !isWide ? {title: name} : values[0] > 0 ? {title: name, log: true} : {title: `${name} (square-root scale)`, root: true, zero: true};
   const size = intervals.length > 60 ? 14 : 30;
   return {
     name: `predictive intervals of ${name}`, x: {title: 'observations, by their predicted median', integers: true}, y: scale, height: 200,
@@ -108,8 +113,8 @@ async function showCheck(check) {
         ...check.kept < check.observations ? [`The plots have a random ${counted(check.kept)} of the observations, and the statistics all.`] : [],
         ...check.notes].join(' '));
   if (check.replicates.length > 0) await showOverlay(part, check);
-  if (check.calibration.length > 0) await drawRow(part, [frequencyChart(check, 300), calibrationChart(check)]);
-  else if (check.frequencies.length > 0) await drawRow(part, [frequencyChart(check, part.clientWidth)]);
+  if (check.calibration.length > 0) await drawRow(part, [frequencyChart(check), calibrationChart(check)]);
+  else if (check.frequencies.length > 0) await drawRow(part, [frequencyChart(check)]);
   if (check.intervals.length > 0) await drawRow(part, [intervalChart(check)]);
   if (check.statistics.length > 0) {
     hint('Each statistic of the data, among those of the replicates. A p near 0 or 1 shows something that the model misses.');
@@ -118,7 +123,7 @@ async function showCheck(check) {
   if (!check.pit) return;
   hint('LOO-PIT is where each observation falls in its prediction from the others; ties and censored values get a random place. ' +
        'A U means that predictions are too narrow, a hump that they are too wide, and a slope that they are biased.' +
-       (check.pit.unreliable > 0 ? ` Of these values, ${counted(check.pit.unreliable)} rest on a high Pareto k, and may be too central.` : ''));
+       (check.pit.unreliable > 0 ? ` A high Pareto k may make ${counted(check.pit.unreliable)} of these values too central.` : ''));
   await drawUniformity(part, check.pit.band, check.pit.below, {name: `LOO-PIT of ${check.name}`, title: `LOO-PIT of ${check.name}`, counted: 'observations'});
 }
 

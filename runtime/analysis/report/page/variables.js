@@ -62,7 +62,7 @@ function addVariableChoice(parent, id, first, onchange) {
     },
   };
   function suggest() {
-    const typed = input.value.replaceAll(' ', '');
+    const typed = knownNames.has(input.value) ? input.value : input.value.replaceAll(' ', '');
     suggestions.replaceChildren();
     for (const value of knownNames) {
       if (value.toLowerCase().includes(typed.toLowerCase())) add(suggestions, 'option', {value});
