@@ -1,5 +1,10 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(mini-stanc VERSION 0.1.0 DESCRIPTION "A compiler and runtime for the Stan language" LANGUAGES C CXX)
+
+# Debian's cross compiler is older, and builds only the runtime's tests.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "mini-stanc needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}.")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -9,7 +14,8 @@ option(MINI_STANC_MPI "Support mpirun, if Open MPI is installed" ${PROJECT_IS_TO
 set(MINI_STANC_ARCH native CACHE STRING "The instruction set, as -march names it")
 option(MINI_STANC_WERROR "Treat compiler warnings as errors" OFF)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
@@ -22,9 +28,6 @@ add_compile_options(-march=${MINI_STANC_ARCH})
 if(MINI_STANC_ARCH MATCHES "^x86-64(-v2)?$")
   # Vectors wider than these processors' registers never cross a library's boundary.
   add_compile_options(-Wno-psabi)
-endif()
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.[0-2]\\.")
-  include_directories(SYSTEM runtime/gcc12)
 endif()
 # A project that fetches this one may have no build type, and still wants fast gradients.
 add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing on Debian or Ubuntu, and builds build/mini-stanc.
+# Installs the libraries that are missing on Debian or Ubuntu, and builds build/mini-stanc with GCC 16 and CMake 4.4.
 #   ./setup.sh           then samples an example
 #   ./setup.sh test      then builds and runs the tests
 #   ./setup.sh build     and nothing more
@@ -13,12 +13,12 @@ cd "$(dirname "$0")"
 action=${1:-example}
 [ $# -eq 0 ] || shift
 
-packages="g++ cmake ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-dev rapidjson-dev libcsv-dev
+packages="libc6-dev ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-dev rapidjson-dev libcsv-dev
           libtbb-dev libcereal-dev libxxhash-dev libasmjit-dev libjs-vega libgtest-dev"
 case $action in
   example | build) ;;
   test | sanitize) packages="$packages make python3 libopenmpi-dev openmpi-bin" ;;
-  fuzz) packages="$packages clang libclang-rt-dev llvm" ;;
+  fuzz) packages="$packages clang-22 libclang-rt-22-dev llvm-22" ;;
   aarch64) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
   # Vega holds these parts of D3, whose licence notices go into the packages.
   package) packages="$packages dpkg-dev file node-d3-dsv node-d3-scale node-d3-shape node-d3-timer" ;;

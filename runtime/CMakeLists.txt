@@ -22,7 +22,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set_source_files_properties(parallel/threads.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread
                                                            COMPILE_DEFINITIONS MINI_STANC_THREAD_SANITIZER)
 endif()
-set_source_files_properties(inference/chain_head.cpp PROPERTIES
+set_source_files_properties(runs/chain_head.cpp PROPERTIES
                             COMPILE_DEFINITIONS "MINI_STANC_BUILD=\"${PROJECT_VERSION} ${MINI_STANC_ARCH}\"")
 include(analysis/report/assets.cmake)
 

@@ -4,15 +4,15 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
 
+#include <boost/property_tree/json_parser.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <rapidjson/document.h>
-#include <rapidjson/pointer.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,6 +24,8 @@ namespace stanc {
 
 /// Every step waits until the page has drawn. A failure throws std::runtime_error.
 class Browser {
+  using Reply = boost::property_tree::ptree;
+
  public:
   static bool is_installed() { return std::system("command -v chromium >/dev/null") == 0; }
 
@@ -33,10 +35,9 @@ class Browser {
     start(folder);
     call("Browser.setDownloadBehavior",
          fmt::format(R"("behavior":"allow","downloadPath":{})", json_text(downloads_.string())));
-    const std::string tab =
-        text_at(call("Target.createTarget", R"("url":"about:blank")"), "/result/targetId");
+    const std::string tab = text_at(call("Target.createTarget", R"("url":"about:blank")"), "result.targetId");
     session_ = text_at(call("Target.attachToTarget", fmt::format(R"("targetId":"{}","flatten":true)", tab)),
-                       "/result/sessionId");
+                       "result.sessionId");
     call("Emulation.setFocusEmulationEnabled", R"("enabled":true)");
     set_width(1200);
   }
@@ -57,13 +58,13 @@ class Browser {
 
   /// The value of a JavaScript expression, as text.
   std::string evaluate(const std::string& expression) {
-    const rapidjson::Document reply =
+    const Reply reply =
         call("Runtime.evaluate",
              fmt::format(R"("awaitPromise":true,"expression":{})",
                          json_text(fmt::format("(async () => String(await ({})))()", expression))));
-    if (rapidjson::Pointer("/result/exceptionDetails").Get(reply) != nullptr)
-      throw std::runtime_error(expression + ": " + text_at(reply, "/result/result/description"));
-    return text_at(reply, "/result/result/value");
+    if (reply.get_child_optional("result.exceptionDetails"))
+      throw std::runtime_error(expression + ": " + text_at(reply, "result.result.description"));
+    return text_at(reply, "result.result.value");
   }
   /// A property of the first element that matches, such as "innerText" or "dataset.name".
   std::string get(const std::string& selector, const std::string& property = "innerText") {
@@ -136,12 +137,7 @@ class Browser {
     if (failure != 0) throw std::runtime_error("cannot start Chromium");
   }
 
-  static std::string text_at(const rapidjson::Document& reply, const char* pointer) {
-    const rapidjson::Value* value = rapidjson::Pointer(pointer).Get(reply);
-    if (value == nullptr || !value->IsString())
-      throw std::runtime_error(fmt::format("the reply lacks {}", pointer));
-    return value->GetString();
-  }
+  static std::string text_at(const Reply& reply, const char* path) { return reply.get<std::string>(path); }
 
   /// Each message ends with a zero byte.
   std::string receive() {
@@ -158,18 +154,18 @@ class Browser {
     return message;
   }
 
-  rapidjson::Document call(const std::string& method, const std::string& parameters) {
+  Reply call(const std::string& method, const std::string& parameters) {
     const std::string message =
         fmt::format(R"({{"id":{},"method":"{}","params":{{{}}}{}}})", ++last_id_, method, parameters,
                     session_.empty() ? "" : fmt::format(R"(,"sessionId":"{}")", session_));
     if (write(commands_, message.c_str(), message.size() + 1) <= 0)
       throw std::runtime_error("Chromium has ended");
     while (true) {
-      rapidjson::Document reply;
-      reply.Parse(receive().c_str());
-      if (!reply.HasMember("id") || reply["id"].GetInt() != last_id_) continue;
-      if (reply.HasMember("error"))
-        throw std::runtime_error(method + ": " + text_at(reply, "/error/message"));
+      Reply reply;
+      std::istringstream text(receive());
+      boost::property_tree::read_json(text, reply);
+      if (reply.get("id", 0) != last_id_) continue;
+      if (reply.count("error") > 0) throw std::runtime_error(method + ": " + text_at(reply, "error.message"));
       return reply;
     }
   }

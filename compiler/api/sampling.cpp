@@ -1,5 +1,5 @@
 // The public Model: sampling into memory.
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -8,9 +8,9 @@
 
 #include "analysis/diagnostics.hpp"
 #include "api/model_state.hpp"
-#include "inference/chain_files.hpp"
 #include "inference/nuts.hpp"
 #include "parallel/threads.hpp"
+#include "runs/chain_files.hpp"
 
 namespace mini_stanc {
 namespace {
@@ -36,12 +36,13 @@ stanc::RunSettings run_settings(const SampleOptions& options, std::size_t column
     throw Error(fmt::format("adapt_delta must be above 0 and below 1, but is {}", *options.adapt_delta));
   }
   stanc::RunSettings settings;
-  stanc::SamplerSettings& sampler = settings.sampler;
-  sampler.warmup = within("warmup", options.warmup.value_or(sampler.warmup), 0);
-  sampler.stop_when_settled = !options.warmup;
-  sampler.draws = within("draws", options.draws, 1);
-  sampler.max_depth = within("max_treedepth", options.max_treedepth, 1, stanc::Nuts::kDepthLimit);
-  sampler.adapt_delta = options.adapt_delta;
+  settings.sampler =
+      stanc::SamplerOptions{
+          .warmup = options.warmup.transform([](int length) { return within("warmup", length, 0); }),
+          .draws = within("draws", options.draws, 1),
+          .max_depth = within("max_treedepth", options.max_treedepth, 1, stanc::Nuts::kDepthLimit),
+          .adapt_delta = options.adapt_delta}
+          .settings();
   settings.seed = options.seed;
   settings.threads = within("threads", options.threads.value_or(stanc::available_threads()), 1);
   settings.kept_columns.resize(columns);

@@ -1,6 +1,6 @@
 // mini-stanc calibrate: whether the sampler recovers parameters that were drawn from the prior.
 #include <algorithm>
-#include <filesystem>
+#include <array>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -41,7 +41,7 @@ void show_ranks(const Calibration& calibration) {
   std::vector<std::size_t> shown(quantities.size());
   std::iota(shown.begin(), shown.end(), 0);
   std::ranges::stable_sort(shown, {}, [&](std::size_t k) { return calibration.p_values[k]; });
-  shown.resize(std::min(shown.size(), kMostRows));
+  if (shown.size() > kMostRows) shown.erase(shown.begin() + kMostRows, shown.end());
   std::ranges::sort(shown);
   std::size_t width = 0;
   for (const std::size_t k : shown) width = std::max(width, quantities[k].name.size());
@@ -78,7 +78,7 @@ class CalibrateCommand final : public Command {
   }
 
   int run() override {
-    //PLACE
+    check_place_for_page(output_);
     JobProgress progress;
     const CalibrationSettings settings{.simulations = static_cast<std::size_t>(simulations_),
                                        .observed = split_variables(observed_),

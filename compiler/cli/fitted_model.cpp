@@ -13,8 +13,8 @@
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "graph/errors.hpp"
-#include "inference/chain_head.hpp"
 #include "io/hash.hpp"
+#include "runs/chain_head.hpp"
 #include "types/front_end.hpp"
 
 namespace stanc {
@@ -146,9 +146,13 @@ DataSet FittedModel::find_data(const FitFiles& files, const DataSource& given) {
                   fmt::join(origin.data.paths, ", "), places.empty() ? "moved" : "changed", advice));
 }
 
-DataSet FittedModel::new_data(const FitFiles& files, const DataSet& fitted) const {
+DataSet FittedModel::new_data(const FitFiles& files, const std::optional<DataSet>& fitted) const {
   DataSet data = DataSet::load(given_.paths, given_.assignments);
-  fill_in(data, given_.paths.empty() ? fitted : DataSet::load({}, read_origin(files).data.assignments));
+  if (given_.paths.empty()) {
+    fill_in(data, fitted ? *fitted : find_data(files, {}));
+  } else {
+    fill_in(data, DataSet::load({}, read_origin(files).data.assignments));
+  }
   return data;
 }
 

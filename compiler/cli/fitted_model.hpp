@@ -36,8 +36,8 @@ class FittedModel {
   /// The data that were fitted, from --data and --set or from where they were.
   DataSet data(const FitFiles& files) const { return find_data(files, given_); }
   /// Takes --data and --set for new data. The fit's own --set fills in what they lack, and without --data so
-  /// does `fitted`.
-  DataSet new_data(const FitFiles& files, const DataSet& fitted) const;
+  /// do the fitted data, which are looked for unless they are given.
+  DataSet new_data(const FitFiles& files, const std::optional<DataSet>& fitted = {}) const;
   /// The data that were fitted, from `given` or from where they were.
   static DataSet find_data(const FitFiles& files, const DataSource& given);
 

@@ -70,8 +70,7 @@ class ModelChecker {
     if (model.dimension() * draws.chains.size() * draws.common_rows() > kMostCoordinates) {
       throw std::runtime_error(
           "the draws of its parameters would take too much memory. Use mini-stanc loo and mini-stanc "
-          "predict, "
-          "or a fit with fewer draws");
+          "predict, or a fit with fewer draws");
     }
     try {
       factors_.emplace(factors::find_factors(model, {observed_}));

@@ -10,9 +10,9 @@
 #include "cli/fit_origin.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
-#include "inference/sampling.hpp"
 #include "io/data_set.hpp"
 #include "io/hash.hpp"
+#include "runs/sampling.hpp"
 #include "types/front_end.hpp"
 
 namespace stanc {

@@ -8,8 +8,8 @@
 #include "cli/fitted_points.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
-#include "inference/chain_head.hpp"
 #include "inference/streams.hpp"
+#include "runs/chain_head.hpp"
 
 namespace stanc {
 namespace {

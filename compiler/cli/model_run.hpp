@@ -13,9 +13,9 @@
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/starts.hpp"
-#include "inference/draw_file.hpp"
-#include "inference/sampling.hpp"
 #include "parallel/threads.hpp"
+#include "runs/draw_file.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

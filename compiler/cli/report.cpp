@@ -11,6 +11,7 @@
 #include "cli/fit_loader.hpp"
 #include "cli/model_checks.hpp"
 #include "cli/terminal.hpp"
+#include "eval/bound_program.hpp"
 #include "io/stan_csv_reader.hpp"
 #include "types/checked_program.hpp"
 
@@ -99,10 +100,7 @@ class ReportCommand final : public Command {
     if (ribbon_.empty() && !against_.empty()) throw std::invalid_argument("--against needs --ribbon");
     if (!observed_against_.empty() && (ribbon_.empty() || observed == 0))
       throw std::invalid_argument("--observed-against needs --ribbon and --observed");
-    if (std::filesystem::is_regular_file(output_) && !std::filesystem::is_empty(output_) &&
-        !is_report(output_)) {
-      throw FileError(fmt::format("{} exists and is not a report; choose another --output", output_));
-    }
+    check_place_for_page(output_);
   }
 
   void describe_program(const FitFiles& files) {
@@ -141,8 +139,23 @@ class ReportCommand final : public Command {
       report_.omissions.push_back(fmt::format("This report leaves out the data: {}.", error.what()));
       return;
     }
+    if (shows_observed && !data.contains(checks_.observed.front())) add_transformed(files, data);
     if (!checks_.predictive.empty()) checks_.replicated = read_series(data, checks_.observed.front());
     if (report_.ribbon) place_ribbon(files, data, *report_.ribbon);
+  }
+
+  /// What is observed may be transformed data.
+  void add_transformed(const FitFiles& files, DataSet& data) {
+    const std::string& name = checks_.observed.front();
+    const auto program = model_.program_if_known(files);
+    if (!program) return;
+    for (const checked::Statement& statement : program->block(checked::Origin::TransformedData)) {
+      const std::optional<checked::Slot> slot = checked::declared_by(statement);
+      if (!slot || program->globals[*slot].name != name) continue;
+      const Value& value = model_.load(files).bound().constants()[*slot];
+      if (value.shape().rank() > 0 && value.kind() <= Kind::Matrix && value.kind() != Kind::Complex)
+        data.add(name, {value.reshaped(Kind::Real, value.shape()), "the transformed data", {}, {}});
+    }
   }
 
   void place_ribbon(const FitFiles& files, const DataSet& data, Ribbon& ribbon) {

@@ -7,8 +7,8 @@
 
 #include "analysis/diagnostics.hpp"
 #include "analysis/summary.hpp"
-#include "inference/chain_files.hpp"
 #include "io/text.hpp"
+#include "runs/chain_files.hpp"
 
 namespace stanc {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/terminal.hpp"
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

@@ -14,10 +14,10 @@
 #include "cli/run_report.hpp"
 #include "cli/starts.hpp"
 #include "cli/terminal.hpp"
-#include "inference/chain_ranks.hpp"
-#include "inference/resumption.hpp"
-#include "inference/sampling.hpp"
 #include "parallel/threads.hpp"
+#include "runs/chain_ranks.hpp"
+#include "runs/resumption.hpp"
+#include "runs/sampling.hpp"
 #include "workflow/prior_model.hpp"
 
 namespace stanc {
@@ -55,7 +55,6 @@ void report_inherited(std::span<const int> ids) {
 class SampleCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    SamplerSettings& sampler = settings_.sampler;
     const auto count = [](std::string name, Option::Target target, std::string help, double minimum,
                           std::optional<double> maximum = {}) {
       return Option{.names = std::move(name),
@@ -74,9 +73,9 @@ class SampleCommand final : public Command {
               kMostChains),
         count("--chain-id", &first_chain_id_, "The first chain's number, to run the chains of one seed apart",
               1, 1e9),
-        count("--warmup", &warmup_, "Warmup iterations; by default until tuning has settled, at most 1000", 0,
-              1e9),
-        count("--draws", &sampler.draws, "Iterations after warmup, for each chain", 0, 1e9),
+        count("--warmup", &sampler_.warmup,
+              "Warmup iterations; by default until tuning has settled, at most 1000", 0, 1e9),
+        count("--draws", &sampler_.draws, "Iterations after warmup, for each chain", 0, 1e9),
         count("--thin", &settings_.thin, "Write only every Nth iteration", 1),
         {"--save-warmup", &settings_.save_warmup,
          "Write the warmup draws too; warmup then runs its full length"},
@@ -85,16 +84,17 @@ class SampleCommand final : public Command {
          "Initial values, once or once for each chain: a file, an earlier fit, a radius for random ones, or "
          "pathfinder",
          "FILE|FIT|RADIUS"},
-        {"--adapt-delta", &sampler.adapt_delta,
+        {"--adapt-delta", &sampler_.adapt_delta,
          "The acceptance rate to tune to; by default 0.8, or more where needed"},
-        count("--max-treedepth", &sampler.max_depth, "An iteration takes at most 2^N steps", 1,
+        count("--max-treedepth", &sampler_.max_depth, "An iteration takes at most 2^N steps", 1,
               Nuts::kDepthLimit),
         {.names = "--metric",
          .target = &metric_,
          .help = "auto, or one of Stan's metrics with Stan's warmup",
          .choices = {"auto", "diag", "dense", "unit"}},
-        count("--max-rank", &max_rank_, "How many correlated directions the auto metric may learn", 0),
-        {"--keep-centred", &keep_centred_, "Do not non-centre hierarchical parameters"},
+        count("--max-rank", &sampler_.max_rank, "How many correlated directions the auto metric may learn",
+              0),
+        {"--keep-centred", &sampler_.keep_centred, "Do not non-centre hierarchical parameters"},
         count("--digits", &settings_.digits, "Significant digits in the files", 1, 17),
         save_option(&saved_),
         variables_option(&variables_, "The variables or elements to show in the summary"),
@@ -182,28 +182,25 @@ class SampleCommand final : public Command {
   }
 
   void complete_settings() {
-    SamplerSettings& sampler = settings_.sampler;
-    if (sampler.adapt_delta && !(*sampler.adapt_delta > 0 && *sampler.adapt_delta < 1)) {
+    if (sampler_.adapt_delta && !(*sampler_.adapt_delta > 0 && *sampler_.adapt_delta < 1)) {
       throw std::invalid_argument(
-          fmt::format("--adapt-delta must be above 0 and below 1, but is {}", *sampler.adapt_delta));
+          fmt::format("--adapt-delta must be above 0 and below 1, but is {}", *sampler_.adapt_delta));
     }
     if (inits_.size() > 1 && std::ssize(inits_) != *chain_count_) {
       throw std::invalid_argument(
           fmt::format("--init is given {} times for {} chains. Give it once, or once for each chain",
                       inits_.size(), *chain_count_));
     }
-    sampler.metric = metric_ == "diag"    ? MetricKind::Diagonal
-                     : metric_ == "dense" ? MetricKind::Dense
-                     : metric_ == "unit"  ? MetricKind::Unit
-                                          : MetricKind::Automatic;
-    const bool automatic = sampler.metric == MetricKind::Automatic;
+    sampler_.metric = metric_ == "diag"    ? MetricKind::Diagonal
+                      : metric_ == "dense" ? MetricKind::Dense
+                      : metric_ == "unit"  ? MetricKind::Unit
+                                           : MetricKind::Automatic;
     if (!observed_.empty() && !prior_only_)
       throw std::invalid_argument("--observed applies only with --prior-only");
-    if (max_rank_ && !automatic) throw std::invalid_argument("--max-rank applies only to --metric auto");
-    if (max_rank_) sampler.max_rank = *max_rank_;
-    sampler.warmup = warmup_.value_or(sampler.warmup);
-    sampler.stop_when_settled = automatic && !warmup_ && !settings_.save_warmup;
-    sampler.non_centre = !keep_centred_;
+    if (sampler_.max_rank && sampler_.metric != MetricKind::Automatic)
+      throw std::invalid_argument("--max-rank applies only to --metric auto");
+    sampler_.save_warmup = settings_.save_warmup;
+    settings_.sampler = sampler_.settings();
   }
 
   std::vector<ChainRun> plan_chains() const {
@@ -275,15 +272,13 @@ class SampleCommand final : public Command {
 
   ModelLoader loader_;
   OutputFolder folder_;
+  SamplerOptions sampler_;
   RunSettings settings_;
   std::optional<int> chain_count_;
   std::optional<int> first_chain_id_;
-  std::optional<int> warmup_;
   std::optional<int> threads_;
   std::vector<std::string> inits_;
   std::string metric_ = "auto";
-  std::optional<int> max_rank_;
-  bool keep_centred_ = false;
   std::vector<std::string> saved_;
   std::vector<std::string> variables_;
   std::optional<int> refresh_;

@@ -13,8 +13,8 @@
 #include "eval/sizes.hpp"
 #include "graph/graph.hpp"
 #include "inference/hierarchy.hpp"
-#include "inference/shared_density.hpp"
 #include "io/draws.hpp"
+#include "runs/shared_density.hpp"
 
 namespace stanc {
 namespace {

@@ -1,6 +1,8 @@
 #include "factors/weighted.hpp"
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 #include <stdexcept>
 
 #include "graph/subgraph.hpp"
@@ -56,6 +58,24 @@ std::vector<bool> nodes_to_keep(const Factors& factors, const Weights& weights) 
   return ancestors(graph, roots);
 }
 
+void copy_notes(const PriorNotes& notes, const std::vector<bool>& kept, const Subgraph& copies) {
+  const auto are_kept = [&](std::initializer_list<Reals> lists) {
+    return std::ranges::all_of(lists | std::views::join,
+                               [&](Real x) { return x.is_constant() || kept[x.node()]; });
+  };
+  for (const auto& [variate, location, scale] : notes.scalars) {
+    if (are_kept({std::array{variate, location, scale}}))
+      note_location_scale(copies(variate), copies(location), copies(scale));
+  }
+  for (const auto& [variates, locations, factor, form] : notes.vectors) {
+    if (are_kept({variates, locations, factor}))
+      note_vector_prior(copies(variates), copies(locations), copies(factor), form);
+  }
+  for (const auto& [coordinates, image] : notes.isometries) {
+    if (are_kept({image})) note_isometry(copies(coordinates), copies(image));
+  }
+}
+
 Recording weighted_density(const Factors& factors, const Weights& weights, const std::vector<bool>& kept,
                            bool jacobian) {
   const Trace& trace = factors.trace;
@@ -67,11 +87,7 @@ Recording weighted_density(const Factors& factors, const Weights& weights, const
       if (kept[id] && graph[id].checks != Domain::Any)
         check(copies(Real::of_node(id)), graph[id].checks, "a value");
     }
-    const auto is_kept = [&](Real x) { return x.is_constant() || kept[x.node()]; };
-    for (const auto& [variate, location, scale] : trace.recording.priors) {
-      if (is_kept(variate) && is_kept(location) && is_kept(scale))
-        note_location_scale(copies(variate), copies(location), copies(scale));
-    }
+    copy_notes(trace.recording.priors, kept, copies);
     std::vector<Real> terms;
     for (const Factor& factor : factors.factors) {
       const double weight =

@@ -1,5 +1,5 @@
 # CPack runs this on each package's files: it adds the notices of third-party code, and trims what is not needed.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 set(prefix ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
 set(notices ${prefix}/${CPACK_MINI_STANC_DOCS}/third-party)
 

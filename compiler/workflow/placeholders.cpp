@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "eval/bound_program.hpp"
 #include "eval/constraints.hpp"
@@ -66,6 +67,25 @@ Slots add_placeholders(const Program& program, DataSet& data) {
              {std::move(value), "the placeholders for missing outcomes", {}, {}});
   });
   return missing;
+}
+
+DataSet without_stale_outcomes(const Program& program, DataSet data, const DataSet& fitted) try {
+  validate_data(program, data);
+  return data;
+} catch (const EvaluationError&) {
+  std::set<std::string> stale;
+  for (const Slot slot : candidates(program)) {
+    const std::string& name = program.globals[slot].name;
+    const DataEntry *given = data.find(name), *old = fitted.find(name);
+    if (given != nullptr && old != nullptr && given->value.reals().data() == old->value.reals().data())
+      stale.insert(name);
+  }
+  if (stale.empty()) return data;
+  DataSet fresh;
+  for (const std::string& name : data.names()) {
+    if (!stale.contains(name)) fresh.add(name, *data.find(name));
+  }
+  return fresh;
 }
 
 }  // namespace stanc

@@ -9,4 +9,7 @@ namespace stanc {
 /// those variables. Throws as compile() does for any other fault of the data.
 Slots add_placeholders(const checked::Program& program, DataSet& data);
 
+/// New data that are filled in from the fitted ones may have other sizes, which the old outcomes do not suit.
+DataSet without_stale_outcomes(const checked::Program& program, DataSet data, const DataSet& fitted);
+
 }  // namespace stanc

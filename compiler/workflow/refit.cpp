@@ -84,17 +84,16 @@ class Chains {
 }  // namespace
 
 RefitSettings RefitSettings::like(const Chain& chain, std::uint32_t seed) {
-  RefitSettings settings{.seed = seed};
-  SamplerSettings& sampler = settings.sampler;
   const auto within = [&](const char* key, int fallback, int least, int most) {
     return static_cast<int>(std::fmin(std::fmax(chain.number(key, fallback), least), most));
   };
+  SamplerOptions options{.keep_centred = chain.number("keep_centred", 0) != 0};
   const double delta = chain.number("delta", 0);
-  if (delta > SamplerSettings::kDefaultAcceptance && delta < 1) sampler.adapt_delta = delta;
-  sampler.max_depth = within("max_depth", sampler.max_depth, 1, Nuts::kDepthLimit);
-  sampler.warmup = within("num_warmup", 0, sampler.warmup, 1e9);
-  sampler.stop_when_settled = sampler.warmup == SamplerSettings::kDefaultWarmup;
-  sampler.non_centre = chain.number("keep_centred", 0) == 0;
+  if (delta > SamplerSettings::kDefaultAcceptance && delta < 1) options.adapt_delta = delta;
+  options.max_depth = within("max_depth", options.max_depth, 1, Nuts::kDepthLimit);
+  if (const int warmup = within("num_warmup", 0, 0, 1e9); warmup > SamplerSettings::kDefaultWarmup)
+    options.warmup = warmup;
+  RefitSettings settings{.sampler = options.settings(), .seed = seed};
   settings.thin = within("thin", 1, 1, 1e9);
   return settings;
 }

@@ -34,7 +34,8 @@ bool overlap(const Slots& a, const Slots& b) {
 Simulator::Simulator(std::shared_ptr<const checked::Program> program, DataSet data,
                      const SimulatorOptions& options)
     : program_(std::move(program)),
-      data_(std::move(data)),
+      data_(options.fitted != nullptr ? without_stale_outcomes(*program_, std::move(data), *options.fitted)
+                                      : std::move(data)),
       seed_(options.seed),
       placeholders_(add_placeholders(*program_, data_)),
       past_(options.past.value_or(placeholders_.empty() ? Past::Observed : Past::Drawn)),

@@ -39,8 +39,8 @@ bool is_constant(const std::vector<double>& values) {
 [[noreturn]] void refuse(const Program& program, Site site, std::string_view what) {
   throw factors::Underivable(fmt::format(
       "{}\n  {}, so with new data the fitted parameters would not mean the same.\n  Compute centres and "
-      "scales in "
-      "transformed data with mean, sd, variance, min, max or quantile, whose fitted values are kept, or give "
+      "scales in transformed data with mean, sd, variance, min, max or quantile, whose fitted values are "
+      "kept, or give "
       "them as data",
       factors::describe_site(program, site), what));
 }
@@ -135,6 +135,23 @@ class SummaryFinder final : public CallObserver {
   std::set<Site> others_;
 };
 
+/// The rows that each node reads through reals. Ints are also counts and positions, which new data bring
+/// along.
+std::vector<Rows> rows_of_reals(const factors::Trace& trace, const std::function<Rows(NodeId)>& of_input) {
+  return factors::propagate<Rows>(trace.graph(), std::bit_or{}, [&](NodeId id, Rows operands) {
+    if (id < trace.dimension || id >= trace.graph().input_count()) return operands;
+    return trace.data_at(id).value.kind() == Kind::Int ? Rows{} : of_input(id);
+  });
+}
+
+void check_decisions(const Program& program, const Graph& graph, Reals decisions,
+                     std::span<const Rows> reals) {
+  for (const Real x : decisions) {
+    if (are_several(reals[x.node()]))
+      refuse(program, graph[x.node()].site, "this decides by several rows of the data");
+  }
+}
+
 /// Refuses a value that an observation's density computes from several rows of the data alone. `rows` has
 /// those of the elements of some variables.
 void check_model(const CompiledModel& model, std::map<Slot, std::vector<Rows>> rows) {
@@ -148,12 +165,17 @@ void check_model(const CompiledModel& model, std::map<Slot, std::vector<Rows>> r
   const factors::Trace trace =
       factors::trace_model(model, std::vector(inputs.begin(), inputs.end()), factors::DataBranches::Followed);
   const Graph& graph = trace.graph();
+  const auto of_input = [&](NodeId id) {
+    const factors::DataInput& input = trace.data_at(id);
+    return rows.contains(input.slot) ? rows[input.slot][id - input.first] : Rows{};
+  };
   const std::vector<Rows> read =
       factors::propagate<Rows>(graph, std::bit_or{}, [&](NodeId id, Rows operands) {
-        if (id < trace.dimension || id >= graph.input_count()) return operands;
-        const factors::DataInput& input = trace.data_at(id);
-        return rows.contains(input.slot) ? rows[input.slot][id - input.first] : Rows{};
+        return id < trace.dimension || id >= graph.input_count() ? operands : of_input(id);
       });
+  const std::vector<Rows> reals = rows_of_reals(trace, of_input);
+  for (const factors::TraceScope& scope : trace.scopes)
+    check_decisions(model.program(), graph, scope.steering, reals);
   std::vector<bool> is_variate;
   for (const factors::DataInput& input : trace.data) is_variate.push_back(!rows.contains(input.slot));
   const factors::DataReads reads_variate(trace, is_variate);
@@ -168,6 +190,11 @@ void check_model(const CompiledModel& model, std::map<Slot, std::vector<Rows>> r
     if (matters[id] && !varies[id] && are_several(read[id]))
       refuse(model.program(), graph[id].site, "this depends on several rows of the data, or on their number");
   }
+  // With parameters, a row may follow from those before it, as in a series. The first has none.
+  if (likelihood.size() < 2) return;
+  const NodeId first = likelihood.front().node();
+  if (reals[first].lowest == 0 && reals[first].highest + 1 == likelihood.size())
+    refuse(model.program(), graph[first].site, "one observation depends on several rows of the data");
 }
 
 Summaries find_in_table(const CompiledModel& model, const DataSet& fitted, std::uint64_t seed,
@@ -180,15 +207,18 @@ Summaries find_in_table(const CompiledModel& model, const DataSet& fitted, std::
     inputs.insert(slot);
     append_rows(table, plain.variables[slot].shape(), axis, input_rows);
   }
-  SummaryFinder finder(table, std::move(input_rows), known);
+  SummaryFinder finder(table, input_rows, known);
   const DataFlow flow = trace_data(program, fitted, seed, inputs, &finder);
+  const std::vector<Rows> reals = rows_of_reals(flow.trace, [&](NodeId id) { return input_rows[id]; });
   std::map<Slot, std::vector<Rows>> read_by_model;
   for (const Slot slot : values_read_by_density(program)) {
     const Value& value = flow.variables[slot];
     const bool is_transformed = program.globals[slot].origin == Origin::TransformedData;
-    // Transformed ints are the new data's own counts and positions.
-    if (value.is_constant() || !factors::holds_numbers(type_of(value)) ||
-        (is_transformed && value.kind() == Kind::Int))
+    if (value.is_constant() || !factors::holds_numbers(type_of(value))) continue;
+    const auto mixes_reals = [&](Real x) { return !x.is_constant() && are_several(reals[x.node()]); };
+    // Other transformed ints are the new data's own counts and positions.
+    if (is_transformed && value.kind() == Kind::Int &&
+        (value.is_scalar() || std::ranges::none_of(value.reals(), mixes_reals)))
       continue;
     for (const Real x : value.reals()) {
       const Rows rows = read_by_model[slot].emplace_back(finder.rows_of(flow.trace.graph(), {&x, 1}));
@@ -199,6 +229,7 @@ Summaries find_in_table(const CompiledModel& model, const DataSet& fitted, std::
       }
     }
   }
+  check_decisions(program, flow.trace.graph(), flow.trace.recording.decisions, reals);
   check_model(model, std::move(read_by_model));
   return finder.take(program);
 }

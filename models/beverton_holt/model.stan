@@ -21,7 +21,7 @@ parameters {
 }
 model {
   productivity ~ lognormal(1, 1);
-  capacity ~ lognormal(log(max(recruits)), 1);
+  capacity ~ lognormal(14, 1);
   sigma ~ normal(0, 1);
   recruits ~ lognormal(log_recruitment(spawners, productivity, capacity), sigma);
 }

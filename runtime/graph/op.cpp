@@ -97,7 +97,7 @@ Real record_node(Op op, Reals operands) {
 /// AdjointStack::apply() with the operation's formulas inlined.
 template <Op kOp, class... Operands>
 [[gnu::noinline]] Real push(Operands... given) {
-  constexpr Primitive kFunction = kPrimitives[static_cast<std::size_t>(kOp)];
+  static constexpr Primitive kFunction = kPrimitives[static_cast<std::size_t>(kOp)];
   AdjointStack& stack = *current_stack;
   const std::array<double, sizeof...(Operands)> values{stack.value(given)...};
   const double result = kFunction.evaluate(values.data());

@@ -45,7 +45,7 @@ class Recorder {
   bool resolves_branches = false;
   /// These two go to the Recording.
   std::vector<Real> decisions;
-  std::vector<LocationScalePrior> priors;
+  PriorNotes priors;
 
  private:
   std::size_t spent_ = 0;

@@ -69,13 +69,17 @@ bool is_tracing() { return current_recorder != nullptr && current_recorder->trac
 
 RecordingMark mark_recording() {
   if (current_recorder == nullptr) return {};
-  return {current_recorder->graph.size(), current_recorder->priors.size()};
+  const auto& [scalars, vectors, isometries] = current_recorder->priors;
+  return {current_recorder->graph.size(), scalars.size(), vectors.size(), isometries.size()};
 }
 
 void roll_back(RecordingMark mark) {
   if (current_recorder == nullptr) return;
   current_recorder->graph.roll_back(mark.node_count);
-  current_recorder->priors.resize(mark.prior_count);
+  auto& [scalars, vectors, isometries] = current_recorder->priors;
+  scalars.resize(mark.scalar_priors);
+  vectors.resize(mark.vector_priors);
+  isometries.resize(mark.isometries);
 }
 
 void pin_constants(Reals constants) {
@@ -84,7 +88,25 @@ void pin_constants(Reals constants) {
 
 void note_location_scale(Real variate, Real location, Real scale) {
   if (variate.is_constant() || !is_recording() || !current_recorder->guard.is(1)) return;
-  current_recorder->priors.push_back({variate, location, scale});
+  current_recorder->priors.scalars.push_back({variate, location, scale});
+}
+
+void note_vector_prior(Reals variates, Reals locations, Reals factor, VectorPrior::Form form) {
+  // Its change of coordinates is scalar code, with a product for each element of the factor and each vector.
+  constexpr std::size_t kLargestFactor = std::size_t{128} * 128;
+  if (!is_recording() || !current_recorder->guard.is(1) || factor.size() > kLargestFactor ||
+      variates.size() < locations.size() || all_constant(variates) || all_constant(factor))
+    return;
+  current_recorder->priors.vectors.push_back({{variates.begin(), variates.end()},
+                                              {locations.begin(), locations.end()},
+                                              {factor.begin(), factor.end()},
+                                              form});
+}
+
+void note_isometry(Reals coordinates, Reals image) {
+  if (!is_recording() || all_constant(coordinates)) return;
+  current_recorder->priors.isometries.push_back(
+      {{coordinates.begin(), coordinates.end()}, {image.begin(), image.end()}});
 }
 
 }  // namespace stanc

@@ -25,6 +25,30 @@ struct LocationScalePrior {
   Real scale;
 };
 
+/// A joint prior of which each element, given those before it, has a location and a scale.
+struct VectorPrior {
+  /// Of a Cholesky factor.
+  enum class Form : std::uint8_t { Covariance, Precision };
+
+  /// One vector after another. The locations are as many, or one for all.
+  std::vector<Real> variates, locations;
+  /// Lower triangular, and stored whole, row by row.
+  std::vector<Real> factor;
+  Form form;
+};
+
+/// `image` is a linear map of `coordinates` that keeps lengths.
+struct Isometry {
+  std::vector<Real> coordinates, image;
+};
+
+/// What automatic non-centring knows of a log density. It can only make sampling easier or harder.
+struct PriorNotes {
+  std::vector<LocationScalePrior> scalars;
+  std::vector<VectorPrior> vectors;
+  std::vector<Isometry> isometries;
+};
+
 /// A graph and its results. Nodes 0 to input_count - 1 are the inputs.
 struct Recording {
   Recording(std::unique_ptr<Graph> graph, std::vector<Real> outputs);
@@ -34,8 +58,7 @@ struct Recording {
 
   std::unique_ptr<Graph> graph;
   std::vector<Real> outputs;
-  /// See note_location_scale().
-  std::vector<LocationScalePrior> priors;
+  PriorNotes priors;
   /// The nodes whose values steered trace().
   std::vector<Real> decisions;
 };
@@ -85,7 +108,8 @@ inline constinit thread_local Site current_site = 0;
 /// A place in the current recording, to abandon an attempt: effects and priors noted since are forgotten.
 struct RecordingMark {
   std::size_t node_count = 0;
-  std::size_t prior_count = 0;
+  /// Of each kind in PriorNotes.
+  std::size_t scalar_priors = 0, vector_priors = 0, isometries = 0;
 };
 RecordingMark mark_recording();
 void roll_back(RecordingMark mark);
@@ -96,6 +120,8 @@ void pin_constants(Reals constants);
 
 /// Notes that the target holds a location-scale density of `variate`, for automatic non-centring.
 void note_location_scale(Real variate, Real location, Real scale);
+void note_vector_prior(Reals variates, Reals locations, Reals factor, VectorPrior::Form form);
+void note_isometry(Reals coordinates, Reals image);
 
 /// The gradient of `output`, as further nodes of the current recording. Each of `variables` is a node that
 /// counts as independent: nothing flows through it to its own operands.

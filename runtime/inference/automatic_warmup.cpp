@@ -40,6 +40,8 @@ constexpr double kSettledError = 0.1;
 constexpr double kSettledDraws = 10;
 constexpr double kNearGaussian = 0.4;
 constexpr double kFarFromGaussian = 0.3;
+/// With the right metric, a Gaussian of any size that a window can span takes half as many steps or fewer.
+constexpr double kLongTrajectory = 31;
 
 /// The step size counts for at most this many iterations while the metric is changing.
 constexpr double kLearningMemory = 10;
@@ -61,6 +63,21 @@ double raised(double goal) {
   if (goal < SamplerSettings::kDefaultAcceptance) return goal;
   return std::max(goal, std::min(kHighestGoal, (1 + goal) / 2));
 }
+
+/// A trajectory of fixed time is kept or lost whole.
+double raised_for_fixed_time(double goal) {
+  return goal < kHighestLearningGoal ? std::min(raised(goal), kHighestLearningGoal) : goal;
+}
+
+/// A standard normal's orbit turns back after half its period, which three steps should just pass.
+double capped(double step_size, const Pace& pace) {
+  constexpr double kLongestAngle = 1.15;
+  if (pace.duration > 0) return std::min(step_size, 2 * pace.duration);
+  return pace.frequency > 0 ? std::min(step_size, kLongestAngle / pace.frequency) : step_size;
+}
+
+/// Counted nanoseconds, with a diagonal metric.
+double step_cost(const Target& target) { return target.cost() + Nuts::overhead(target.model().dimension()); }
 
 /// The draws in the target's present coordinates.
 Window changed_draws(const Window& draws, Target& target) {
@@ -89,9 +106,10 @@ bool recentre(Centring centring, Walker& walker, Target& target) {
 
 }  // namespace
 
-double StepTuner::learn(double step_size, double acceptance, double goal) {
+double StepTuner::learn(double step_size, const Transition& transition, double goal) {
   weight += 1;
-  return step_size / std::sqrt(1 + ((1 - acceptance) / (1 - goal) - 1) / weight);
+  const double rejection = (1 - transition.acceptance) * std::pow(step_size / transition.step_size, 2);
+  return step_size / std::sqrt(1 + (rejection / (1 - goal) - 1) / weight);
 }
 
 void AutomaticWarmup::begin(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target) {
@@ -102,30 +120,24 @@ void AutomaticWarmup::begin(const SamplerSettings& settings, Walker& walker, Nut
     approach(target, walker);
     nuts.set_metric(walker.metric);
   }
-  walker.step_size = nuts.search_step_size(walker.point, walker.step_size, walker.rng);
+  walker.step_size = nuts.search_step_size(walker.point, {walker.step_size}, walker.rng);
 }
 
 Transition AutomaticWarmup::advance(const SamplerSettings& settings, Walker& walker, Nuts& nuts,
                                     Target& target) {
   const bool learning = next_fit > 0;
   const int max_depth = learning ? std::min(settings.max_depth, depth_limit(iteration)) : settings.max_depth;
-  const Transition transition = nuts.transition(walker.point, walker.step_size, max_depth, walker.rng);
+  const Transition transition = walker.move(nuts, walker.step_size, max_depth);
   ++iteration;
-  const bool warning = transition.divergent && step.weight >= kTrustedWeight;
+  leapfrogs += transition.leapfrogs;
   if (!learning) {
-    if (warning && raised(walker.acceptance_goal) > walker.acceptance_goal) {
-      walker.acceptance_goal = raised(walker.acceptance_goal);
-      step.weight = kTrustedWeight;
-      end = std::min(settings.warmup, std::max(end, iteration + 2 * kShortestLastStretch));
-    }
-    walker.step_size = step.learn(walker.step_size, transition.acceptance, walker.acceptance_goal);
+    tune_last_stretch(transition, settings, walker, target);
     return transition;
   }
 
-  leapfrogs += transition.leapfrogs;
-  diverged = diverged || warning;
+  diverged = diverged || (transition.divergent && step.weight >= kTrustedWeight);
   const double goal = std::min(kHighestLearningGoal, walker.acceptance_goal);
-  walker.step_size = step.learn(walker.step_size, transition.acceptance, goal);
+  walker.step_size = capped(step.learn(walker.step_size, transition, goal), walker.pace);
   step.weight = std::min(step.weight, kLearningMemory);
   if (transition.moved) target.add_image(walker.point, draws);
   const std::size_t capacity = std::max(kSmallestFullWindow, kWindowCapacity / draws.dimension);
@@ -136,6 +148,23 @@ Transition AutomaticWarmup::advance(const SamplerSettings& settings, Walker& wal
     schedule_fit(settings);
   }
   return transition;
+}
+
+void AutomaticWarmup::tune_last_stretch(const Transition& transition, const SamplerSettings& settings,
+                                        Walker& walker, const Target& target) {
+  if (transition.divergent && step.weight >= kTrustedWeight &&
+      raised(walker.acceptance_goal) > walker.acceptance_goal) {
+    walker.acceptance_goal = raised(walker.acceptance_goal);
+    step.weight = kTrustedWeight;
+    end = std::min(settings.warmup, std::max(end, iteration + 2 * kShortestLastStretch));
+  }
+  walker.step_size = capped(step.learn(walker.step_size, transition, walker.acceptance_goal), walker.pace);
+  if (iteration < end) return;
+  const Effort effort{
+      .step = step_cost(target) + 2 * Stretcher::cost(walker.metric.dimension(), walker.metric.rank()),
+      .steps_of_transition = leapfrogs / (iteration - last_fitted),
+      .steps_of_warmup = iteration * leapfrogs_per_iteration};
+  walker.pace.transitions = choose_transitions(correlation, DrawCosts::of(target.model(), effort));
 }
 
 bool AutomaticWarmup::is_ready() const {
@@ -164,9 +193,8 @@ void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nut
   const double largest_change = arriving ? kArrivalChange : new_coordinates ? 1e100 : kLargestChange;
   walker.metric = fit_diagonal(sample, walker.metric, largest_change, mature);
   if (!arriving) {
-    const double step_cost = target.cost() + Nuts::overhead(draws.dimension);
-    const double allowance = std::max(kFreeFitCost, kFitShare * leapfrogs * step_cost);
-    add_directions(sample, {step_cost, allowance, settings.max_rank}, walker.metric);
+    const double allowance = std::max(kFreeFitCost, kFitShare * leapfrogs * step_cost(target));
+    add_directions(sample, {step_cost(target), allowance, settings.max_rank}, walker.metric);
   }
   if (mature) {
     const FitQuality quality = assess(sample, walker.metric);
@@ -174,9 +202,17 @@ void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nut
     leapfrogs_per_iteration = leapfrogs / (iteration - last_fitted);
     judge(quality, settings, walker);
     if (new_coordinates) precise_fits = 0;
+    walker.pace = {.frequency = std::isnormal(quality.frequency) ? quality.frequency : 0};
+    if (is_last_fit(settings)) {
+      correlation = slowest_correlation(target.model(), draws);
+      if (!diverged) walker.pace.duration = choose_duration(quality);
+      if (walker.pace.duration > 0) walker.acceptance_goal = raised_for_fixed_time(walker.acceptance_goal);
+    }
   }
   nuts.set_metric(walker.metric);
-  walker.step_size = nuts.search_step_size(walker.point, walker.step_size, walker.rng);
+  walker.step_size =
+      capped(nuts.search_step_size(walker.point, {walker.step_size, walker.pace.frequency}, walker.rng),
+             walker.pace);
   step = {};
   leapfrogs = 0;
   last_fitted = iteration;
@@ -193,16 +229,29 @@ void AutomaticWarmup::judge(const FitQuality& quality, const SamplerSettings& se
   }
   is_steady = quality.drift < 1;
   is_mixed = quality.effective_draws > kSettledDraws;
-  const bool precise = quality.scale_error < kSettledError && is_mixed && is_steady;
+  // Directions come from two thirds of the window, and can correct all the space only once those span it.
+  const auto spans = [&](double draw_count) {
+    return draw_count > 1.6 * static_cast<double>(draws.dimension);
+  };
+  const bool awaits_span = leapfrogs_per_iteration > kLongTrajectory && !spans(draws.size()) &&
+                           spans(kWindowShare * last_fit(settings));
+  const bool precise = quality.scale_error < kSettledError && is_mixed && is_steady && !awaits_span;
   // A Gaussian's fit is exact. Any other must be confirmed by the next.
   precise_fits = precise ? precise_fits + (gaussian ? 2 : 1) : 0;
 }
 
+bool AutomaticWarmup::is_settled(const SamplerSettings& settings) const {
+  return settings.stop_when_settled && iteration >= kEarliestSettling && precise_fits >= 2;
+}
+
+bool AutomaticWarmup::is_last_fit(const SamplerSettings& settings) const {
+  return is_settled(settings) || iteration >= last_fit(settings);
+}
+
 void AutomaticWarmup::schedule_fit(const SamplerSettings& settings) {
-  const bool settled = settings.stop_when_settled && iteration >= kEarliestSettling && precise_fits >= 2;
   const int last = last_fit(settings);
-  if (settled || iteration >= last) {
-    if (settled) end = std::min(end, iteration + std::max(kShortestLastStretch, iteration / 4));
+  if (is_last_fit(settings)) {
+    if (is_settled(settings)) end = std::min(end, iteration + std::max(kShortestLastStretch, iteration / 4));
     next_fit = 0;
     draws = {};
     return;

@@ -19,7 +19,7 @@ struct StepTuner {
   /// How many iterations the present step size counts for.
   double weight = 1;
 
-  double learn(double step_size, double acceptance, double goal);
+  double learn(double step_size, const Transition& transition, double goal);
 };
 
 /// Plain data.
@@ -45,6 +45,8 @@ struct AutomaticWarmup {
   bool is_steady = false;
   /// Whether every coordinate had crossed the basin several times.
   bool is_mixed = false;
+  /// See slowest_correlation().
+  double correlation = 0;
   double leapfrogs_per_iteration = 0;
 
   /// Whether `basin` is as sure as it needs to be, or will get, to compare it with others.
@@ -60,6 +62,11 @@ struct AutomaticWarmup {
   void refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
   /// Sets how carefully to step, and counts precise fits.
   void judge(const FitQuality& quality, const SamplerSettings& settings, Walker& walker);
+  /// After the metric is final.
+  void tune_last_stretch(const Transition& transition, const SamplerSettings& settings, Walker& walker,
+                         const Target& target);
+  bool is_settled(const SamplerSettings& settings) const;
+  bool is_last_fit(const SamplerSettings& settings) const;
   void schedule_fit(const SamplerSettings& settings);
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace stanc {
 namespace {
@@ -55,6 +56,7 @@ Tape compile_change(const Hierarchy& hierarchy, std::size_t dimension,
 /// One member at one draw.
 struct Observation {
   double value;
+  double location;
   double prior_precision;
   /// The gradient, less that of a normal prior.
   double rest_gradient;
@@ -101,38 +103,110 @@ Factor fit_factor(std::span<const Observation> observations) {
   return best;
 }
 
+/// Every member at every draw.
+class Observations {
+ public:
+  Observations(const Hierarchy& hierarchy, const Window& draws)
+      : hierarchy_(hierarchy), draws_(draws), all_(hierarchy.members().size() * draws.size()) {
+    for (std::size_t draw = 0; draw < draws.size(); ++draw) {
+      const Doubles position = draws.position(draw);
+      const auto observe = [&](std::size_t member, Real location, Real scale) {
+        const std::size_t coordinate = hierarchy.members()[member].coordinate;
+        Observation& at = all_[member * draws.size() + draw];
+        at = {position[coordinate], location.constant(), 1 / (scale.constant() * scale.constant()), 0};
+        set_gradient(at, draws.gradient(draw)[coordinate]);
+        return at.value;
+      };
+      hierarchy.descend(std::vector<Real>(position.begin(), position.end()), observe);
+    }
+  }
+
+  std::span<const Observation> of(std::size_t member) const {
+    return std::span(all_).subspan(member * draws_.size(), draws_.size());
+  }
+
+  /// Takes each member's gradient with the later ones following it, as they do under `centring`, which has
+  /// all.
+  void follow(const Centring& centring, CoordinateChange& change) {
+    change.retune(centring);
+    std::vector<double> position, gradient(draws_.dimension), spreads(centring.members.size());
+    for (std::size_t draw = 0; draw < draws_.size(); ++draw) {
+      position.assign(draws_.position(draw).begin(), draws_.position(draw).end());
+      for (const std::size_t member : centring.members) {
+        const Observation& at = of(member)[draw];
+        const double variance = 1 / (at.prior_precision + centring.precisions[member]);
+        const double mean = variance * (at.prior_precision * at.location + centring.pulls[member]);
+        spreads[member] = std::sqrt(variance);
+        position[hierarchy_.members()[member].coordinate] = (at.value - mean) / spreads[member];
+      }
+      if (!std::isfinite(change.forward(position))) continue;
+      std::ranges::copy(draws_.gradient(draw), change.image_gradient().begin());
+      change.reverse(gradient);
+      for (const std::size_t member : centring.members) {
+        set_gradient(all_[member * draws_.size() + draw],
+                     gradient[hierarchy_.members()[member].coordinate] / spreads[member]);
+      }
+    }
+  }
+
+ private:
+  static void set_gradient(Observation& at, double gradient) {
+    at.rest_gradient = gradient + at.prior_precision * (at.value - at.location);
+  }
+
+  const Hierarchy& hierarchy_;
+  const Window& draws_;
+  /// Member after member.
+  std::vector<Observation> all_;
+};
+
+/// What holds a member is the data beneath it, and not the priors of members that can follow it. That depends
+/// on how they follow, so nested members are fitted in rounds, as in policy iteration.
+std::vector<Factor> fit_factors(const Hierarchy& hierarchy, std::size_t dimension,
+                                Observations& observations) {
+  constexpr int kRounds = 3;
+  const std::size_t count = hierarchy.members().size();
+  std::vector<Factor> factors(count);
+  const auto fit_all = [&] {
+    for (std::size_t member = 0; member < count; ++member)
+      factors[member] = fit_factor(observations.of(member));
+  };
+  if (!hierarchy.is_nested()) {
+    fit_all();
+    return factors;
+  }
+  Centring all{std::vector<std::size_t>(count), std::vector<double>(count), std::vector<double>(count)};
+  std::iota(all.members.begin(), all.members.end(), 0);
+  CoordinateChange change(hierarchy, dimension, all);
+  for (int round = 0; round < kRounds; ++round) {
+    observations.follow(all, change);
+    fit_all();
+    std::ranges::transform(factors, all.precisions.begin(), &Factor::precision);
+    std::ranges::transform(factors, all.pulls.begin(), &Factor::pull);
+  }
+  return factors;
+}
+
 }  // namespace
 
 Centring fit_centring(const Hierarchy& hierarchy, const Window& draws) {
   const std::vector<Hierarchy::Member>& members = hierarchy.members();
-  // Member after member.
-  std::vector<Observation> observations(members.size() * draws.size());
-  std::vector<Moments> log_scales(hierarchy.group_count());
-  for (std::size_t draw = 0; draw < draws.size(); ++draw) {
-    const Doubles position = draws.position(draw);
-    const Doubles gradient = draws.gradient(draw);
-    hierarchy.descend(std::vector<Real>(position.begin(), position.end()), [&](std::size_t index,
-                                                                               Real location, Real scale) {
-      const auto [coordinate, group] = members[index];
-      const double value = position[coordinate];
-      const double precision = 1 / (scale.constant() * scale.constant());
-      observations[index * draws.size() + draw] = {
-          value, precision, gradient[coordinate] + precision * (value - location.constant())};
-      if (log_scales[group].count() == draw) log_scales[group].add(std::log(scale.constant()));
-      return value;
-    });
-  }
+  Observations observations(hierarchy, draws);
+  const std::vector<Factor> factors = fit_factors(hierarchy, draws.dimension, observations);
 
-  std::vector<Factor> factors;
   std::vector<double> tightness(hierarchy.group_count());
+  Moments log_scale;
   for (std::size_t index = 0; index < members.size(); ++index) {
-    factors.push_back(fit_factor(std::span(observations).subspan(index * draws.size(), draws.size())));
-    const Moments& log_scale = log_scales[members[index].group];
+    if (index == 0 || !std::ranges::equal(observations.of(index), observations.of(index - 1), {},
+                                          &Observation::prior_precision, &Observation::prior_precision)) {
+      log_scale = {};
+      for (const Observation& at : observations.of(index)) log_scale.add(-0.5 * std::log(at.prior_precision));
+    }
     const double small_scale =
         std::exp(log_scale.mean() - kSmallScaleDeviations * std::sqrt(log_scale.variance()));
     // The prior's share of the member's precision. The member adds 2 to the log scale's conditional
     // precision, of which the posterior keeps 2 (1 - share)^2.
-    const double share = 1 / (1 + factors.back().precision * small_scale * small_scale);
+    const double share = 1 / (1 + factors[index].precision * small_scale * small_scale);
     tightness[members[index].group] += 2 * share * (2 - share) * log_scale.variance();
   }
 

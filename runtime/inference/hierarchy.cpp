@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <unordered_map>
 #include <utility>
 
+#include <boost/container/small_vector.hpp>
+
 #include "graph/recorder.hpp"
+#include "inference/coordinate_priors.hpp"
 
 namespace stanc {
 namespace {
@@ -15,22 +17,13 @@ namespace {
 /// The location and scale of each candidate coordinate.
 using Candidates = std::unordered_map<NodeId, std::array<Real, 2>>;
 
-/// The coordinate that a variate is: as it stands, or as the log of a positive parameter.
-std::optional<NodeId> coordinate_of(const Graph& graph, Real variate) {
-  if (graph.holds(variate, Op::Log)) {
-    const Real positive = graph.operands(variate.node())[0];
-    if (graph.holds(positive, Op::Exp)) variate = graph.operands(positive.node())[0];
-  }
-  return graph.holds(variate, Op::Input) ? std::optional(variate.node()) : std::nullopt;
-}
-
 /// A depth-first walk in which a candidate depends on its location and scale.
 class DependencyWalk {
  public:
   DependencyWalk(const Graph& graph, const Candidates& candidates)
       : graph_(graph), candidates_(candidates), marks_(graph.size(), Mark::Unseen) {}
 
-  /// Whether `root` can be computed: it leads to no cycle and no block.
+  /// Whether `root` can be computed: it leads to no cycle and to no block but plain algebra.
   bool visit(NodeId root) {
     enter(root);
     while (!stack_.empty()) {
@@ -40,7 +33,7 @@ class DependencyWalk {
         if (const Real need = needs[next++]; !need.is_constant()) enter(need.node());
         continue;
       }
-      const bool sound = graph_[id].op != Op::Output && std::ranges::all_of(needs, [&](Real need) {
+      const bool sound = can_be_copied(id) && std::ranges::all_of(needs, [&](Real need) {
                            return need.is_constant() || marks_[need.node()] == Mark::Sound;
                          });
       marks_[id] = sound ? Mark::Sound : Mark::Unsound;
@@ -62,8 +55,14 @@ class DependencyWalk {
     stack_.emplace_back(id, 0);
   }
 
+  bool can_be_copied(NodeId id) const {
+    if (graph_[id].op != Op::Block) return true;
+    const Block& block = *graph_.block_call(id).block;
+    return block.mergeable() && !block.has_effects() && graph_.operands(id).front().is(1);
+  }
+
   Reals dependencies(NodeId id) const {
-    if (graph_[id].op == Op::Output) return {};
+    if (!can_be_copied(id)) return {};
     const auto candidate = candidates_.find(id);
     return candidate != candidates_.end() ? Reals(candidate->second) : graph_.operands(id);
   }
@@ -75,29 +74,37 @@ class DependencyWalk {
   std::vector<NodeId> order_;
 };
 
-/// Node `id` of `graph` in the current recording, with its operands looked up by `translate`.
+/// Appends the counterpart of node `id` in the current recording, or those of a block and its outputs.
 template <class Translate>
-Real replay(const Graph& graph, NodeId id, Translate translate) {
+void replay(const Graph& graph, NodeId id, Translate translate, std::vector<Real>& results) {
   const Reals originals = graph.operands(id);
-  std::vector<Real> operands(originals.size());
+  boost::container::small_vector<Real, 4> operands(originals.size());
   std::ranges::transform(originals, operands.begin(), translate);
+  const Reals given(operands.data(), operands.size());
   const Site outer_site = std::exchange(current_site, graph[id].site);
-  const Real result = reapply(graph, id, operands);
+  if (graph[id].op == Op::Block) {
+    const BlockCall& block = graph.block_call(id);
+    results.emplace_back();
+    std::ranges::copy(call(block.block->clone(), given.subspan(1), block.output_count),
+                      std::back_inserter(results));
+  } else {
+    results.push_back(reapply(graph, id, given));
+  }
   current_site = outer_site;
-  return result;
 }
 
 }  // namespace
 
-Hierarchy::Hierarchy(const Recording& log_density) {
+Hierarchy::Hierarchy(Recording& log_density) {
+  const std::vector<CoordinatePrior> priors = find_coordinate_priors(log_density);
   const Graph& graph = *log_density.graph;
   Candidates candidates;
+  std::unordered_map<NodeId, std::uint64_t> families;
   std::vector<NodeId> roots;
-  for (const LocationScalePrior& prior : log_density.priors) {
-    const std::optional<NodeId> coordinate = coordinate_of(graph, prior.variate);
-    if (!coordinate || prior.scale.is_constant()) continue;
-    if (candidates.try_emplace(*coordinate, std::array{prior.location, prior.scale}).second)
-      roots.push_back(*coordinate);
+  for (const CoordinatePrior& prior : priors) {
+    candidates.emplace(prior.coordinate, std::array{prior.location, prior.scale});
+    families.emplace(prior.coordinate, prior.family);
+    roots.push_back(prior.coordinate);
   }
   if (roots.empty()) return;
 
@@ -115,12 +122,18 @@ Hierarchy::Hierarchy(const Recording& log_density) {
   const auto copy_of = [&](Real x) {
     return x.is_constant() || graph.holds(x, Op::Input) ? x : copies.at(x.node());
   };
+  const auto is_member = [&](Real x) { return !x.is_constant() && sound.contains(x.node()); };
   for (const NodeId id : walk.order()) {
+    if (graph[id].op == Op::Output) continue;
     if (graph[id].op != Op::Input) {
-      copies.emplace(id, replay(graph, id, copy_of));
+      std::vector<Real> results;
+      replay(graph, id, copy_of, results);
+      for (NodeId k = 0; k < results.size(); ++k) copies.emplace(id + k, results[k]);
+      is_nested_ |= std::ranges::any_of(graph.operands(id), is_member);
     } else if (const auto member = sound.find(id); member != sound.end()) {
       const auto [location, scale] = member->second;
-      members_.push_back({id, groups.try_emplace(scale.bits(), groups.size()).first->second});
+      is_nested_ |= is_member(location);
+      members_.push_back({id, groups.try_emplace(families.at(id), groups.size()).first->second});
       priors_.push_back({copy_of(location), copy_of(scale), graph_->size()});
     }
   }
@@ -132,7 +145,7 @@ std::vector<Real> Hierarchy::descend(Reals coordinates, const Visitor& visit) co
   const auto value_of = [&](Real x) { return x.is_constant() ? x : values[x.node()]; };
   for (std::size_t index = 0; index < members_.size(); ++index) {
     const Prior& prior = priors_[index];
-    while (values.size() < prior.node_end) values.push_back(replay(*graph_, values.size(), value_of));
+    while (values.size() < prior.node_end) replay(*graph_, values.size(), value_of, values);
     values[members_[index].coordinate] = visit(index, value_of(prior.location), value_of(prior.scale));
   }
   values.resize(coordinates.size());

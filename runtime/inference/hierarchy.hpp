@@ -15,19 +15,21 @@ class Hierarchy {
  public:
   struct Member {
     std::size_t coordinate;
-    /// Members with the same scale have the same group, counted from 0.
+    /// Members with the same scale or matrix of scales have the same group, counted from 0.
     std::size_t group;
   };
   /// Receives a member's index, location and scale, and returns the value of its coordinate.
   using Visitor = std::function<Real(std::size_t member, Real location, Real scale)>;
 
-  /// Finds the members among the priors noted in a log density. It leaves out a parameter that its
-  /// own prior depends on, and one whose prior needs a Block.
-  explicit Hierarchy(const Recording& log_density);
+  /// Finds the members among the priors noted in a log density, to whose graph it may add nodes. It leaves
+  /// out a parameter that its own prior depends on, and one whose prior needs a solver or direct code.
+  explicit Hierarchy(Recording& log_density);
 
   /// Each one's prior depends only on earlier members and on coordinates that are not members.
   const std::vector<Member>& members() const { return members_; }
   std::size_t group_count() const { return group_count_; }
+  /// Whether the prior of a member depends on another.
+  bool is_nested() const { return is_nested_; }
 
   /// Visits the members in order, and returns `coordinates` with the visitor's values in their places. Like
   /// any formula it folds on constants and records on nodes.
@@ -45,6 +47,7 @@ class Hierarchy {
   std::vector<Member> members_;
   std::vector<Prior> priors_;
   std::size_t group_count_ = 0;
+  bool is_nested_ = false;
 };
 
 }  // namespace stanc

@@ -1,5 +1,6 @@
 #include "inference/markov_chain.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace stanc {
@@ -19,7 +20,9 @@ MarkovChain::MarkovChain(const Model& model, const SamplerSettings& settings, Ch
     : settings_(settings),
       state_(std::move(state)),
       target_(model),
-      nuts_(target_, state_.walker.metric, settings.max_depth) {
+      nuts_(target_, state_.walker.metric, settings.max_depth,
+            settings.metric == MetricKind::Automatic ? Integrator::Steps::Divisible
+                                                     : Integrator::Steps::Whole) {
   target_.set_centring(state_.walker.centring);
 }
 
@@ -62,9 +65,7 @@ Transition MarkovChain::advance(std::string* printed) {
   if (!warming_up()) {
     target_.rejections = &state_.sampling_rejections;
     ++state_.draws_done;
-    const Transition transition = move_untuned();
-    if (!state_.scouting.basins.empty()) note_visit();
-    return transition;
+    return move_to_next_draw();
   }
   target_.rejections = &state_.warmup_rejections;
   ++state_.warmup_done;
@@ -73,6 +74,24 @@ Transition MarkovChain::advance(std::string* printed) {
   if (auto* tuner = std::get_if<WindowedWarmup>(&state_.tuner))
     return tuner->advance(settings_, state_.walker, nuts_);
   return move_untuned();
+}
+
+Transition MarkovChain::move_to_next_draw() {
+  const int count = state_.walker.pace.transitions;
+  Transition all;
+  for (int made = 0; made < count; ++made) {
+    const Transition last = move_untuned();
+    all = {.acceptance = all.acceptance + last.acceptance,
+           .step_size = last.step_size,
+           .depth = std::max(all.depth, last.depth),
+           .leapfrogs = all.leapfrogs + last.leapfrogs,
+           .divergent = all.divergent || last.divergent,
+           .energy = last.energy,
+           .moved = all.moved || last.moved};
+  }
+  all.acceptance /= count;
+  if (!state_.scouting.basins.empty()) note_visit();
+  return all;
 }
 
 void MarkovChain::note_visit() {
@@ -87,7 +106,7 @@ Transition MarkovChain::move_untuned() {
   double step_size = walker.step_size;
   if (settings_.step_size_jitter > 0)
     step_size *= 1 + settings_.step_size_jitter * (2 * walker.rng.uniform() - 1);
-  return nuts_.transition(walker.point, step_size, settings_.max_depth, walker.rng);
+  return walker.move(nuts_, step_size, settings_.max_depth);
 }
 
 }  // namespace stanc

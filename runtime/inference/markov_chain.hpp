@@ -80,6 +80,7 @@ class MarkovChain {
  private:
   void begin();
   Transition move_untuned();
+  Transition move_to_next_draw();
   void note_visit();
 
   const SamplerSettings& settings_;

@@ -347,6 +347,11 @@ FitQuality assess(const Window& draws, const Metric& metric) {
   // The two are alike, since the covariance is -1. The first is noisy near a Gaussian, and the second cannot
   // tell a small correlation from chance.
   quality.mass.error += std::max(gap_by_variance, gap_by_correlation);
+  // Chance moves both sums alike, so for a Gaussian their ratio is exact.
+  Vector curvatures = gradients.cwiseQuotient(products.cwiseAbs());
+  const auto middle = curvatures.begin() + curvatures.size() / 2;
+  std::nth_element(curvatures.begin(), middle, curvatures.end());
+  quality.frequency = std::sqrt(*middle);
   return quality;
 }
 

@@ -52,6 +52,8 @@ struct FitQuality {
   /// How far the log density moved between the halves of the draws, in standard deviations.
   double drift;
   LogMass mass;
+  /// Of the orbits along a typical whitened coordinate: the spread of its gradient.
+  double frequency = 0;
 };
 
 FitQuality assess(const Window& draws, const Metric& metric);

@@ -1,14 +1,12 @@
-// The multinomial no-U-turn sampler (Hoffman and Gelman 2014; Betancourt 2017).
+// Transitions along Hamiltonian trajectories: the multinomial no-U-turn sampler (Hoffman and Gelman 2014;
+// Betancourt 2017), and trajectories of a set length for posteriors that need no search for one.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <memory>
 
-#include "graph/rng.hpp"
-#include "inference/metric.hpp"
-#include "inference/padded_vector.hpp"
-#include "inference/target.hpp"
+#include "inference/integrator.hpp"
 
 namespace stanc {
 
@@ -24,35 +22,30 @@ struct Transition {
   bool moved = false;
 };
 
-/// Holds only working memory between calls, and allocates nothing in them. It integrates in the metric's
-/// whitened space, with the trajectory's start as the origin.
+/// Holds only working memory between calls, and allocates nothing in them.
 class Nuts {
  public:
   static constexpr int kDepthLimit = 30;
 
   /// Keeps a reference to `target`.
-  Nuts(Target& target, const Metric& metric, int max_depth);
+  Nuts(Target& target, const Metric& metric, int max_depth, Integrator::Steps steps);
 
-  void set_metric(const Metric& metric);
+  void set_metric(const Metric& metric) { integrator_.set_metric(metric); }
 
   /// Moves `point` to the next draw. `max_depth` is at most the constructor's.
-  Transition transition(Point& point, double step_size, int max_depth, Rng& rng);
-  /// Halves or doubles `step_size` until one leapfrog step's acceptance crosses 0.8. Throws EvaluationError
-  /// if steps of any size are accepted.
-  double search_step_size(const Point& point, double step_size, Rng& rng);
+  Transition transition(Point& point, Stepping stepping, int max_depth, Rng& rng);
+  /// The same by so many steps forward, whose end is accepted or not.
+  Transition transition_by_steps(Point& point, Stepping stepping, int steps, Rng& rng);
+  /// Halves or doubles the size until one step's acceptance crosses 0.8. Throws EvaluationError if steps of
+  /// any size are accepted.
+  double search_step_size(const Point& point, Stepping stepping, Rng& rng);
 
   /// Estimated nanoseconds of a leapfrog step with a diagonal metric, besides the gradient.
-  static double overhead(std::size_t dimension) { return 40 + 0.6 * dimension; }
+  static double overhead(std::size_t dimension) { return 40 + 0.6 * static_cast<double>(dimension); }
 
  private:
-  /// A state on the trajectory: the whitened displacement, followed by the momentum.
-  using Phase = Pack*;
-
-  struct End {
-    Phase phase;
-    /// The momentum half a step further out.
-    Pack* leading_momentum;
-  };
+  using Phase = Integrator::Phase;
+  using Direction = Integrator::Direction;
 
   /// Running totals over one trajectory. A state's weight is exp(weight_origin - energy).
   struct Tally {
@@ -62,36 +55,27 @@ class Nuts {
     double subtree_weight = 0;
     double candidate_energy = 0;
     double acceptance_sum = 0;
-    int leapfrogs = 0;
+    int steps = 0;
     bool divergent = false;
   };
 
-  /// Draws a momentum, puts both ends at `origin` and returns the energy.
-  double start(const Point& origin, double step_size, Rng& rng);
-  /// Steps from `from` to `to`, leaves the new point in trial_ and returns its energy.
-  double leapfrog(const Point& origin, Phase from, Phase to, Pack* leading_momentum, double step);
-  /// Calls use(i, pack i of the whitened gradient).
-  void whiten_gradient(const Point& point, const auto& use);
   /// Builds 2^depth states beyond `end`. False if they diverge or turn back.
-  bool build_subtree(const Point& origin, const End& end, int depth, double step, Tally& tally, Rng& rng);
-  void weigh_trial(double energy, Tally& tally, Rng& rng);
-  /// `outer` was reached from `inner` with steps of the sign of `step`.
-  bool turns(Phase inner, Phase outer, double step) const;
+  bool build_subtree(Integrator::End& end, int depth, Direction direction, Tally& tally, Rng& rng);
+  void weigh_reached(double energy, bool counts_as_accepted, Tally& tally, Rng& rng);
+  /// `outer` was reached from `inner` in that direction.
+  bool turns(Phase inner, Phase outer, Direction direction) const;
   /// Tests two adjacent spans together, and each with the nearest state of the other.
-  bool joined_spans_turn(Phase first, Phase first_end, Phase second, Phase second_end, double step) const;
+  bool joined_spans_turn(Phase first, Phase first_end, Phase second, Phase second_end,
+                         Direction direction) const;
 
-  Target& target_;
+  Integrator integrator_;
   std::size_t packs_;
-  PaddedVector scales_;
-  Stretcher stretcher_;
-
-  Point trial_;
   Point candidate_;
   Point chosen_;
 
   std::unique_ptr<Pack[]> memory_;
-  std::array<End, 2> ends_{};
-  std::array<Pack*, 2> scratch_{};
+  /// Backward and forward.
+  std::array<Integrator::End, 2> ends_{};
   /// Even states of a subtree begin spans, and are kept by their index's count of ones. Odd states end
   /// spans, and are kept by their count of trailing ones. So each stays as long as a test needs it.
   std::array<Phase, kDepthLimit> span_starts_{};

@@ -56,4 +56,29 @@ struct SamplerSettings {
   WindowSettings windows = {};
 };
 
+/// What a user asks for, through any front end.
+struct SamplerOptions {
+  /// An exact length.
+  std::optional<int> warmup = {};
+  bool save_warmup = false;
+  int draws = SamplerSettings{}.draws;
+  int max_depth = SamplerSettings{}.max_depth;
+  MetricKind metric = MetricKind::Automatic;
+  std::optional<double> adapt_delta = {};
+  std::optional<int> max_rank = {};
+  bool keep_centred = false;
+
+  SamplerSettings settings() const {
+    return {.warmup = warmup.value_or(SamplerSettings::kDefaultWarmup),
+            .draws = draws,
+            .max_depth = max_depth,
+            .metric = metric,
+            .adapt_delta = adapt_delta,
+            // Readers of Stan CSV count on the stated number of warmup rows.
+            .stop_when_settled = metric == MetricKind::Automatic && !warmup && !save_warmup,
+            .non_centre = !keep_centred,
+            .max_rank = max_rank ? static_cast<std::size_t>(*max_rank) : SIZE_MAX};
+  }
+};
+
 }  // namespace stanc

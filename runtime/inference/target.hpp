@@ -1,6 +1,7 @@
 // The density that a chain explores: the model's, in the coordinates that warmup chose.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -52,6 +53,7 @@ class Target {
   /// Keeps a reference to `model`, and starts with its coordinates.
   explicit Target(const Model& model);
 
+  const Model& model() const { return model_; }
   /// Null if no parameter could be non-centred.
   const Hierarchy* hierarchy() const { return hierarchy_; }
   void set_centring(const Centring& centring);
@@ -61,7 +63,13 @@ class Target {
     point.log_density =
         change_ ? changed_gradient(point) : model_gradient(point.position.values(), point.gradient.values());
   }
-  /// Estimated nanoseconds for that.
+  /// Counts an evaluated point, if the model gave it no density.
+  void note_if_rejected(const Point& point) {
+    if (point.log_density != -std::numeric_limits<double>::infinity() || rejections == nullptr) return;
+    if (!change_ || std::isfinite(change_->forward(point.position.values())))
+      rejections->note(image(point).position);
+  }
+  /// Estimated nanoseconds for evaluate().
   double cost() const { return density_->cost() + (change_ ? change_->cost() : 0); }
 
   /// Valid until the next call of any method.
@@ -80,8 +88,6 @@ class Target {
   double model_gradient(Doubles position, MutableDoubles gradient) {
     const double log_density = density_->gradient(position, gradient, printed);
     heartbeat::beat();
-    if (log_density == -std::numeric_limits<double>::infinity() && rejections != nullptr)
-      rejections->note(position);
     return log_density;
   }
   double changed_gradient(Point& point);

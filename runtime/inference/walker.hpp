@@ -3,6 +3,8 @@
 #include "graph/rng.hpp"
 #include "inference/centring.hpp"
 #include "inference/metric.hpp"
+#include "inference/nuts.hpp"
+#include "inference/pace.hpp"
 #include "inference/target.hpp"
 
 namespace stanc {
@@ -16,7 +18,11 @@ struct Walker {
   double step_size = 1;
   /// The mean acceptance that the step size is tuned to.
   double acceptance_goal = 0;
+  Pace pace = {};
   Rng rng;
+
+  /// One transition, with steps of at most about that size.
+  Transition move(Nuts& nuts, double size, int max_depth);
 };
 
 }  // namespace stanc

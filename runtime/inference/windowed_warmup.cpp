@@ -32,7 +32,7 @@ void WindowedWarmup::begin(const SamplerSettings& settings, Walker& walker, Nuts
     throw EvaluationError(fmt::format("a dense metric allows at most {} parameters, and this model has {}",
                                       kLargestDenseDimension, dimension));
   }
-  walker.step_size = nuts.search_step_size(walker.point, walker.step_size, walker.rng);
+  walker.step_size = nuts.search_step_size(walker.point, {walker.step_size}, walker.rng);
   step = DualAveraging::around(walker.step_size);
   if (settings.metric == MetricKind::Unit || settings.warmup < kFewestIterationsForMetric) return;
 
@@ -85,14 +85,14 @@ Metric WindowedWarmup::estimate() const {
 
 Transition WindowedWarmup::advance(const SamplerSettings& settings, Walker& walker, Nuts& nuts) {
   const Transition transition =
-      nuts.transition(walker.point, walker.step_size, settings.max_depth, walker.rng);
+      nuts.transition(walker.point, {walker.step_size}, settings.max_depth, walker.rng);
   ++iteration;
   walker.step_size = step.learn(walker.acceptance_goal - transition.acceptance, settings.windows);
   if (iteration > window_begin && iteration <= window_end) observe(walker.point.position.values());
   if (iteration == window_end) {
     walker.metric = estimate();
     nuts.set_metric(walker.metric);
-    walker.step_size = nuts.search_step_size(walker.point, walker.step_size, walker.rng);
+    walker.step_size = nuts.search_step_size(walker.point, {walker.step_size}, walker.rng);
     step = DualAveraging::around(walker.step_size);
     open_window(window_end, 2 * (window_end - window_begin));
   }

@@ -4,6 +4,7 @@
 #include "distributions/elementwise.hpp"
 #include "distributions/random.hpp"
 #include "distributions/terms.hpp"
+#include "graph/recording.hpp"
 
 namespace stanc {
 namespace {
@@ -101,6 +102,7 @@ constexpr Distribution kTable[] = {
      .log_density =
          [](Real y, Real mu, Real sigma) {
            const Real log_y = log(y);
+           if (!y.is_constant()) note_location_scale(log_y, mu, sigma);
            return zero_unless(y > 0.0,
                               -0.5 * square((log_y - mu) / sigma) - log(sigma) - (log_y + kLogSqrtTwoPi));
          },

@@ -6,6 +6,7 @@
 #include "algebra/operations.hpp"
 #include "algebra/requirements.hpp"
 #include "graph/checks.hpp"
+#include "graph/recording.hpp"
 #include "math/special.hpp"
 #include "multivariate/arguments.hpp"
 #include "multivariate/multivariate.hpp"
@@ -59,6 +60,7 @@ Real multi_normal(const Call& call, MatrixForm form) {
   const RealMatrix factor = factor_of(call[2], form, kScaleMatrix);
   const Vectors locations(call[1]);
   const RealMatrix z = solve_lower(factor, equivalent_residuals(call[0], locations, factor));
+  note_vector_prior(call[0].reals(), locations.reals(), factor.reals(), VectorPrior::Form::Covariance);
   return normal_log_density(count_pairs(Vectors(call[0]), locations), factor.rows(),
                             log_determinant_from_factor(factor), sum_of_squares(z.reals()));
 }
@@ -67,6 +69,7 @@ Value multi_normal_precision(const Call& call) {
   const RealMatrix factor = factor_of(call[2], MatrixForm::Whole, "the precision matrix");
   const Vectors locations(call[1]);
   const RealMatrix z = transposed(factor) * equivalent_residuals(call[0], locations, factor);
+  note_vector_prior(call[0].reals(), locations.reals(), factor.reals(), VectorPrior::Form::Precision);
   return normal_log_density(count_pairs(Vectors(call[0]), locations), factor.rows(),
                             -log_determinant_from_factor(factor), sum_of_squares(z.reals()));
 }
@@ -82,6 +85,7 @@ Real multi_student_t(const Call& call, MatrixForm form) {
   const RealMatrix z =
       transposed(solve_lower(factor, checked_residuals(Vectors(call[0]), Vectors(call[2]), factor)));
   if (z.rows() == 0) return 0.0;
+  note_vector_prior(call[0].reals(), call[2].reals(), factor.reals(), VectorPrior::Form::Covariance);
   const double half_size = 0.5 * z.cols();
   const Real normaliser = log_rising_factorial(0.5 * nu, half_size) - half_size * (log(nu) + kLogPi) -
                           0.5 * log_determinant_from_factor(factor);

@@ -290,7 +290,7 @@ class MarkovLikelihood final : public CopyableBlock<MarkovLikelihood> {
 
   void forward(Doubles inputs, MutableDoubles outputs, Effects&) override {
     const std::optional<double> scaled_result = scaled_.run(inputs);
-    on_log_scale_.reset();
+    if (scaled_result) on_log_scale_.reset();
     outputs[0] = scaled_result ? *scaled_result : on_log_scale_.emplace(layout_, inputs).log_likelihood();
   }
 

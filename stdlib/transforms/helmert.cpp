@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "graph/block.hpp"
+#include "graph/recording.hpp"
 
 namespace stanc {
 namespace {
@@ -73,6 +74,7 @@ RealMatrix expand_rows_to_zero_sum(const RealMatrix& free) {
   } else {
     basis->expand(free.reals().data(), x.data());
   }
+  note_isometry(free.reals(), x);
   return {free.rows(), free.cols() + 1, x};
 }
 

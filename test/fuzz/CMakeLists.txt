@@ -1,9 +1,10 @@
 # The fuzzers, a project of their own because libFuzzer needs Clang. It compiles only the parsers; the rest, such as
 # the built-in functions, comes from a library of the ordinary build. test/fuzz/run drives it.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(mini-stanc-fuzzers LANGUAGES CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 include_directories(${root}/compiler ${root}/stdlib ${root}/runtime ${root}/test)
 add_compile_options(-O1 -gline-tables-only -march=native -D_GLIBCXX_ASSERTIONS -Wno-overloaded-shift-op-parentheses

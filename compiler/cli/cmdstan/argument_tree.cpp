@@ -3,7 +3,7 @@
 
 #include "cli/cmdstan/arguments.hpp"
 #include "inference/approximate/approximate.hpp"
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc::cmdstan {
 namespace {

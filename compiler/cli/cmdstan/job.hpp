@@ -10,8 +10,8 @@
 
 #include "cli/cmdstan/arguments.hpp"
 #include "eval/compile.hpp"
-#include "inference/draw_file.hpp"
 #include "inference/initialisation.hpp"
+#include "runs/draw_file.hpp"
 
 namespace stanc::cmdstan {
 

@@ -8,10 +8,10 @@
 #include "analysis/diagnostics.hpp"
 #include "cli/cmdstan/job.hpp"
 #include "cli/run_report.hpp"
-#include "inference/chain_files.hpp"
 #include "inference/metric_fit.hpp"
 #include "io/data_set.hpp"
 #include "io/text.hpp"
+#include "runs/chain_files.hpp"
 
 namespace stanc::cmdstan {
 namespace {
@@ -91,16 +91,18 @@ RunSettings read_settings(const Job& job) {
   settings.algorithm = arguments.text("algorithm") == "hmc" ? Algorithm::Nuts : Algorithm::FixedParameters;
   if (settings.algorithm == Algorithm::FixedParameters) return settings;
 
-  SamplerSettings& sampler = settings.sampler;
+  SamplerOptions options{.save_warmup = settings.save_warmup,
+                         .draws = settings.sampler.draws,
+                         .max_depth = arguments.integer("max_depth"),
+                         .metric = choose_metric(arguments)};
+  if (arguments.given("num_warmup")) options.warmup = settings.sampler.warmup;
+  if (arguments.given("adapt.delta")) options.adapt_delta = arguments.real("adapt.delta");
+  SamplerSettings& sampler = settings.sampler = options.settings();
   sampler.adapt = arguments.flag("adapt.engaged");
   if (sampler.adapt && sampler.warmup == 0 && job.model().dimension() > 0)
     throw std::invalid_argument("num_warmup must be above 0, unless adapt engaged=0");
-  sampler.metric = choose_metric(arguments);
-  sampler.stop_when_settled = !arguments.given("num_warmup") && !settings.save_warmup;
-  sampler.max_depth = arguments.integer("max_depth");
   sampler.initial_step_size = arguments.real("stepsize");
   sampler.step_size_jitter = arguments.real("stepsize_jitter");
-  if (arguments.given("adapt.delta")) sampler.adapt_delta = arguments.real("adapt.delta");
   sampler.windows = {arguments.integer("adapt.init_buffer"), arguments.integer("adapt.term_buffer"),
                      arguments.integer("adapt.window"),      arguments.real("adapt.gamma"),
                      arguments.real("adapt.kappa"),          arguments.real("adapt.t0")};

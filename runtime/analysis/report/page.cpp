@@ -1,5 +1,7 @@
 #include "analysis/report/page.hpp"
 
+#include <filesystem>
+
 #include <fmt/core.h>
 
 #include "analysis/report/assets.hpp"
@@ -22,11 +24,13 @@ std::string report::band_json(const UniformityTest& test, double probability) {
                  {"highest", counts(band.highest)}});
 }
 
-bool is_report(const std::string& path) {
+void check_place_for_page(const std::string& path) {
+  if (!std::filesystem::is_regular_file(path) || std::filesystem::is_empty(path)) return;
   constexpr std::string_view kSignature = R"(<meta name="generator" content="mini-stanc">)";
   std::string start(report::kHead.find(kSignature) + kSignature.size(), '\0');
   File(path, "rb").read(start.data(), start.size());
-  return start.ends_with(kSignature);
+  if (!start.ends_with(kSignature))
+    throw FileError(path + " exists and is not a report; choose another --output");
 }
 
 }  // namespace stanc

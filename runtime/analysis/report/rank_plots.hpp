@@ -32,7 +32,7 @@ struct RankPlots {
 };
 
 /// A histogram and an ECDF difference for each quantity, with the band of analysis/uniformity.hpp.
-/// is_report() knows the page. Throws std::invalid_argument for a rank above the maximum.
+/// check_place_for_page() knows the page. Throws std::invalid_argument for a rank above the maximum.
 std::string render_rank_plots(const RankPlots& plots);
 
 }  // namespace stanc

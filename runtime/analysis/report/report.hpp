@@ -50,8 +50,8 @@ struct ReportOptions {
 void check_report_options(const FitFiles& files, const ReportOptions& options);
 /// It checks the options first.
 std::string render_report(FitFiles& files, const ReportOptions& options);
-/// Whether the file is such a page, and so may be replaced.
-bool is_report(const std::string& path);
+/// Throws FileError if a page that is written there would replace anything but an earlier one.
+void check_place_for_page(const std::string& path);
 
 /// The columns of a variable that must have an element for each of `data`, or it throws
 /// std::invalid_argument.

@@ -113,7 +113,8 @@ TEST_F(DerivedLoo, ARefitThatDoesNotConvergeIsNamedAndWinsNothing) {
   fit("fit", "y[1] ~ normal(own, s); y[2:] ~ normal(a, s);", "", "real own;");
   fit("plain", "y ~ normal(a, s);");
   const std::string printed = run(R"sh(
-    mini-stanc loo fit --refit; mini-stanc loo fit --refit --format json; mini-stanc compare fit plain --kfold 2)sh");
+    mini-stanc loo fit --no-moment-match --refit; mini-stanc loo fit --no-moment-match --refit --format json
+    mini-stanc compare fit plain --kfold 2)sh");
   for (const char* part :
        {"did not converge in 1 of 1 refit. Without y[1]", R"("method": ["unconverged_refit")",
         R"("converged": false, "trusted": false)", "A refit of fit has not converged"})

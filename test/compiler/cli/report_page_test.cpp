@@ -246,7 +246,7 @@ TEST_F(ReportPage, RankPlotsPutProblemsFirstAndMarkWhatLeavesTheBand) {
   for (std::size_t k = 0; k < even.size(); ++k) even[k] = k / 2;
   for (int k = 1; k <= 14; ++k) plots.quantities.push_back({fmt::format("beta[{}]", k), even});
   plots.quantities.push_back({"tau", std::vector<std::size_t>(200, 90), true, "too low"});
-  EXPECT_TRUE(is_report(folder_.write("ranks.html", render_rank_plots(plots))));
+  EXPECT_NO_THROW(check_place_for_page(folder_.write("ranks.html", render_rank_plots(plots))));
   Browser& page = open("ranks.html");
   EXPECT_EQ(page.get("h1"), "<b>model");
   EXPECT_EQ(page.get("#verdict.problem"), "One quantity fails.");

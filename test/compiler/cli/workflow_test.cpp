@@ -22,7 +22,7 @@ TEST_F(Workflow, TutorialRunsAsWritten) {
   }
   EXPECT_HAS(run(script), "elpd_diff");
   EXPECT_NEAR(summary("fit-bh", "sigma").mean, 0.4, 0.1);
-  EXPECT_EQ(draws("fit-predictions").columns, (std::vector<std::string>{"recruits_new.1", "recruits_new.2"}));
+  EXPECT_EQ(draws("fit-predictions").columns, (std::vector<std::string>{"recruits.1", "recruits.2"}));
   EXPECT_NEAR(summary("fit-laplace", "alpha").mean, summary("fit-pathfinder", "alpha").mean, 0.05);
 }
 

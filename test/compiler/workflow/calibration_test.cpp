@@ -12,7 +12,8 @@ constexpr const char* kNormal = R"(
   parameters { real mu; real<lower=0> sigma; }
   model { mu ~ normal(0, 1); sigma ~ lognormal(0, 0.5); y ~ normal(mu, sigma); })";
 
-Calibration run(const std::string& program, CalibrationSettings settings = {}, const std::string& json = "{}") {
+Calibration run(const std::string& program, CalibrationSettings settings = {},
+                const std::string& json = "{}") {
   settings.simulations = 100;
   settings.seed = 1;
   return calibrate(checked_program(program), DataSet::from_json(json), settings);
@@ -64,8 +65,11 @@ TEST(Calibration, FailsASamplerThatIsBiased) {
 }
 
 TEST(Calibration, FailsASamplerThatIgnoresTheDataByTheLogLikelihood) {
-  const Compiled prior("parameters { real mu; real<lower=0> sigma; } model { mu ~ normal(0, 1); sigma ~ lognormal(0, 0.5); }");
-  const auto from_prior = [&](const Model&, std::size_t count, Rng& rng) { return draw_by_nuts(*prior.model, count, rng); };
+  const Compiled prior(
+      "parameters { real mu; real<lower=0> sigma; } model { mu ~ normal(0, 1); sigma ~ lognormal(0, 0.5); }");
+  const auto from_prior = [&](const Model&, std::size_t count, Rng& rng) {
+    return draw_by_nuts(*prior.model, count, rng);
+  };
   const std::vector<RankedQuantity> quantities = run(kNormal, {.sampler = from_prior}).ranks.quantities;
   EXPECT_FALSE(quantities[0].is_problem || quantities[1].is_problem);
   EXPECT_TRUE(quantities[2].is_problem);
@@ -73,7 +77,8 @@ TEST(Calibration, FailsASamplerThatIgnoresTheDataByTheLogLikelihood) {
 
 TEST(Calibration, RefusesAPriorThatDependsOnTheOutcomes) {
   const auto refusal = [](const std::string& rest) {
-    return complaint([&] { run("data { vector[2] y; }" + rest, {}, R"({"y": [1, 2]})"); });
+    return complaint<factors::Underivable>(
+        [&] { run("data { vector[2] y; }" + rest, {}, R"({"y": [1, 2]})"); });
   };
   EXPECT_MENTIONS(refusal("parameters { real mu; } model { mu ~ normal(mean(y), 1); y ~ normal(mu, 1); }"),
                   "this prior depends on the outcomes");

@@ -53,9 +53,11 @@ TEST(PriorDraws, LeaveOutTheLikelihoodAndFollowTheirParents) {
 }
 
 TEST(PriorDraws, KeepToDeclaredBounds) {
-  Prior prior("vector<lower=0>[30] half; real<lower=2, upper=6> flat; real<lower=0> scale; vector<lower=0>[30] local;",
-              "target += normal_lpdf(half | 0, 1) - 30 * normal_lccdf(0 | 0, 1); scale ~ exponential(1);"
-              "local ~ normal(0, scale);");
+  Prior prior(
+      "vector<lower=0>[30] half; real<lower=2, upper=6> flat; real<lower=0> scale; vector<lower=0>[30] "
+      "local;",
+      "target += normal_lpdf(half | 0, 1) - 30 * normal_lccdf(0 | 0, 1); scale ~ exponential(1);"
+      "local ~ normal(0, scale);");
   EXPECT_TRUE(follows(prior.draws("half.30"), kHalfNormal));
   EXPECT_TRUE(follows(prior.draws("flat"), [](double x) { return (x - 2) / 4; }));
   EXPECT_TRUE(follows(prior.draws("scale"), [](double x) { return 1 - std::exp(-x); }));
@@ -65,19 +67,22 @@ TEST(PriorDraws, KeepToDeclaredBounds) {
 TEST(PriorDraws, LetABoundReweighTheParentUnlessItIsATruncation) {
   const Cdf skewed = [](double x) { return std::pow(normal_cdf(x), 2); };
   const std::string parameters = "real parent; real<lower=0> child;";
-  EXPECT_TRUE(follows(Prior(parameters, "parent ~ normal(0, 1); child ~ normal(parent, 1);").draws("parent"), skewed));
-  EXPECT_TRUE(follows(Prior(parameters, "parent ~ normal(0, 1); child ~ normal(parent, 1) T[0, ];").draws("parent", false),
-                      kStandard));
+  EXPECT_TRUE(follows(Prior(parameters, "parent ~ normal(0, 1); child ~ normal(parent, 1);").draws("parent"),
+                      skewed));
+  EXPECT_TRUE(follows(
+      Prior(parameters, "parent ~ normal(0, 1); child ~ normal(parent, 1) T[0, ];").draws("parent", false),
+      kStandard));
   EXPECT_TRUE(follows(Prior("ordered[2] pair;", "pair ~ normal(0, 1);").draws("pair.2"), skewed));
   EXPECT_TRUE(follows(Prior("real x;", "x ~ normal(0, 1) T[0, ];").draws("x"), kHalfNormal));
 }
 
 TEST(PriorDraws, OfConstrainedVectorsAndMatricesAreWhole) {
-  Prior prior("simplex[3] flat; array[2] simplex[2] leaning; cholesky_factor_corr[2] factor; cov_matrix[2] cov;",
-              "leaning ~ dirichlet([2, 1]'); factor ~ lkj_corr_cholesky(1); cov ~ wishart(2, identity_matrix(2));");
+  Prior prior(
+      "simplex[3] flat; array[2] simplex[2] leaning; cholesky_factor_corr[2] factor; cov_matrix[2] cov;",
+      "leaning ~ dirichlet([2, 1]'); factor ~ lkj_corr_cholesky(2); cov ~ wishart(2, identity_matrix(2));");
   EXPECT_TRUE(follows(prior.draws("flat.2"), [](double x) { return 1 - std::pow(1 - x, 2); }));
   EXPECT_TRUE(follows(prior.draws("leaning.2.1"), [](double x) { return x * x; }));
-  EXPECT_TRUE(follows(prior.draws("factor.2.1"), [](double x) { return (x + 1) / 2; }));
+  EXPECT_TRUE(follows(prior.draws("factor.2.1"), [](double x) { return (2 + 3 * x - x * x * x) / 4; }));
   EXPECT_TRUE(follows(prior.draws("cov.2.2"), [](double x) { return 1 - std::exp(-x / 2); }));
 }
 
@@ -90,7 +95,8 @@ TEST(PriorDraws, OfAFormulaComeFromNutsAndTheFormulaIsNamed) {
 }
 
 TEST(PriorModel, RefusesAnImproperPriorByName) {
-  EXPECT_MENTIONS(refusal("real a; real<lower=0> s; real<lower=0, upper=1> p;", ""), "the prior of a, s is improper");
+  EXPECT_MENTIONS(refusal("real a; real<lower=0> s; real<lower=0, upper=1> p;", ""),
+                  "the prior of a, s is improper");
   EXPECT_MENTIONS(refusal("real mu; vector[3] x;", "x ~ normal(mu, 1);"), "of mu is improper");
   EXPECT_MENTIONS(refusal("vector[3] x;", "x[2:3] ~ normal(x[1:2], 1);"), "of x is improper");
   EXPECT_MENTIONS(refusal("vector[3] x;", "x[2:3] - x[1:2] ~ normal(0, 1);"), "of x is improper");

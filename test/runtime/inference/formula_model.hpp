@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "inference/hierarchy.hpp"
-#include "inference/sampling.hpp"
+#include "inference/initialisation.hpp"
+#include "inference/markov_chain.hpp"
 #include "tape/tape.hpp"
 
 namespace stanc {
@@ -89,22 +90,26 @@ struct Sample {
   }
 };
 
-inline Sample sample(const Model& model, const SamplerSettings& settings, std::uint64_t seed = 1) {
-  Rng rng(seed);
-  const std::vector<double> start = find_start(model, *model.log_density(true), {}, rng);
-  MarkovChain chain(model, settings, ChainState::starting_at(start, settings, rng));
-  while (chain.warming_up()) chain.advance();
+inline Sample draws_of(MarkovChain& chain, int count) {
   Sample result;
-  for (int i = 0; i < settings.draws; ++i) {
+  for (int i = 0; i < count; ++i) {
     const Transition transition = chain.advance();
     const Target::Image draw = chain.draw();
     result.draws.emplace_back(draw.position.begin(), draw.position.end());
     result.log_densities.push_back(draw.log_density);
     result.divergences += transition.divergent;
-    result.leapfrogs_per_draw += 1.0 * transition.leapfrogs / settings.draws;
+    result.leapfrogs_per_draw += 1.0 * transition.leapfrogs / count;
   }
   result.state = chain.state();
   return result;
+}
+
+inline Sample sample(const Model& model, const SamplerSettings& settings, std::uint64_t seed = 1) {
+  Rng rng(seed);
+  const std::vector<double> start = find_start(model, *model.log_density(true), {}, rng);
+  MarkovChain chain(model, settings, ChainState::starting_at(start, settings, rng));
+  while (chain.warming_up()) chain.advance();
+  return draws_of(chain, settings.draws);
 }
 
 }  // namespace stanc

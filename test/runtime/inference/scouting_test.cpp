@@ -6,6 +6,7 @@
 
 #include <gtest/gtest.h>
 
+#include "runs/sampling.hpp"
 #include "runtime/inference/formula_model.hpp"
 
 namespace stanc {

@@ -1,15 +1,15 @@
-#include "inference/chain_runner.hpp"
+#include "runs/chain_runner.hpp"
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 
 #include "graph/errors.hpp"
-#include "inference/chain_files.hpp"
-#include "inference/checkpoint.hpp"
 #include "inference/scouting.hpp"
 #include "inference/streams.hpp"
 #include "io/numbers.hpp"
+#include "runs/chain_files.hpp"
+#include "runs/checkpoint.hpp"
 
 namespace stanc {
 namespace {
@@ -30,8 +30,13 @@ ChainOutcome outcome_of(const Model& model, const ChainState& state) {
                        .sampling_rejections = state.sampling_rejections.count};
   const auto* tuner = std::get_if<AutomaticWarmup>(&state.tuner);
   if (tuner == nullptr || state.warmup_done < tuner->end) return outcome;
-  ChainOutcome::Choices& choices = outcome.automatic.emplace(ChainOutcome::Choices{
-      state.warmup_done, walker.metric.rank(), walker.centring.members.size(), {}, state.scouting.moved});
+  ChainOutcome::Choices& choices =
+      outcome.automatic.emplace(ChainOutcome::Choices{state.warmup_done,
+                                                      walker.pace.transitions,
+                                                      walker.metric.rank(),
+                                                      walker.centring.members.size(),
+                                                      {},
+                                                      state.scouting.moved});
   for (const std::size_t member : walker.centring.members) {
     std::string name = model.parameter_at(model.hierarchy()->members()[member].coordinate);
     if (std::ranges::count(choices.non_centred_parameters, name) == 0)

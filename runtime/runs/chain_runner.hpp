@@ -4,7 +4,7 @@
 #include <exception>
 #include <string>
 
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

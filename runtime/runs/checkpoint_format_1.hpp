@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "inference/portable_state.hpp"
+#include "runs/portable_state.hpp"
 
 namespace stanc {
 

@@ -26,6 +26,10 @@ struct PortableState {
     std::vector<double> stretches;
     double step_size = 0;
     double acceptance_goal = 0;
+    /// As in Pace.
+    double frequency = 0;
+    double duration = 0;
+    std::int32_t transitions = 1;
   };
 
   struct Rejected {

@@ -1,15 +1,15 @@
-#include "inference/resumption.hpp"
+#include "runs/resumption.hpp"
 
 #include <charconv>
 #include <filesystem>
 
 #include <fmt/format.h>
 
-#include "inference/chain_files.hpp"
-#include "inference/checkpoint.hpp"
-#include "inference/handover.hpp"
 #include "io/stan_csv_reader.hpp"
 #include "parallel/threads.hpp"
+#include "runs/chain_files.hpp"
+#include "runs/checkpoint.hpp"
+#include "runs/handover.hpp"
 
 namespace stanc {
 namespace {

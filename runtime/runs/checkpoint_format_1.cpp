@@ -1,4 +1,4 @@
-#include "inference/checkpoint_format_1.hpp"
+#include "runs/checkpoint_format_1.hpp"
 
 #include <variant>
 

@@ -1,11 +1,11 @@
-#include "inference/chain_head.hpp"
+#include "runs/chain_head.hpp"
 
 #include <fmt/core.h>
 #include <gnu/libc-version.h>
 
-#include "inference/chain_files.hpp"
 #include "io/hash.hpp"
 #include "native/processor.hpp"
+#include "runs/chain_files.hpp"
 
 namespace stanc {
 namespace {

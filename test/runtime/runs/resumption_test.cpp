@@ -1,4 +1,4 @@
-#include "inference/resumption.hpp"
+#include "runs/resumption.hpp"
 
 #include <filesystem>
 #include <sstream>
@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "expect_has.hpp"
-#include "inference/checkpoint.hpp"
+#include "runs/checkpoint.hpp"
 #include "runtime/inference/formula_model.hpp"
 #include "scratch_folder.hpp"
 
@@ -256,6 +256,23 @@ TEST_F(Resumption, LeavesARunningChainAlone) {
            return false;
          }));
   EXPECT_HAS(reason, "another process is still writing it");
+}
+
+TEST(Chains, GiveTheSameDrawsOnAnyNumberOfThreads) {
+  const FormulaModel model(3, funnel);
+  const auto run = [&](int threads) {
+    const RunSettings settings{
+        .sampler = {.draws = 50}, .seed = 7, .kept_columns = {0, 8}, .threads = threads};
+    std::vector<ChainRun> chains = {{.id = 1}, {.id = 2}, {.id = 3}};
+    RunObserver observer;
+    start_chains(model, settings, chains, observer);
+    run_chains(model, settings, chains, observer);
+    return std::vector{chains[0].kept, chains[1].kept, chains[2].kept};
+  };
+  const auto alone = run(1);
+  EXPECT_EQ(alone[0].size(), 100U);
+  EXPECT_NE(alone[0], alone[1]);
+  EXPECT_EQ(alone, run(3));
 }
 
 }  // namespace

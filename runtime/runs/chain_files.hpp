@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "inference/chain_head.hpp"
-#include "inference/sampling.hpp"
+#include "runs/chain_head.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

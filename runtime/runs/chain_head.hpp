@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

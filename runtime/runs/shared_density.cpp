@@ -1,4 +1,4 @@
-#include "inference/shared_density.hpp"
+#include "runs/shared_density.hpp"
 
 #include <array>
 #include <cstdint>

@@ -77,6 +77,7 @@ struct Bookmark {
 struct ChainOutcome {
   struct Choices {
     int warmup_iterations = 0;
+    int transitions = 1;
     std::size_t metric_rank = 0;
     std::size_t non_centred_coordinates = 0;
     std::vector<std::string> non_centred_parameters;

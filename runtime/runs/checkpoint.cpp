@@ -1,4 +1,4 @@
-#include "inference/checkpoint.hpp"
+#include "runs/checkpoint.hpp"
 
 #include <cstring>
 #include <filesystem>
@@ -6,13 +6,13 @@
 
 #include <fmt/core.h>
 
-#include "inference/chain_archive.hpp"
-#include "inference/chain_head.hpp"
-#include "inference/checkpoint_format_1.hpp"
-#include "inference/handover.hpp"
 #include "io/hash.hpp"
 #include "io/stan_csv_reader.hpp"
 #include "io/whole_writes.hpp"
+#include "runs/chain_archive.hpp"
+#include "runs/chain_head.hpp"
+#include "runs/checkpoint_format_1.hpp"
+#include "runs/handover.hpp"
 
 namespace stanc {
 
@@ -32,6 +32,11 @@ void serialize(auto& archive, PortableState& state) {
 }
 
 namespace {
+
+/// What version 3 added. Before it, a chain took the default pace.
+void archive_pace(auto& archive, auto& tuning) {
+  if (tuning) archive(tuning->frequency, tuning->duration, tuning->transitions);
+}
 
 /// Passes bytes to a file, and keeps their checksum.
 class HashingBuffer final : public std::streambuf {
@@ -123,6 +128,7 @@ std::optional<PortableState> read_state(const Model& model, Contents contents, C
   PortableState portable;
   std::uint64_t build = 0;
   archive(head, portable, build);
+  if (contents.version >= 3) archive_pace(archive, portable.tuning);
   if (head != hash_of_head(chain)) return std::nullopt;
   if (contents.version == kCheckpointVersion && build == hash_of_build(model, portable.position)) {
     archive(chain.state.emplace(), chain.bookmark.emplace());
@@ -145,7 +151,9 @@ void write_checkpoint(const Model& model, const ChainRun& chain, const ChainStat
     std::ostream stream(&buffer);
     cereal::BinaryOutputArchive archive(stream);
     archive(cereal::binary_data(kCheckpointMagic.data(), kCheckpointMagic.size()), kCheckpointVersion, head,
-            portable, build, state, bookmark);
+            portable, build);
+    archive_pace(archive, portable.tuning);
+    archive(state, bookmark);
     archive_counts(archive, chain);
     archive(buffer.checksum());
     draft.sync();

@@ -1,4 +1,4 @@
-#include "inference/handover.hpp"
+#include "runs/handover.hpp"
 
 #include <algorithm>
 #include <climits>
@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "inference/checkpoint.hpp"
 #include "inference/scouting.hpp"
+#include "runs/checkpoint.hpp"
 
 namespace stanc {
 namespace {
@@ -36,6 +36,7 @@ std::optional<Walker> reproduce_walker(const Model& model, const PortableState& 
                 .metric = {tuning.scales, tuning.directions, tuning.stretches},
                 .step_size = tuning.step_size,
                 .acceptance_goal = tuning.acceptance_goal,
+                .pace = {tuning.frequency, tuning.duration, tuning.transitions},
                 .rng = rng_with(stored.rng)};
   walker.point.position = PaddedVector(tuning.position);
   Target target(model);
@@ -115,7 +116,10 @@ PortableState portable_state(const Model& model, const ChainRun& chain, const Ch
               .directions = walker.metric.directions,
               .stretches = walker.metric.stretches,
               .step_size = walker.step_size,
-              .acceptance_goal = walker.acceptance_goal};
+              .acceptance_goal = walker.acceptance_goal,
+              .frequency = walker.pace.frequency,
+              .duration = walker.pace.duration,
+              .transitions = walker.pace.transitions};
   }
   const RivalMode rival = heaviest_rival(model, state).value_or(RivalMode());
   return {.position = {position.begin(), position.end()},

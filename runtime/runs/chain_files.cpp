@@ -1,4 +1,4 @@
-#include "inference/chain_files.hpp"
+#include "runs/chain_files.hpp"
 
 #include <array>
 #include <charconv>
@@ -57,6 +57,7 @@ std::vector<std::pair<std::string, std::string>> outcome_settings(const Model& m
   if (const auto& choices = outcome.automatic) {
     add("warmup_iterations", choices->warmup_iterations);
     add("acceptance_goal", outcome.acceptance_goal);
+    add("transitions_per_draw", choices->transitions);
     add("metric_rank", choices->metric_rank);
     add("non_centred_coordinates", choices->non_centred_coordinates);
     if (!choices->non_centred_parameters.empty())
@@ -98,6 +99,7 @@ void read_outcome(const std::map<std::string, std::string>& recorded, ChainRun& 
   if (recorded.contains("warmup_iterations")) {
     ChainOutcome::Choices& choices = outcome.automatic.emplace();
     read("warmup_iterations", choices.warmup_iterations);
+    read("transitions_per_draw", choices.transitions);
     read("metric_rank", choices.metric_rank);
     read("non_centred_coordinates", choices.non_centred_coordinates);
     choices.non_centred_parameters = split_variables(std::array{text("non_centred_parameters")});

@@ -1,4 +1,4 @@
-#include "inference/draw_file.hpp"
+#include "runs/draw_file.hpp"
 
 #include "graph/errors.hpp"
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "inference/sampling.hpp"
 #include "parallel/world.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

@@ -1,4 +1,4 @@
-#include "inference/chain_ranks.hpp"
+#include "runs/chain_ranks.hpp"
 
 #include <algorithm>
 #include <sstream>
@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
-#include "inference/chain_archive.hpp"
-#include "inference/chain_head.hpp"
-#include "inference/shared_density.hpp"
+#include "runs/chain_archive.hpp"
+#include "runs/chain_head.hpp"
+#include "runs/shared_density.hpp"
 
 namespace stanc {
 namespace {

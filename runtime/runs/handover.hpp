@@ -1,8 +1,8 @@
 // Handing a chain from one build to another, which may round, tune and find hierarchies differently.
 #pragma once
 
-#include "inference/portable_state.hpp"
-#include "inference/sampling.hpp"
+#include "runs/portable_state.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

@@ -9,7 +9,7 @@
 #include <cereal/types/variant.hpp>
 #include <cereal/types/vector.hpp>
 
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 
@@ -25,12 +25,13 @@ void serialize(auto& archive, PaddedVector& vector) {
 }
 
 void serialize(auto& archive, Walker& walker) {
-  auto& [point, centring, metric, step_size, acceptance_goal, rng] = walker;
+  auto& [point, centring, metric, step_size, acceptance_goal, pace, rng] = walker;
+  auto& [frequency, duration, transitions] = pace;
   auto& [position, gradient, log_density] = point;
   auto& [members, precisions, pulls] = centring;
   auto& [scales, directions, stretches] = metric;
   archive(position, gradient, log_density, members, precisions, pulls, scales, directions, stretches,
-          step_size, acceptance_goal, rng);
+          step_size, acceptance_goal, frequency, duration, transitions, rng);
 }
 
 void serialize(auto& archive, Box& box) {
@@ -46,11 +47,12 @@ void serialize(auto& archive, Basin& basin) {
 
 void serialize(auto& archive, AutomaticWarmup& warmup) {
   auto& [iteration, end, next_fit, step, draws, leapfrogs, last_fitted, diverged, precise_fits, basin,
-         is_steady, is_mixed, leapfrogs_per_iteration] = warmup;
+         is_steady, is_mixed, correlation, leapfrogs_per_iteration] = warmup;
   auto& [weight] = step;
   auto& [dimension, positions, gradients, log_densities] = draws;
   archive(iteration, end, next_fit, weight, dimension, positions, gradients, log_densities, leapfrogs,
-          last_fitted, diverged, precise_fits, basin, is_steady, is_mixed, leapfrogs_per_iteration);
+          last_fitted, diverged, precise_fits, basin, is_steady, is_mixed, correlation,
+          leapfrogs_per_iteration);
 }
 
 void serialize(auto& archive, WindowedWarmup& warmup) {
@@ -84,9 +86,9 @@ void serialize(auto& archive, Bookmark& bookmark) {
 }
 
 void serialize(auto& archive, ChainOutcome::Choices& choices) {
-  auto& [warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters,
+  auto& [warmup_iterations, transitions, metric_rank, non_centred_coordinates, non_centred_parameters,
          left_negligible_mode] = choices;
-  archive(warmup_iterations, metric_rank, non_centred_coordinates, non_centred_parameters,
+  archive(warmup_iterations, transitions, metric_rank, non_centred_coordinates, non_centred_parameters,
           left_negligible_mode);
 }
 

@@ -5,16 +5,16 @@
 #include <string>
 #include <string_view>
 
-#include "inference/portable_state.hpp"
-#include "inference/sampling.hpp"
+#include "runs/portable_state.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 
 /// The bytes of a checkpoint are kCheckpointMagic, kCheckpointVersion in four, the contents, and eight with
 /// the checksum of all that. From version 2 on the contents begin alike, with a PortableState, so a new
-/// version needs no reader for the old. The chain's whole state follows, for the build that wrote it.
+/// version only adds to it. The chain's whole state follows, for the build that wrote it.
 constexpr std::string_view kCheckpointMagic = "mini-stanc checkpoint\n";
-constexpr std::uint32_t kCheckpointVersion = 2;
+constexpr std::uint32_t kCheckpointVersion = 3;
 
 /// Replaces the chain's checkpoint in one step, once the new one is on the disk itself. `state` and
 /// `bookmark` stand in for the chain's own. `position` is the state's in the model's coordinates, or empty in

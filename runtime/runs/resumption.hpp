@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 namespace stanc {
 

@@ -1,12 +1,12 @@
-#include "inference/sampling.hpp"
+#include "runs/sampling.hpp"
 
 #include <algorithm>
 
-#include "inference/chain_files.hpp"
-#include "inference/chain_runner.hpp"
 #include "inference/streams.hpp"
 #include "io/data_set.hpp"
 #include "parallel/threads.hpp"
+#include "runs/chain_files.hpp"
+#include "runs/chain_runner.hpp"
 
 namespace stanc {
 namespace {
