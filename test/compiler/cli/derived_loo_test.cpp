@@ -110,7 +110,7 @@ TEST_F(DerivedLoo, GroupsGoByRowsAndMistakesAreNamed) {
 
 TEST_F(DerivedLoo, ARefitThatDoesNotConvergeIsNamedAndWinsNothing) {
   // Without y[1], nothing holds `own`.
-  fit("fit", "y[1] ~ normal(own, s); y[2:] ~ normal(a, s);", "", "real own;");
+  fit("fit", "y[1] ~ student_t(4, own, s); y[2:] ~ normal(a, s);", "", "real own;");
   fit("plain", "y ~ normal(a, s);");
   const std::string printed = run(R"sh(
     mini-stanc loo fit --no-moment-match --refit; mini-stanc loo fit --no-moment-match --refit --format json
