@@ -8,6 +8,7 @@
 
 #include "analysis/diagnostics.hpp"
 #include "api/model_state.hpp"
+#include "data/model_legend.hpp"
 #include "inference/nuts.hpp"
 #include "parallel/threads.hpp"
 #include "runs/chain_files.hpp"
@@ -94,7 +95,8 @@ std::vector<double> Fit::column(std::string_view name) const {
 Fit Model::sample(const SampleOptions& options) const {
   return with_public_errors([&] {
     const stanc::Model& model = *state_->model;
-    const stanc::RunSettings settings = run_settings(options, file_columns(model).size());
+    stanc::RunSettings settings = run_settings(options, file_columns(model).size());
+    settings.description = stanc::legend_of(*state_->model).settings();
     const stanc::InitSettings init = init_settings(options.init);
     std::vector<stanc::ChainRun> chains(within("chains", options.chains, 1, 100'000));
     for (int id = 0; stanc::ChainRun & chain : chains) {

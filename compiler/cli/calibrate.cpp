@@ -86,7 +86,7 @@ class CalibrateCommand final : public Command {
                                        .threads = threads_.value_or(available_threads()),
                                        .progress = std::ref(progress)};
     const std::shared_ptr<const checked::Program> program = loader_.program();
-    Calibration calibration = calibrate(program, loader_.data(), settings);
+    Calibration calibration = calibrate(program, loader_.data(*program), settings);
     progress.erase();
     for (const std::string& note : calibration.notes) print_note(note);
     RankPlots& plots = calibration.ranks;

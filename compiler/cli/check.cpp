@@ -7,9 +7,12 @@
 #include "cli/command.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
+#include "data/imputation.hpp"
+#include "data/tables.hpp"
 #include "eval/compile.hpp"
 #include "eval/diagnosis.hpp"
 #include "io/data_set.hpp"
+#include "io/draws.hpp"
 #include "types/front_end.hpp"
 
 namespace stanc {
@@ -22,6 +25,7 @@ class Check : public Command {
         {.names = "MODEL", .target = &paths_, .help = "Stan programs", .required = true},
         {"--data", &data_paths_, "Also check this data: Stan JSON, R dump or CSV; may be repeated", "FILE"},
         set_option(&assignments_),
+        impute_option(&imputed_),
         include_path_option(&include_paths_),
         {"--json", &json_, "Write each program's messages to standard output, as one line of JSON"}};
   }
@@ -58,7 +62,9 @@ class Check : public Command {
   std::optional<std::string> try_data(const std::shared_ptr<const checked::Program>& program) {
     try {
       if (!data_) data_ = DataSet::load(data_paths_, assignments_);
-      const std::unique_ptr<CompiledModel> model = compile(program, *data_);
+      const auto [complete, data] =
+          impute({program, match_tables(*program, *data_).data}, split_variables(imputed_), 0);
+      const std::unique_ptr<CompiledModel> model = compile(complete, data);
       // A program without parameters is only ever run for its outputs.
       if (eval::rejects_every_point(model->record(Computation::LogDensity)) && model->dimension() > 0)
         return model->explain_rejection(std::vector<double>(model->dimension()));
@@ -73,6 +79,7 @@ class Check : public Command {
   std::vector<std::string> data_paths_;
   std::vector<std::string> assignments_;
   std::vector<std::string> include_paths_;
+  std::vector<std::string> imputed_;
   bool json_ = false;
   std::optional<DataSet> data_;
 };

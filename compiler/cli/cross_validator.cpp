@@ -45,7 +45,8 @@ void write_matrix(const std::string& path, const Pointwise& pointwise,
 
 struct CrossValidator::Derivation {
   Derivation(CrossValidator& owner, FitFiles& files)
-      : factors(factors::find_factors(owner.model_.load(files), {split_variables(owner.observed_)})),
+      : factors(factors::find_factors(owner.model_.load(files),
+                                      {.observed = split_variables(owner.observed_), .joins_sites = true})),
         points(owner.model_.points(files)),
         pointwise(factors, points, owner.grouping(files)) {}
 
@@ -132,9 +133,11 @@ Grouping CrossValidator::grouping(const FitFiles& files) const {
   if (entry->problem.empty() && entry->value.shape().rank() != 1)
     throw std::invalid_argument(
         fmt::format("--group needs an array with one index, and {} is not one", group_));
-  const Value labels = data.read(group_, {Kind::Int, entry->value.shape()});
+  const Value labels = !entry->labels.empty() && !entry->has_gaps
+                           ? entry->value
+                           : data.read(group_, {Kind::Int, entry->value.shape()});
   const Doubles numbers = as_doubles(labels.reals());
-  return {group_, {numbers.begin(), numbers.end()}};
+  return {group_, {numbers.begin(), numbers.end()}, entry->labels};
 }
 
 Loo CrossValidator::derive(FitFiles& files, const CrossValidationSettings& settings,

@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
 
 #include "cli/model_loader.hpp"
+#include "factors/int_errors.hpp"
 #include "inference/initialisation.hpp"
 #include "tape/profile.hpp"
 #include "types/checked_program.hpp"
@@ -83,6 +85,24 @@ void print_regions(const checked::Program& program, std::string_view part, const
     fmt::print("{:>12} x  {}:{}: {}\n", count, line.file, line.number, line.text);
 }
 
+void print_int_order(const CompiledModel& model) {
+  constexpr std::size_t kMostSteps = 8;
+  const std::vector<discrete::Step> steps = model.int_order();
+  if (steps.empty()) return;
+  const eval::BoundProgram& bound = model.bound();
+  const auto size = [&](const discrete::Step& step) {
+    return bound.ints().combinations(step.given) * bound.ints().combinations({step.summed});
+  };
+  const auto describe = [&](const discrete::Step& step) {
+    return fmt::format("{:>12.0f} values  {}{}\n", size(step), factors::name_ints(bound, {step.summed}),
+                       step.given.empty() ? "" : ", given " + factors::name_ints(bound, step.given));
+  };
+  fmt::print("\nInts are summed out in this order\n");
+  for (const discrete::Step& step : steps | std::views::take(kMostSteps)) fmt::print("{}", describe(step));
+  if (steps.size() > kMostSteps) fmt::print("{:21}and {} more\n", "", steps.size() - kMostSteps);
+  fmt::print("The largest table\n{}", describe(*std::ranges::max_element(steps, {}, size)));
+}
+
 class ExplainCommand : public Command {
  public:
   std::vector<Option> options() override { return loader_.options(); }
@@ -98,6 +118,7 @@ class ExplainCommand : public Command {
     fmt::print("The log density of {} unconstrained parameters, after each pass\n{}", model->dimension(),
                stages);
 
+    print_int_order(*model);
     Rng rng(loader_.seed());
     const std::vector<double> point = find_start(*model, *model->log_density(true), {}, rng);
     print_steps(program, profile_steps(tape, point));

@@ -1,6 +1,5 @@
 #include "cli/fit_origin.hpp"
 
-#include <cctype>
 #include <charconv>
 #include <stdexcept>
 
@@ -8,38 +7,12 @@
 
 #include "io/hash.hpp"
 #include "io/stan_csv_reader.hpp"
+#include "io/text.hpp"
 
 namespace stanc {
 namespace {
 
 using Settings = StanCsvReader::Settings;
-
-/// As in a web form. Readers of Stan CSV look for phrases, quotes, '#' and '=' anywhere in a comment.
-std::string encode(std::string_view text) {
-  constexpr std::string_view kPlain = "_.-/*~<>[]{};:|";
-  std::string coded;
-  for (const unsigned char c : text) {
-    if (std::isalnum(c) != 0 || kPlain.find(static_cast<char>(c)) != kPlain.npos) {
-      coded += static_cast<char>(c);
-    } else {
-      coded += c == ' ' ? "+" : fmt::format("%{:02X}", c);
-    }
-  }
-  return coded;
-}
-
-std::string decode(std::string_view coded) {
-  std::string text;
-  for (std::size_t k = 0; k < coded.size(); ++k) {
-    unsigned char c = coded[k] == '+' ? ' ' : coded[k];
-    if (c == '%' && k + 2 < coded.size()) {
-      std::from_chars(coded.data() + k + 1, coded.data() + k + 3, c, 16);
-      k += 2;
-    }
-    text += static_cast<char>(c);
-  }
-  return text;
-}
 
 std::string value_of(const Settings& settings, const std::string& key) {
   const auto found = settings.find(key);
@@ -51,13 +24,14 @@ std::string item_key(std::string_view list, std::size_t index) {
 }
 
 void add_list(std::string_view list, std::span<const std::string> items, HeadLines& lines) {
-  for (std::size_t k = 0; k < items.size(); ++k) lines.emplace_back(item_key(list, k), encode(items[k]));
+  for (std::size_t k = 0; k < items.size(); ++k)
+    lines.emplace_back(item_key(list, k), encode_setting(items[k]));
 }
 
 std::vector<std::string> read_list(const Settings& settings, std::string_view list) {
   std::vector<std::string> items;
   while (settings.contains(item_key(list, items.size())))
-    items.push_back(decode(settings.at(item_key(list, items.size()))));
+    items.push_back(decode_setting(settings.at(item_key(list, items.size()))));
   return items;
 }
 
@@ -69,7 +43,7 @@ std::string fitted_value(const Settings& settings, const std::string& key) {
 DataSource read_data_source(const Settings& settings) {
   if (settings.contains("run_folder")) {
     return {read_list(settings, "data_path"), read_list(settings, "data_set"),
-            decode(settings.at("run_folder"))};
+            decode_setting(settings.at("run_folder"))};
   }
   // Version 0.1.0 joined the paths. In CmdStan's head, the first "file" is the data's.
   DataSource source;
@@ -90,10 +64,12 @@ FitOrigin origin_of(const Settings& settings) {
                    .data_hash = value_of(settings, "data_hash"),
                    .method = fitted_value(settings, "method"),
                    .saved = read_list(settings, "saved"),
-                   .is_prior_only = value_of(settings, "prior_only") == "1"};
+                   .is_prior_only = value_of(settings, "prior_only") == "1",
+                   .legend = Legend::from(settings)};
   for (std::string& text : read_list(settings, "source_text")) {
     origin.program.push_back(
-        {decode(value_of(settings, item_key("source_name", origin.program.size()))), std::move(text)});
+        {decode_setting(value_of(settings, item_key("source_name", origin.program.size()))),
+         std::move(text)});
   }
   const std::string seed = fitted_value(settings, "seed");
   std::from_chars(seed.data(), seed.data() + seed.size(), origin.seed);
@@ -112,13 +88,13 @@ std::uint64_t hash_of(const Sources& program) {
 }
 
 HeadLines remember(const Sources& program, const DataSource& data, std::span<const std::string> saved) {
-  HeadLines lines = {{"run_folder", encode(data.folder)}};
+  HeadLines lines = {{"run_folder", encode_setting(data.folder)}};
   add_list("data_path", data.paths, lines);
   add_list("data_set", data.assignments, lines);
   add_list("saved", saved, lines);
   for (std::size_t k = 0; k < program.files().size(); ++k) {
-    lines.emplace_back(item_key("source_name", k), encode(program.files()[k].name));
-    lines.emplace_back(item_key("source_text", k), encode(program.files()[k].text));
+    lines.emplace_back(item_key("source_name", k), encode_setting(program.files()[k].name));
+    lines.emplace_back(item_key("source_text", k), encode_setting(program.files()[k].text));
   }
   return lines;
 }

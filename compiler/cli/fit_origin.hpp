@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/legend.hpp"
 #include "io/stan_csv.hpp"
 #include "syntax/parse.hpp"
 
@@ -41,6 +42,7 @@ struct FitOrigin {
   bool is_prior_only = false;
   /// Whether generate-quantities took the parameters from a fit that may have had another program or data.
   bool is_borrowed = false;
+  Legend legend = {};
 };
 
 std::uint64_t hash_of(const Sources& program);

@@ -12,6 +12,8 @@
 #include "cli/fitted_points.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
+#include "data/imputation.hpp"
+#include "data/tables.hpp"
 #include "graph/errors.hpp"
 #include "io/hash.hpp"
 #include "runs/chain_head.hpp"
@@ -120,7 +122,8 @@ DataSet FittedModel::find_data(const FitFiles& files, const DataSource& given) {
   const FitOrigin origin = read_origin(files);
   const std::string& fit = files.paths().front();
   const auto is_fitted = [&](const DataSet& data) {
-    return origin.data_hash.empty() || hash_text(hash_of(data)) == origin.data_hash;
+    return origin.data_hash.empty() ||
+           hash_text(hash_of(data, origin.legend.irregular_cells())) == origin.data_hash;
   };
   const std::vector<std::vector<std::string>> places =
       given.paths.empty() ? places_of(origin.data.paths, files, origin) : std::vector(1, given.paths);
@@ -146,6 +149,13 @@ DataSet FittedModel::find_data(const FitFiles& files, const DataSource& given) {
                   fmt::join(origin.data.paths, ", "), places.empty() ? "moved" : "changed", advice));
 }
 
+DataSet FittedModel::matched(const FitFiles& files, DataSet data) const {
+  const std::shared_ptr<const checked::Program> known = program_if_known(files);
+  return known ? match_tables(*known, std::move(data), read_origin(files).legend.codings).data : data;
+}
+
+DataSet FittedModel::data(const FitFiles& files) const { return matched(files, find_data(files, given_)); }
+
 DataSet FittedModel::new_data(const FitFiles& files, const std::optional<DataSet>& fitted) const {
   DataSet data = DataSet::load(given_.paths, given_.assignments);
   if (given_.paths.empty()) {
@@ -153,7 +163,7 @@ DataSet FittedModel::new_data(const FitFiles& files, const std::optional<DataSet
   } else {
     fill_in(data, DataSet::load({}, read_origin(files).data.assignments));
   }
-  return data;
+  return matched(files, std::move(data));
 }
 
 const CompiledModel& FittedModel::load(const FitFiles& files) {
@@ -165,7 +175,8 @@ const CompiledModel& FittedModel::load(const FitFiles& files) {
         files.paths().front()));
   }
   const std::shared_ptr<const checked::Program> checked = program(files);
-  model_ = compile(checked, data(files), {.seed = origin.seed});
+  const auto [complete, filled] = impute({checked, data(files)}, origin.legend.imputed, origin.seed);
+  model_ = compile(complete, filled, {.seed = origin.seed});
   const bool is_vouched_for = has_hash(*checked->sources, origin) && !origin.data_hash.empty();
   if (is_vouched_for) require_parameters(*model_, files);
   // Transformed data may have drawn from each chain's seed.

@@ -33,15 +33,18 @@ class FittedModel {
   std::shared_ptr<const checked::Program> program(const FitFiles& files) const;
   /// The same, or null if there is no --model and the fit's cannot be found.
   std::shared_ptr<const checked::Program> program_if_known(const FitFiles& files) const;
-  /// The data that were fitted, from --data and --set or from where they were.
-  DataSet data(const FitFiles& files) const { return find_data(files, given_); }
+  /// The data that were fitted, from --data and --set or from where they were, as the program reads them.
+  DataSet data(const FitFiles& files) const;
   /// Takes --data and --set for new data. The fit's own --set fills in what they lack, and without --data so
   /// do the fitted data, which are looked for unless they are given.
   DataSet new_data(const FitFiles& files, const std::optional<DataSet>& fitted = {}) const;
-  /// The data that were fitted, from `given` or from where they were.
+  /// The data that were fitted, from `given` or from where they were, as their files have them.
   static DataSet find_data(const FitFiles& files, const DataSource& given);
 
  private:
+  /// With the fit's codings, if the program is known.
+  DataSet matched(const FitFiles& files, DataSet data) const;
+
   std::string path_;
   DataSource given_;
   std::vector<std::string> include_paths_;

@@ -39,7 +39,7 @@ std::vector<Suspect> coarse_columns(const Draws& draws, int digits) {
     for (const double value : draws.column(column)) values.add(value);
     const double spread = std::sqrt(values.variance());
     // Such as the corners of a correlation matrix.
-    if (spread == 0 && (values.mean() == 0 || values.mean() == 1)) continue;
+    if (spread == 0 && values.mean() == std::trunc(values.mean()) && std::abs(values.mean()) < 1e4) continue;
     const double step = std::pow(10, std::floor(std::log10(std::abs(values.mean()))) + 1 - digits);
     if (step > spread / 3) coarse.push_back({step / spread, display_name(draws.columns[column])});
   }
@@ -109,7 +109,8 @@ FittedPoints::FittedPoints(FitFiles& files, const std::vector<std::string>& para
 }
 
 void FittedPoints::visit(const CompiledModel& model, std::size_t chain,
-                         const std::function<void(std::size_t, Doubles)>& visitor) const {
+                         const std::function<void(std::size_t, Doubles)>& visitor,
+                         const Expander& expand) const {
   const Chain& rows = draws_.chains[chain];
   const double rounding = relative_rounding(rows);
   std::vector<double> point(model.dimension());
@@ -118,10 +119,10 @@ void FittedPoints::visit(const CompiledModel& model, std::size_t chain,
     const Doubles values = Doubles(rows.values).subspan(row * parameter_count_, parameter_count_);
     try {
       // A draw of an approximation that the program rejected was written so.
-      if (std::ranges::all_of(values, [](double x) { return std::isnan(x); })) {
+      if (!values.empty() && std::ranges::all_of(values, [](double x) { return std::isnan(x); })) {
         std::ranges::fill(point, std::numeric_limits<double>::quiet_NaN());
       } else {
-        moved += model.unconstrain_draw(values, rounding, point);
+        moved += model.unconstrain_draw(expand ? Doubles(expand(values)) : values, rounding, point);
       }
     } catch (const EvaluationError& error) {
       throw EvaluationError(fmt::format("draw {} of chain {} does not suit this program and data:\n{}",

@@ -25,10 +25,13 @@ class FittedPoints {
   FittedPoints(FitFiles& files, const std::vector<std::string>& parameters);
 
   const Draws& draws() const { return draws_; }
+  /// Gives all of a model's parameter columns, from those that were read.
+  using Expander = std::function<std::vector<double>(Doubles)>;
   /// Unconstrains each row of a chain. Both count from 0. It warns if rounding had put any outside the
   /// constraints.
   void visit(const CompiledModel& model, std::size_t chain,
-             const std::function<void(std::size_t row, Doubles point)>& visitor) const;
+             const std::function<void(std::size_t row, Doubles point)>& visitor,
+             const Expander& expand = {}) const;
 
  private:
   Draws draws_;

@@ -47,7 +47,7 @@ class GenerateQuantitiesCommand final : public Command {
         if (setting.first.starts_with("rival_mode_")) settings.emplace_back(setting);
       }
       run_.describe(std::move(settings), {});
-      points.visit(model, index, [&](std::size_t row, Doubles point) {
+      points.visit(model.joint(), index, [&](std::size_t row, Doubles point) {
         if (row == 0) run_.next_file();
         run_.sink()({}, point);
         listener.progress("draw", static_cast<int>(row + 1));

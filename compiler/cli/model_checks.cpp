@@ -73,7 +73,7 @@ class ModelChecker {
           "predict, or a fit with fewer draws");
     }
     try {
-      factors_.emplace(factors::find_factors(model, {observed_}));
+      factors_.emplace(factors::find_factors(model, {.observed = observed_, .joins_sites = true}));
     } catch (const std::exception& error) {
       if (observed_.empty()) throw;
       if (!options_.may_be_other_data) {
@@ -82,7 +82,7 @@ class ModelChecker {
         throw;
       }
       observed_.clear();
-      factors_.emplace(factors::find_factors(model));
+      factors_.emplace(factors::find_factors(model, {.joins_sites = true}));
     }
     points_ = fitted_.points(files_);
   }

@@ -5,12 +5,15 @@
 #include <iterator>
 #include <stdexcept>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
 #include "cli/fit_origin.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
-#include "io/data_set.hpp"
+#include "data/imputation.hpp"
+#include "data/model_legend.hpp"
+#include "io/data_formats.hpp"
 #include "io/hash.hpp"
 #include "runs/sampling.hpp"
 #include "types/front_end.hpp"
@@ -23,6 +26,7 @@ std::vector<Option> ModelLoader::options(std::vector<Option> others) {
       {{.names = "MODEL", .target = &path_, .help = "The Stan program", .required = true},
        {"--data", &data_paths_, "Data as Stan JSON, R dump or a CSV table; may be repeated", "FILE"},
        set_option(&assignments_),
+       impute_option(&imputed_),
        include_path_option(&include_paths_),
        {"--seed", &seed_, "The seed of all random numbers"},
        {.names = "--print-limit",
@@ -39,17 +43,45 @@ std::shared_ptr<const checked::Program> ModelLoader::program(Messages messages) 
   return checked.program;
 }
 
-DataSet ModelLoader::data() const { return DataSet::load(data_paths_, assignments_); }
+MatchedData ModelLoader::match(const checked::Program& program, DataSet data, Messages messages) const {
+  MatchedData matched = match_tables(program, std::move(data));
+  for (const Coding& coding : matched.codings) {
+    if (messages == Messages::Hidden) break;
+    print_note("the coding of " + describe(coding));
+    const auto twin = std::ranges::adjacent_find(
+        coding.levels, [](const auto& a, const auto& b) { return boost::iequals(a, b); });
+    if (twin != coding.levels.end())
+      print_warning(fmt::format("{} and {} differ only in case, and are two levels of {}", excerpt(twin[0]),
+                                excerpt(twin[1]), coding.variable));
+  }
+  return matched;
+}
+
+DataSet ModelLoader::data(const checked::Program& program) const {
+  if (!imputed_.empty())
+    throw std::invalid_argument("this command makes its own outcomes, and does not take --impute");
+  return match(program, DataSet::load(data_paths_, assignments_), Messages::Shown).data;
+}
 
 std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messages messages,
                                                  ModelOrigin* origin) {
   const std::shared_ptr<const checked::Program> checked = program(messages);
-  const DataSet data = this->data();
   sources_ = checked->sources;
-  if (origin != nullptr) *origin = {.program_hash = hash_of(*sources_), .data_hash = hash_of(data)};
+  const DataSet given = DataSet::load(data_paths_, assignments_);
+  MatchedData matched = match(*checked, given, messages);
+  const std::vector<std::string> imputed = split_variables(imputed_);
+  const auto [complete, data] = impute({checked, std::move(matched.data)}, imputed, seed());
   CompileOptions options{.seed = seed(), .tape = tape};
-  if (messages == Messages::Shown) options.print = [this](std::string_view lines) { print(lines); };
-  return compile(checked, data, options);
+  if (messages == Messages::Shown) {
+    options.print = [this](std::string_view lines) { print(lines); };
+    std::ranges::for_each(describe_imputations(*complete), print_note);
+  }
+  std::unique_ptr<CompiledModel> model = compile(complete, data, options);
+  legend_ = legend_of(*model, std::move(matched.codings));
+  legend_.imputed = imputed;
+  if (origin != nullptr)
+    *origin = {.program_hash = hash_of(*sources_), .data_hash = hash_of(given, legend_.irregular_cells())};
+  return model;
 }
 
 std::vector<std::pair<std::string, std::string>> ModelLoader::description(
@@ -61,6 +93,7 @@ std::vector<std::pair<std::string, std::string>> ModelLoader::description(
   std::error_code removed;
   const DataSource data{data_paths_, assignments_, std::filesystem::current_path(removed)};
   std::ranges::move(remember(*sources_, data, saved), std::back_inserter(settings));
+  settings.append_range(legend_.settings());
   return settings;
 }
 

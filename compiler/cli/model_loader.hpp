@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "data/tables.hpp"
 #include "eval/compile.hpp"
 
 namespace stanc {
@@ -24,7 +25,7 @@ class ModelLoader {
   /// Diagnostics, and what transformed data prints.
   enum class Messages : std::uint8_t { Shown, Hidden };
 
-  /// MODEL, --data, --set, --include-path, --seed and --print-limit, followed by `others`.
+  /// MODEL, --data, --set, --include-path, --impute, --seed and --print-limit, followed by `others`.
   std::vector<Option> options(std::vector<Option> others = {});
 
   /// Checks the program, shows its diagnostics, reads the data and compiles. Throws if any of that fails.
@@ -34,7 +35,8 @@ class ModelLoader {
 
   /// The first two steps of load(), for a command that compiles by itself.
   std::shared_ptr<const checked::Program> program(Messages messages = Messages::Shown) const;
-  DataSet data() const;
+  /// Without --impute.
+  DataSet data(const checked::Program& program) const;
 
   const std::string& path() const { return path_; }
   const std::vector<std::string>& data_paths() const { return data_paths_; }
@@ -52,13 +54,18 @@ class ModelLoader {
   bool accepts_printing() const { return !silenced_; }
 
  private:
+  /// Shows the codings.
+  MatchedData match(const checked::Program& program, DataSet data, Messages messages) const;
+
   std::string path_;
   std::vector<std::string> data_paths_;
   std::vector<std::string> assignments_;
   std::vector<std::string> include_paths_;
+  std::vector<std::string> imputed_;
   std::optional<std::uint32_t> seed_;
   int print_limit_ = 100;
   std::shared_ptr<const Sources> sources_;
+  Legend legend_;
 
   std::mutex print_mutex_;
   std::int64_t printed_lines_ = 0;

@@ -28,6 +28,10 @@ Option include_path_option(std::vector<std::string>* folders) {
   return {"--include-path", folders, "A folder to search for #include files; may be repeated", "DIR"};
 }
 
+Option impute_option(std::vector<std::string>* names) {
+  return {"--impute", names, "Data variables whose missing cells are to be estimated", "NAMES"};
+}
+
 Option set_option(std::vector<std::string>* assignments) {
   return {"--set", assignments, "One data variable, such as K=3; may be repeated", "NAME=VALUE"};
 }

@@ -12,6 +12,7 @@
 namespace stanc {
 
 Option include_path_option(std::vector<std::string>* folders);
+Option impute_option(std::vector<std::string>* names);
 Option set_option(std::vector<std::string>* assignments);
 Option threads_option(std::optional<int>* threads);
 /// Below 2^31, so that R can hold it as an integer.

@@ -7,6 +7,7 @@
 #include "analysis/loo.hpp"
 #include "cli/progress.hpp"
 #include "cli/terminal.hpp"
+#include "eval/bound_program.hpp"
 
 namespace stanc {
 
@@ -18,7 +19,11 @@ factors::Factors sampled_factors(const FitFiles& files, FittedModel& fitted,
         "{} holds an approximation by {}, but {} needs draws from the posterior itself. Run sample",
         files.paths().front(), method, command));
   }
-  return factors::find_factors(fitted.load(files), {split_variables(observed)});
+  const CompiledModel& model = fitted.load(files);
+  if (!model.bound().ints().bounds.empty() || !model.program().imputations.empty())
+    throw std::invalid_argument(
+        fmt::format("{} does not take int parameters or imputed cells. Compare such fits by loo", command));
+  return factors::find_factors(model, {split_variables(observed)});
 }
 
 bool add_fit_problems(FitFiles& files, int threads, std::vector<Finding>& problems) {

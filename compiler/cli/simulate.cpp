@@ -37,7 +37,7 @@ class SimulateCommand final : public Command {
     const std::vector<std::string> observed = split_variables(observed_);
     folder_.check(loader_.data_paths());
     const std::shared_ptr<const checked::Program> program = loader_.program();
-    const Simulator simulator(program, loader_.data(), {observed, loader_.seed(), Past::Drawn});
+    const Simulator simulator(program, loader_.data(*program), {observed, loader_.seed(), Past::Drawn});
     if (data_sets_) {
       simulator.require_whole_observations();
       if (const auto& obstacle = simulator.obstacle_to_data_sets()) throw factors::Underivable(*obstacle);

@@ -12,6 +12,7 @@
 #include "cli/fitted_points.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
+#include "eval/bound_program.hpp"
 #include "eval/sizes.hpp"
 #include "graph/errors.hpp"
 #include "graph/plain_evaluator.hpp"
@@ -96,6 +97,8 @@ void Starts::read_fit(const std::string& path) {
 
 std::vector<double> Starts::columns_at(Doubles draw, double rounding) const {
   std::vector<double> point(model_.dimension(), 0.1), columns(columns_.size());
+  for (const discrete::IntBounds& bounds : model_.bound().ints().bounds) point.push_back(bounds.lowest);
+  point.resize(model_.joint().dimension());
   const auto constrain = [&] {
     PlainEvaluator evaluator(*constraining_->graph, point);
     std::ranges::transform(constraining_->outputs, columns.begin(),
@@ -110,7 +113,7 @@ std::vector<double> Starts::columns_at(Doubles draw, double rounding) const {
   try {
     constrain();
     take_draw();
-    model_.unconstrain_draw(columns, rounding, point);
+    model_.joint().unconstrain_draw(columns, rounding, point);
     constrain();
   } catch (const EvaluationError&) {
     // A bound may involve a parameter that the fit lacks. If the draw is at fault, the chain will say so.

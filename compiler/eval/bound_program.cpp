@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include <fmt/format.h>
 
 #include "eval/constraints.hpp"
+#include "eval/int_parameters.hpp"
 #include "eval/limits.hpp"
 #include "eval/messages.hpp"
 #include "eval/observer.hpp"
@@ -14,6 +16,7 @@
 #include "eval/sizes.hpp"
 #include "eval/usage.hpp"
 #include "eval/whole_program.hpp"
+#include "io/draws.hpp"
 #include "tape/passes/sensitivity.hpp"
 
 namespace stanc::eval {
@@ -46,14 +49,20 @@ void run_and_check(Interpreter& interpreter, Origin origin, DirectBlocks* direct
   });
 }
 
-/// The number of rows of a table's column that is declared with this size.
+/// The number of rows, or of columns, of a table that fills a variable which is declared with this size.
 std::optional<int> size_from_table(const checked::Program& program, const DataSet& data, Slot size) {
   for (const Statement& statement : program.block(Origin::Data)) {
     const auto& declaration = std::get<Declaration>(statement.node);
-    if (declaration.type.sizes.size() != 1) continue;
-    const auto* read = std::get_if<Read>(&declaration.type.sizes.front().node);
-    if (read == nullptr || read->slot != size) continue;
-    if (const auto rows = data.table_rows(program.globals[declaration.slot].name)) return rows;
+    const DataEntry* entry = data.find(program.globals[declaration.slot].name);
+    const std::vector<Expression>& sizes = declaration.type.sizes;
+    if (entry == nullptr || !entry->table_rows) continue;
+    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+      const auto* read = std::get_if<Read>(&sizes[axis].node);
+      if (read == nullptr || read->slot != size) continue;
+      if (std::ssize(sizes) == entry->value.shape().rank()) return entry->value.shape()[axis];
+      // Reading the variable will say what is wrong with it.
+      if (!entry->problem.empty()) return entry->table_rows;
+    }
   }
   return std::nullopt;
 }
@@ -74,6 +83,13 @@ bool are_free(const Recording& recording, Reals sums) {
 
 bool is_density(Computation computation) {
   return computation == Computation::LogDensity || computation == Computation::LogDensityWithoutJacobian;
+}
+
+bool is_drawn(const BoundProgram::Output& output) {
+  return output.imputation != nullptr && output.imputation->is_drawn;
+}
+bool is_summed(const BoundProgram::Output& output) {
+  return output.variable->origin == Origin::Parameters && output.sizes.kind == Kind::Int && !is_drawn(output);
 }
 
 Origin last_block(Computation outputs) {
@@ -119,6 +135,7 @@ BoundProgram::BoundProgram(std::shared_ptr<const checked::Program> program, cons
   pass_on_printed();
   free_unread_constants();
   size_outputs();
+  place_latents();
 }
 
 void BoundProgram::free_unread_constants() {
@@ -142,18 +159,32 @@ void BoundProgram::size_outputs() {
         interpreter, program_->block(origin),
         [&](const Declaration& declaration, const Statement& statement) {
           const Variable& variable = program_->globals[declaration.slot];
+          if (variable.is_hidden) return;
           const DataType sizes = interpreter.evaluate_sizes(declaration.type);
           columns += count_reals(sizes);
           if (columns > kMaxColumns) {
             throw EvaluationError(fmt::format("with {}, a draw has {} values, but the limit is {}",
                                               variable.name, columns, kMaxColumns));
           }
-          const std::size_t coordinates =
-              origin == Origin::Parameters ? count_coordinates(declaration.type, sizes) : 0;
-          dimension_ += coordinates;
-          outputs_.push_back({&statement, &declaration, &variable, sizes, coordinates});
+          Output& output = outputs_.emplace_back(&statement, &declaration, &variable, sizes, 0);
+          for (const Imputation& imputation : program_->imputations) {
+            if (imputation.cells == declaration.slot) output.imputation = &imputation;
+          }
+          if (origin == Origin::Parameters && !is_summed(output) && !is_drawn(output))
+            dimension_ += output.coordinates = count_coordinates(declaration.type, sizes);
         });
   }
+}
+
+void BoundProgram::place_latents() {
+  ints_.first = static_cast<NodeId>(dimension_);
+  for (const auto is_latent : {is_summed, is_drawn}) {
+    for (Output& output : outputs_ | std::views::filter(is_latent)) {
+      output.first_latent = dimension_;
+      dimension_ += count_reals(output.sizes);
+    }
+  }
+  if (std::ranges::any_of(outputs_, is_summed)) ints_.bounds = find_int_bounds(*this);
 }
 
 Frame BoundProgram::start_frame() const {
@@ -162,13 +193,19 @@ Frame BoundProgram::start_frame() const {
 }
 
 void BoundProgram::set_parameters(Interpreter& interpreter, Frame& frame, Reals point, bool jacobian) const {
+  Reals coordinates = point;
   for (const Output& parameter : outputs_) {
     if (parameter.variable->origin != Origin::Parameters) break;
     interpreter.on_behalf_of(*parameter.statement, [&] {
       const Constraints constraints(interpreter, parameter.declaration->type);
+      if (parameter.first_latent) {
+        frame.declare(parameter.declaration->slot, latent_value(parameter, point));
+        // A bound may depend on other ints.
+        return constraints.check(frame[parameter.declaration->slot], parameter.variable->name);
+      }
       Real log_jacobian = 0.0;
       frame.declare(parameter.declaration->slot,
-                    constraints.constrain(parameter.sizes, point, jacobian ? &log_jacobian : nullptr));
+                    constraints.constrain(parameter.sizes, coordinates, jacobian ? &log_jacobian : nullptr));
       if (!log_jacobian.is(0)) interpreter.add_to_target(log_jacobian, true);
     });
   }
@@ -228,10 +265,32 @@ std::size_t BoundProgram::column_count(Computation outputs) const {
   return saved_ ? std::ranges::lower_bound(*saved_, count) - saved_->begin() : count;
 }
 
-const std::string& BoundProgram::parameter_at(std::size_t coordinate) const {
+void BoundProgram::Output::append_column_names(std::vector<std::string>& names) const {
+  if (imputation == nullptr) return eval::append_column_names(variable->name, sizes, names);
+  names.insert(names.end(), imputation->columns.begin(), imputation->columns.end());
+}
+
+const BoundProgram::Output& BoundProgram::output_at(std::size_t position) const {
+  if (position >= coordinate_count()) {
+    return *std::ranges::find_if(outputs_, [&](const Output& output) {
+      return output.first_latent && position - *output.first_latent < count_reals(output.sizes);
+    });
+  }
   auto parameter = outputs_.begin();
-  for (; coordinate >= parameter->coordinates; ++parameter) coordinate -= parameter->coordinates;
-  return parameter->variable->name;
+  for (; position >= parameter->coordinates; ++parameter) position -= parameter->coordinates;
+  return *parameter;
+}
+
+const std::string& BoundProgram::parameter_at(std::size_t position) const {
+  return output_at(position).variable->name;
+}
+
+std::string BoundProgram::latent_at(std::size_t position) const {
+  const Output& output = output_at(position);
+  std::vector<std::string> names;
+  output.append_column_names(names);
+  const std::vector<std::uint32_t> order = first_index_fastest(output.sizes.shape);
+  return display_name(names[std::ranges::find(order, position - *output.first_latent) - order.begin()]);
 }
 
 std::vector<Real> BoundProgram::compute(Computation computation, Reals point, const Settings& settings,
@@ -328,7 +387,15 @@ void BoundProgram::unconstrain(const Assigner& assigner, double rounding, Mutabl
     interpreter.on_behalf_of(*parameter.statement, [&] {
       const Constraints constraints(interpreter, parameter.declaration->type);
       std::optional<Value> value = assigner(parameter, frame);
-      if (value) {
+      if (parameter.first_latent) {
+        if (value) {
+          check_ints(*value, parameter.variable->name);
+          constraints.check(*value, parameter.variable->name);
+          std::ranges::copy(as_doubles(value->reals()), point.subspan(*parameter.first_latent).begin());
+        } else {
+          value = latent_value(parameter, before);
+        }
+      } else if (value) {
         constraints.unconstrain(*value, parameter.variable->name, after, rounding);
       } else {
         Reals kept = Reals(before).subspan(after.size(), parameter.coordinates);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "discrete/ints.hpp"
 #include "eval/compile.hpp"
 #include "eval/interpreter.hpp"
 #include "transforms/transforms.hpp"
@@ -22,7 +23,8 @@ inline Rng transformed_data_rng(std::uint64_t seed) { return Rng(seed, 0xDA7A'00
 
 class DirectBlocks;
 
-/// Immutable. Its computations record, or under an ImmediateScope they compute.
+/// Immutable. Its computations record, or under an ImmediateScope they compute. Their points have the
+/// unconstrained coordinates, then the int parameters, and then any imputed cells that are drawn.
 class BoundProgram {
  public:
   /// A variable that has columns in the output.
@@ -33,6 +35,12 @@ class BoundProgram {
     DataType sizes;
     /// How many unconstrained coordinates it has; none unless it is a parameter.
     std::size_t coordinates;
+    /// Where its elements begin in a point, if they stand there as they are.
+    std::optional<std::size_t> first_latent = {};
+    /// Null unless it holds imputed cells.
+    const checked::Imputation* imputation = nullptr;
+
+    void append_column_names(std::vector<std::string>& names) const;
   };
   /// The constrained value that a parameter should take, if any. `earlier` holds the parameters before it.
   using Assigner = std::function<std::optional<Value>(const Output& parameter, Frame& earlier)>;
@@ -44,10 +52,14 @@ class BoundProgram {
   /// The data and transformed data that later blocks read. The others are left empty.
   const Frame& constants() const { return constants_; }
   std::size_t dimension() const { return dimension_; }
+  const discrete::Ints& ints() const { return ints_; }
+  std::size_t coordinate_count() const { return ints_.first; }
   /// In the order of their columns.
   const std::vector<Output>& outputs() const { return outputs_; }
   std::size_t column_count(Computation outputs) const;
-  const std::string& parameter_at(std::size_t coordinate) const;
+  /// These two take a position in a point. The second is such as "z[3]", and only for what is no coordinate.
+  const std::string& parameter_at(std::size_t position) const;
+  std::string latent_at(std::size_t position) const;
 
   /// `direct`, if not null, runs the blocks' statements in the interpreter's place.
   Real log_density(Reals point, Settings settings, DirectBlocks* direct = nullptr) const;
@@ -68,6 +80,8 @@ class BoundProgram {
   /// A data matrix is often read only to make a centred copy.
   void free_unread_constants();
   void size_outputs();
+  void place_latents();
+  const Output& output_at(std::size_t position) const;
   /// See Plan.
   std::size_t allowance_for(Computation computation) const;
   /// Nothing if the plan has changed.
@@ -82,6 +96,7 @@ class BoundProgram {
   Frame constants_;
   std::vector<Output> outputs_;
   std::size_t dimension_ = 0;
+  discrete::Ints ints_;
   std::optional<std::vector<std::size_t>> saved_;
 };
 

@@ -3,6 +3,7 @@
 #include <exception>
 #include <utility>
 
+#include "eval/observer.hpp"
 #include "eval/sizes.hpp"
 
 namespace stanc::eval {
@@ -29,6 +30,8 @@ Exits merge_exits(Real condition, const Exits& if_true, const Exits& if_false) {
   return {merge(condition, if_true.scope, if_false.scope), merge(condition, if_true.loop, if_false.loop),
           merge(condition, if_true.function, if_false.function)};
 }
+
+Real either(Real a, Real b) { return a.is(0) ? b : b.is(0) ? a : logical_or(a, b); }
 
 bool only_rejects(const Statement& statement) {
   if (const auto* scope = std::get_if<Scope>(&statement.node)) {
@@ -130,6 +133,26 @@ Exits run_unless(Interpreter& interpreter, Real left, const Exits& earlier,
   const Survivors survivors = branch(
       interpreter, left, [] {}, [&] { done = work(); });
   return survivors == Survivors::Both ? merge_exits(left, skipped, done) : skipped;
+}
+
+Exits run_where(Interpreter& interpreter, Real condition, const std::function<Exits()>& work) {
+  if (condition.is_constant()) return condition.is(0) ? Exits{} : work();
+  Exits done;
+  current_site = interpreter.progress().statement->id;
+  const Survivors survivors = branch(
+      interpreter, condition, [&] { done = work(); }, [] {});
+  return survivors == Survivors::Both ? merge_exits(condition, done, {}) : Exits{};
+}
+
+std::optional<Exits> run_by_cases(Interpreter& interpreter, const std::function<Exits()>& work) {
+  Observer* const observer = interpreter.settings().observer;
+  Exits exits;
+  const auto run_case = [&](Real condition) {
+    const Exits own = run_where(interpreter, condition, work);
+    exits = {either(exits.scope, own.scope), either(exits.loop, own.loop),
+             either(exits.function, own.function)};
+  };
+  return observer != nullptr && observer->for_each_case(run_case) ? std::optional(exits) : std::nullopt;
 }
 
 Value choose(Interpreter& interpreter, Real condition, const Conditional& choice, Site site) {

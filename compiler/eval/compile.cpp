@@ -4,72 +4,25 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <mutex>
 
 #include "eval/bound_program.hpp"
 #include "eval/constraints.hpp"
 #include "eval/diagnosis.hpp"
+#include "eval/lazy.hpp"
 #include "eval/rounded_draw.hpp"
 #include "eval/sizes.hpp"
-#include "graph/graph.hpp"
-#include "inference/hierarchy.hpp"
+#include "eval/tape_density.hpp"
 #include "io/draws.hpp"
-#include "runs/shared_density.hpp"
 
 namespace stanc {
 namespace {
 
 using checked::Origin;
 using eval::BoundProgram;
-
-constexpr double kRejected = -std::numeric_limits<double>::infinity();
+using eval::Lazy;
+using eval::TapeDensity;
 
 std::vector<Real> constants(Doubles point) { return {point.begin(), point.end()}; }
-
-/// Made by the first thread that asks.
-template <class T>
-class Lazy {
- public:
-  const T& get(const auto& make) const {
-    const std::scoped_lock lock(mutex_);
-    if (!value_) value_.emplace(make());
-    return *value_;
-  }
-
-  void reset() { value_.reset(); }
-
- private:
-  mutable std::mutex mutex_;
-  mutable std::optional<T> value_;
-};
-
-class TapeLogDensity : public LogDensity {
- public:
-  TapeLogDensity(const BoundProgram& program, const Tape& tape, bool jacobian)
-      : program_(program), workspace_(tape), cost_(tape.cost()), jacobian_(jacobian) {}
-
-  double gradient(Doubles point, MutableDoubles gradient, std::string* printed) override {
-    try {
-      return workspace_.gradient(point, gradient, {nullptr, printed});
-    } catch (const EvaluationError&) {
-      // A tape may meet an error before a rejection that comes first in the program.
-      try {
-        const ImmediateScope scope({});
-        program_.log_density(constants(point), {.jacobian = jacobian_});
-      } catch (const Rejection&) {
-        return kRejected;
-      }
-      throw;
-    }
-  }
-  double cost() const override { return cost_; }
-
- private:
-  const BoundProgram& program_;
-  Workspace workspace_;
-  double cost_;
-  bool jacobian_;
-};
 
 class TapeOutputWriter : public OutputWriter {
  public:
@@ -171,19 +124,12 @@ class TapeModel : public CompiledModel {
   }
 
   std::unique_ptr<LogDensity> log_density(bool jacobian) const override {
-    const Density& compiled = density(jacobian);
-    auto own = std::make_unique<TapeLogDensity>(bound_, compiled.tape, jacobian);
-    const bool is_shared = compiled.tape.is_shared_by_ranks() || compiled.has_shared_code;
-    if (!is_shared || tape_options_.ranks->rank() > 0) return own;
-    return lead(*tape_options_.ranks, std::move(own), jacobian);
+    return density(jacobian).for_thread(
+        jacobian, [this, jacobian](Doubles point) { throw_if_rejected(point, jacobian); });
   }
 
-  const Hierarchy* hierarchy() const override {
-    const Hierarchy& hierarchy = density(true).hierarchy;
-    return hierarchy.members().empty() ? nullptr : &hierarchy;
-  }
-
-  bool has_fixed_cost() const override { return density(true).has_fixed_cost; }
+  const Hierarchy* hierarchy() const override { return density(true).hierarchy(); }
+  bool has_fixed_cost() const override { return density(true).has_fixed_cost(); }
 
   std::string parameter_at(std::size_t coordinate) const override { return bound_.parameter_at(coordinate); }
 
@@ -197,7 +143,11 @@ class TapeModel : public CompiledModel {
     std::vector<std::string> names;
     for (const auto& output : bound_.outputs()) {
       if (output.variable->origin != Origin::Parameters) break;
-      eval::append_coordinate_names(output.variable->name, output.declaration->type, output.sizes, names);
+      if (output.first_latent) continue;
+      output.imputation != nullptr
+          ? output.append_column_names(names)
+          : eval::append_coordinate_names(output.variable->name, output.declaration->type, output.sizes,
+                                          names);
     }
     return names;
   }
@@ -212,7 +162,8 @@ class TapeModel : public CompiledModel {
   void unconstrain(const DataSet& values, MutableDoubles point) const override {
     bound_.unconstrain(
         [&](const BoundProgram::Output& parameter, eval::Frame&) -> std::optional<Value> {
-          if (!values.contains(parameter.variable->name)) return std::nullopt;
+          if (parameter.imputation != nullptr || !values.contains(parameter.variable->name))
+            return std::nullopt;
           return values.read(parameter.variable->name, parameter.sizes);
         },
         0, point);
@@ -230,45 +181,26 @@ class TapeModel : public CompiledModel {
   }
 
  private:
-  struct Density {
-    Hierarchy hierarchy;
-    bool has_fixed_cost;
-    /// Whether a team of ranks may share its direct code.
-    bool has_shared_code;
-    Tape tape;
-  };
-
   const std::optional<Tape>& outputs_tape(Computation outputs) const {
     return outputs_.at(static_cast<int>(outputs) - static_cast<int>(Computation::Outputs)).get([&] {
       return compile_outputs(outputs);
     });
   }
 
-  const Density& density(bool jacobian) const {
+  const TapeDensity& density(bool jacobian) const {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
-      Ranks* const team =
-          tape_options_.ranks != nullptr && tape_options_.ranks->size() > 1 ? tape_options_.ranks : nullptr;
       std::optional<Recording>& given = given_densities_.at(jacobian ? 1 : 0);
-      Recording recording =
-          given ? std::move(*given)
-                : bound_.record(jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian,
-                                {.ranks = team});
-      const bool has_shared_code =
-          team != nullptr && std::ranges::any_of(recording.graph->block_calls(), [](const BlockCall& call) {
-            return call.block->hides_control_flow() && call.block->has_effects();
-          });
-      // Solvers and direct code run the program's own code, and so are among those that cannot be merged.
-      const bool has_fixed_cost = std::ranges::all_of(
-          recording.graph->block_calls(), [](const BlockCall& call) { return call.block->mergeable(); });
-      return Density{Hierarchy(recording), has_fixed_cost, has_shared_code,
-                     Tape(std::move(recording), TapeMode::LogDensity, tape_options_)};
+      const Computation computation =
+          jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian;
+      return TapeDensity(
+          given ? std::move(*given) : bound_.record(computation, {.ranks = eval::team_of(tape_options_)}),
+          tape_options_);
     });
   }
 
   std::vector<std::string> all_columns() const {
     std::vector<std::string> names;
-    for (const auto& output : bound_.outputs())
-      eval::append_column_names(output.variable->name, output.sizes, names);
+    for (const auto& output : bound_.outputs()) output.append_column_names(names);
     return names;
   }
 
@@ -285,14 +217,14 @@ class TapeModel : public CompiledModel {
   /// In place of the program's own, without and with the Jacobian. density() takes each once.
   mutable std::array<std::optional<Recording>, 2> given_densities_;
   Lazy<std::vector<std::string>> columns_;
-  Lazy<Density> log_density_, without_jacobian_;
+  Lazy<TapeDensity> log_density_, without_jacobian_;
   std::array<Lazy<std::optional<Tape>>, 3> outputs_;
 };
 
 }  // namespace
 
-std::unique_ptr<CompiledModel> compile(std::shared_ptr<const checked::Program> program, const DataSet& data,
-                                       const CompileOptions& options) {
+std::unique_ptr<CompiledModel> compile_joint(std::shared_ptr<const checked::Program> program,
+                                             const DataSet& data, const CompileOptions& options) {
   return std::make_unique<TapeModel>(std::move(program), data, options);
 }
 

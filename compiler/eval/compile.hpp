@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "discrete/order.hpp"
 #include "graph/recording.hpp"
 #include "inference/model.hpp"
 #include "tape/tape.hpp"
@@ -47,6 +48,15 @@ enum class Computation : std::uint8_t {
   OutputsBeforeTransformed,
 };
 
+/// One thread's means of drawing what a model's coordinates leave open: its int parameters, and missing
+/// outcomes.
+class Completer {
+ public:
+  virtual ~Completer() = default;
+  /// A point of the joint model, valid until the next call. Throws Rejection if no values are possible.
+  virtual Doubles complete(Doubles coordinates, Rng& rng) = 0;
+};
+
 /// A model that can also show how it was compiled. Each tape is compiled when it is first needed, so
 /// log_density() and output_writer() throw EvaluationError for a mistake that every point would meet, such as
 /// a constant index out of range.
@@ -55,7 +65,15 @@ class CompiledModel : public Model {
   /// Its `sites` give the source of each Site of a recording.
   virtual const checked::Program& program() const = 0;
   virtual const eval::BoundProgram& bound() const = 0;
-  /// The same coordinates and columns under another log density, with and without the Jacobian.
+  /// The model whose points hold the int parameters and missing outcomes too, and which cannot be sampled.
+  /// This one's writers also take such points.
+  virtual const CompiledModel& joint() const { return *this; }
+  /// Null if there are none of those.
+  virtual std::unique_ptr<Completer> completer() const { return nullptr; }
+  /// How the ints are summed out.
+  virtual std::vector<discrete::Step> int_order() const { return {}; }
+  /// The same coordinates and columns under another log density, with and without the Jacobian. Its inputs
+  /// are those of bound().
   virtual std::unique_ptr<CompiledModel> with_density(Recording with_jacobian, Recording without) const = 0;
   /// Restricts the columns to these variables or elements, and spares the work that only the others need. An
   /// empty list keeps all. Call it once, before any output is written. Throws as select_columns() does.
@@ -78,6 +96,10 @@ class CompiledModel : public Model {
 /// EvaluationError("file:line:column: ..."). The model does not refer to `data` afterwards.
 std::unique_ptr<CompiledModel> compile(std::shared_ptr<const checked::Program> program, const DataSet& data,
                                        const CompileOptions& options = {});
+
+/// The first step of that, which gives the joint model.
+std::unique_ptr<CompiledModel> compile_joint(std::shared_ptr<const checked::Program> program,
+                                             const DataSet& data, const CompileOptions& options = {});
 
 /// Reads and checks the data block alone, and throws as compile() does.
 void validate_data(const checked::Program& program, const DataSet& data);

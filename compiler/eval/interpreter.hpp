@@ -192,6 +192,10 @@ class Interpreter {
   /// The passes of a for loop, each after set_variable(index).
   Exits run_passes(const checked::Statement& loop, const checked::Statement& body, std::int64_t first,
                    std::int64_t last, const auto& set_variable, const Value* container);
+  /// Where int parameters set a loop's ends: every pass that it may make, under the condition that it does.
+  std::optional<Exits> run_guarded_passes(const checked::For& loop, Real from, Real to);
+  /// Like run_next(), once for each value of an int parameter that the statement needs, if there is one.
+  std::optional<Exits> run_cases(Statements& rest);
   /// One pass of a loop, where the passes so far have not left it.
   Exits run_pass(const checked::Statement& body, const Exits& earlier);
   [[noreturn]] void rethrow_at(const checked::Statement& statement, const EvaluationError& error);

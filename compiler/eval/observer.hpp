@@ -1,8 +1,10 @@
 // Follows one recording of the log density, and may record some of its calls in a way of its own.
 #pragma once
 
+#include <functional>
 #include <optional>
 
+#include "discrete/ints.hpp"
 #include "eval/frame.hpp"
 
 namespace stanc::eval {
@@ -28,6 +30,12 @@ class Observer {
   virtual std::optional<Value> call(Interpreter& interpreter, const checked::Expression& expression) = 0;
   /// Returns what to add to the target in the term's place.
   virtual Real increment(Real term, bool is_jacobian) = 0;
+
+  /// The least and the most that a node can be, if int parameters alone decide it.
+  virtual std::optional<discrete::IntBounds> bounds_of(Real /*node*/) { return std::nullopt; }
+  /// After NeedsValue, if int parameters would give that value: calls `visit` for each value of one of them,
+  /// with the condition that it has it, and meanwhile takes it as known. Otherwise false.
+  virtual bool for_each_case(const std::function<void(Real condition)>& /*visit*/) { return false; }
 };
 
 }  // namespace stanc::eval

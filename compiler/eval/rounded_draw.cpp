@@ -25,6 +25,7 @@ class DrawReader {
     bool was_moved = parts_ties;
     const auto assign = [&](const BoundProgram::Output& parameter, Frame& earlier) {
       Value written = from_columns(parameter.sizes, columns);
+      if (parameter.first_latent) return written;
       // A matrix may have to stay symmetric.
       if (parts_ties && written.kind() != Kind::Matrix && written.kind() != Kind::Tuple)
         written = shaken(written, rounding_ / 10);
@@ -59,7 +60,7 @@ class DrawReader {
       Frame frame = earlier;
       for (const BoundProgram::Output* other = program_.outputs().data(); other != &parameter; ++other) {
         const checked::Slot slot = other->declaration->slot;
-        frame.declare(slot, shaken(earlier[slot], 4 * rounding_));
+        if (!other->first_latent) frame.declare(slot, shaken(earlier[slot], 4 * rounding_));
       }
       try {
         possible.push_back(constraints_of(parameter, frame));

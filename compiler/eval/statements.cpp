@@ -184,6 +184,7 @@ Exits Interpreter::run(const While& loop, const Statement& statement) {
       if (decide(scalar(loop.condition)) == 0) return {};
     } catch (const NeedsValue&) {
       restore(start);
+      if (const auto exits = run_by_cases(*this, [&] { return execute(statement); })) return *exits;
       return continue_as_region();
     }
     const Exits exits = run_pass(*loop.body, {});
@@ -226,10 +227,32 @@ Exits Interpreter::run_passes(const Statement& loop, const Statement& body, std:
   return outside_loop(exits);
 }
 
+std::optional<Exits> Interpreter::run_guarded_passes(const For& loop, Real from, Real to) {
+  const auto first = settings_.observer->bounds_of(from), last = settings_.observer->bounds_of(to);
+  if (!first || !last) return std::nullopt;
+  const OpenLoop open(progress_);
+  const Statement* const statement = progress_.statement;
+  Exits exits;
+  for (std::int64_t index = first->lowest; index <= last->highest && !exits.loop.is(1); ++index) {
+    const auto value = static_cast<double>(index);
+    frame().declare(loop.variable, Value::integer(value));
+    current_site = (progress_.statement = statement)->id;
+    const Real is_reached =
+        logical_and(index >= first->highest ? 1.0 : from <= value, index <= last->lowest ? 1.0 : value <= to);
+    const auto pass = [&] { return run_where(*this, is_reached, [&] { return execute(*loop.body); }); };
+    exits = exits.loop.is(0) ? pass() : run_unless(*this, exits.loop, exits, pass);
+  }
+  return outside_loop(exits);
+}
+
 template <>
 Exits Interpreter::run(const For& loop, const Statement& statement) {
-  const int first = decide_int(scalar(loop.first));
-  const int last = decide_int(scalar(loop.last));
+  const Real from = scalar(loop.first), to = scalar(loop.last);
+  if (settings_.observer != nullptr && !(from.is_constant() && to.is_constant())) {
+    if (const std::optional<Exits> exits = run_guarded_passes(loop, from, to)) return *exits;
+  }
+  const int first = decide_int(from);
+  const int last = decide_int(to);
   frame().declare(loop.variable, Value::integer(0.0));
   const auto set_variable = [&](std::int64_t index) {
     frame().value(loop.variable).mutable_reals()[0] = static_cast<double>(index);
@@ -253,6 +276,26 @@ Exits Interpreter::run_pass(const Statement& body, const Exits& earlier) {
   count_pass();
   if (earlier.loop.is(0)) return execute(body);
   return run_unless(*this, earlier.loop, earlier, [&] { return execute(body); });
+}
+
+std::optional<Exits> Interpreter::run_cases(Statements& rest) {
+  if (settings_.observer == nullptr) return std::nullopt;
+  const Statements statements = smallest_region(*this, rest);
+  const auto* declaration = std::get_if<Declaration>(&statements.front().node);
+  const std::optional<DataType> sizes =
+      declaration != nullptr ? known_sizes(*this, *declaration) : std::nullopt;
+  // A variable that outlives the cases is declared before them.
+  if (sizes) frame().declare(declaration->slot, unassigned(*sizes));
+  const std::optional<Exits> exits = run_by_cases(*this, [&] {
+    if (!sizes) return execute(statements);
+    const Value value = evaluate(*declaration->initial);
+    Value& variable = frame().value(declaration->slot);
+    if (!has_sizes(value, *sizes)) refuse_sizes(frame().variable(declaration->slot).name, variable, value);
+    frame().overwrite(declaration->slot, variable, value);
+    return Exits{};
+  });
+  if (exits) rest = rest.subspan(statements.size());
+  return exits;
 }
 
 Exits Interpreter::run_next(Statements scope, Statements& rest) {
@@ -280,6 +323,7 @@ Exits Interpreter::run_next(Statements scope, Statements& rest) {
     } catch (const NeedsValue&) {
       restore(start);
       progress_.statement = &statement;
+      if (const std::optional<Exits> exits = run_cases(rest)) return *exits;
       return run_as_region(smallest_region(*this, rest));
     }
   } catch (const TooLarge&) {

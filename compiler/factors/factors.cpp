@@ -13,6 +13,7 @@
 #include "eval/messages.hpp"
 #include "eval/usage.hpp"
 #include "factors/attribution.hpp"
+#include "factors/marginal.hpp"
 #include "factors/variates.hpp"
 
 namespace stanc::factors {
@@ -170,6 +171,53 @@ void list_factors(const Attribution& attribution, Factors& factors) {
   }
 }
 
+/// `position_of` gives each observation's new position, or nothing to leave it out with its factors.
+void renumber(Factors& factors, const std::vector<std::optional<std::uint32_t>>& position_of) {
+  std::vector<Observation> observations;
+  for (std::size_t k = 0; k < position_of.size(); ++k) {
+    if (!position_of[k]) continue;
+    if (*position_of[k] == observations.size()) observations.push_back({factors.observations[k].name, {}});
+    std::ranges::copy(factors.observations[k].elements,
+                      std::back_inserter(observations[*position_of[k]].elements));
+  }
+  for (Observation& observation : observations) {
+    std::ranges::sort(observation.elements);
+    if (!observation.elements.empty()) observation.name = name_of(factors, observation.elements);
+  }
+  factors.observations = std::move(observations);
+  const auto is_likelihood = [](const Factor& factor) { return factor.role == Factor::Role::Likelihood; };
+  std::erase_if(factors.factors, [&](const Factor& factor) {
+    return is_likelihood(factor) && !position_of[factor.observation];
+  });
+  for (Factor& factor : factors.factors | std::views::filter(is_likelihood))
+    factor.observation = *position_of[factor.observation];
+}
+
+void leave_out_gaps(Factors& factors) {
+  for (const checked::Imputation& imputation : factors.model.program().imputations) {
+    const auto data = std::ranges::find(factors.trace.data, imputation.data, &DataInput::slot);
+    if (!imputation.is_drawn || data == factors.trace.data.end()) continue;
+    for (const std::uint32_t gap : imputation.gaps) factors.gaps.push_back(data->first + gap);
+  }
+  if (factors.gaps.empty()) return;
+  std::ranges::sort(factors.gaps);
+  std::vector<std::optional<std::uint32_t>> positions;
+  for (std::uint32_t next = 0; const Observation& observation : factors.observations) {
+    const bool is_gap = !observation.elements.empty() &&
+                        std::ranges::binary_search(factors.gaps, observation.elements.front());
+    positions.push_back(is_gap ? std::nullopt : std::optional(next++));
+  }
+  renumber(factors, positions);
+}
+
+void join_sites(Factors& factors) {
+  const std::vector<std::uint32_t> sites = find_sites(factors);
+  std::vector<std::size_t> sizes(sites.size());
+  for (const std::uint32_t site : sites) ++sizes[site];
+  if (!sites.empty() && 2 * std::ranges::max(sizes) <= sites.size())
+    renumber(factors, {sites.begin(), sites.end()});
+}
+
 std::vector<Slot> inputs_for(const CompiledModel& model, const Variates& variates,
                              std::span<const Slot> named) {
   std::set<Slot> slots(variates.all.begin(), variates.all.end());
@@ -214,6 +262,12 @@ Factors find_factors(const CompiledModel& model, const FactorOptions& options) {
   const Variates variates = find_variates(program);
   std::vector<Slot> named;
   for (const std::string& name : options.observed) named.push_back(slot_named(program, name, variates));
+  // Only as observations can the missing outcomes be left out.
+  for (const checked::Imputation& imputation : program.imputations) {
+    if (imputation.is_drawn && !named.empty() && !options.keeps_gaps && !has(named, imputation.data))
+      throw std::invalid_argument(fmt::format("{} is an imputed outcome, so --observed must name it too",
+                                              program.globals[imputation.data].name));
+  }
   Factors factors{model, trace_model(model, inputs_for(model, variates, named), options.branches)};
   try {
     list_factors(attribute(factors.trace, choose(factors.trace, variates, named)), factors);
@@ -222,6 +276,8 @@ Factors find_factors(const CompiledModel& model, const FactorOptions& options) {
                                   factors.describe(site_of(factors.trace, failure.term)),
                                   reason(failure.cause), kByHand));
   }
+  if (!options.keeps_gaps) leave_out_gaps(factors);
+  if (options.joins_sites && !model.bound().ints().bounds.empty()) join_sites(factors);
   if (factors.observations.empty() && options.needs_observations) {
     const auto written =
         std::ranges::find(factors.factors | std::views::reverse, Factor::Role::WrittenPrior, &Factor::role);

@@ -55,6 +55,10 @@ struct FactorOptions {
   DataBranches branches = DataBranches::Followed;
   /// If false, a program in which nothing is observed has factors too.
   bool needs_observations = true;
+  /// Whether the placeholders in missing cells count as observations.
+  bool keeps_gaps = false;
+  /// Whether the observations that share int parameters make one, if there are several such sites.
+  bool joins_sites = false;
 };
 
 /// "file:line:column", and the start of that piece of source.
@@ -70,6 +74,8 @@ struct Factors {
   std::vector<Observation> observations = {};
   /// The positions in trace.data of the variables that hold observations.
   std::vector<std::size_t> observed = {};
+  /// The inputs for missing cells whose observations are left out.
+  std::vector<NodeId> gaps = {};
 
   std::string describe(Site site) const;
   /// "y (100), z (20)"

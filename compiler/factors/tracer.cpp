@@ -12,7 +12,8 @@
 #include "eval/observer.hpp"
 #include "eval/plan.hpp"
 #include "factors/density_calls.hpp"
-#include "factors/known_values.hpp"
+#include "factors/int_cases.hpp"
+#include "factors/int_errors.hpp"
 #include "graph/plain_evaluator.hpp"
 #include "graph/recorder.hpp"
 
@@ -54,10 +55,11 @@ class Tracer final : public eval::Observer {
 
   Real log_density(Reals inputs, eval::Plan& plan, DataBranches branches) {
     KnownValues known(current_recorder->graph, trace_.data_values());
+    cases_.emplace(current_recorder->graph, bound_.ints());
     current_recorder->resolve = [&](Real x) {
       const Real value = known(x);
       if (value.is_constant() && open_ != TraceScope::kNone) trace_.scopes[open_].steering.push_back(x);
-      return value;
+      return value.is_constant() ? value : cases_->resolve(x, known);
     };
     current_recorder->resolves_branches = branches == DataBranches::Followed;
     return bound_.log_density(inputs.first(trace_.dimension), {.plan = &plan, .observer = this});
@@ -106,6 +108,9 @@ class Tracer final : public eval::Observer {
   Real increment(Real term, bool is_jacobian) override {
     return Real::of_node(trace_.increments.emplace_back(Increment{mark(term), is_jacobian}).node);
   }
+
+  std::optional<discrete::IntBounds> bounds_of(Real node) override { return cases_->bounds_of(node); }
+  bool for_each_case(const std::function<void(Real)>& visit) override { return cases_->for_each_case(visit); }
 
   std::optional<Value> call(eval::Interpreter& interpreter, const Expression& expression) override {
     if (const auto* higher = std::get_if<HigherOrderCall>(&expression.node)) {
@@ -211,6 +216,7 @@ class Tracer final : public eval::Observer {
   const eval::BoundProgram& bound_;
   Trace& trace_;
   RowFunctions row_functions_;
+  std::optional<IntCases> cases_;
   bool has_used_row_functions_ = false;
   std::uint32_t open_ = TraceScope::kNone;
   std::unordered_set<const Statement*> bodies_;
@@ -228,6 +234,8 @@ bool has_same_density(const eval::BoundProgram& bound, const Trace& trace) {
   Rng rng(0, 0);
   for (int attempt = 0; attempt < kPoints; ++attempt) {
     for (double& coordinate : point) coordinate = 2 * rng.uniform() - 1;
+    for (std::size_t k = bound.coordinate_count(); const discrete::IntBounds& bounds : bound.ints().bounds)
+      point[k++] = bounds.lowest + std::floor(rng.uniform() * static_cast<double>(bounds.size()));
     try {
       const ImmediateScope scope({});
       const double own = bound.log_density(std::vector<Real>(point.begin(), point.end()), {}).constant();
@@ -271,7 +279,8 @@ bool is_marker(const Graph& graph, NodeId node) {
 
 Trace trace_model(const CompiledModel& model, std::span<const Slot> inputs, DataBranches branches) {
   try {
-    return record_trace(model.bound(), inputs, branches, RowFunctions::Used);
+    return naming_ints(model.bound(),
+                       [&] { return record_trace(model.bound(), inputs, branches, RowFunctions::Used); });
   } catch (const NeedsValue&) {
     throw EvaluationError("the model cannot be unrolled, since a bound or a size depends on parameters");
   } catch (const TooLarge&) {

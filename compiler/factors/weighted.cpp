@@ -1,27 +1,13 @@
 #include "factors/weighted.hpp"
 
 #include <algorithm>
-#include <array>
-#include <ranges>
 #include <stdexcept>
 
-#include "graph/subgraph.hpp"
+#include "eval/bound_program.hpp"
+#include "factors/marginal.hpp"
 
 namespace stanc::factors {
 namespace {
-
-/// Copies the marked nodes without their markers.
-Subgraph copy_marked(const Trace& trace, Reals inputs, const std::vector<bool>& marks) {
-  const Graph& graph = trace.graph();
-  Subgraph copies(graph, inputs);
-  for (auto id = static_cast<NodeId>(graph.input_count()); id < graph.size(); ++id) {
-    if (!marks[id]) continue;
-    current_site = graph[id].site;
-    is_marker(graph, id) ? copies.set(Real::of_node(id), copies(graph.operands(id).front()))
-                         : copies.copy_node(id);
-  }
-  return copies;
-}
 
 std::vector<Real> with_data(Reals point, Doubles data) {
   std::vector<Real> inputs(point.begin(), point.end());
@@ -39,6 +25,7 @@ std::vector<bool> readers_of_dropped(const Factors& factors, const Weights& weig
     for (const NodeId element : factors.observations[k].elements)
       reads[element] = weights.observations[k] == 0;
   }
+  for (const NodeId gap : factors.gaps) reads[gap] = true;
   for (auto id = static_cast<NodeId>(graph.input_count()); id < graph.size(); ++id)
     reads[id] =
         std::ranges::any_of(graph.operands(id), [&](Real x) { return !x.is_constant() && reads[x.node()]; });
@@ -58,36 +45,24 @@ std::vector<bool> nodes_to_keep(const Factors& factors, const Weights& weights) 
   return ancestors(graph, roots);
 }
 
-void copy_notes(const PriorNotes& notes, const std::vector<bool>& kept, const Subgraph& copies) {
-  const auto are_kept = [&](std::initializer_list<Reals> lists) {
-    return std::ranges::all_of(lists | std::views::join,
-                               [&](Real x) { return x.is_constant() || kept[x.node()]; });
-  };
-  for (const auto& [variate, location, scale] : notes.scalars) {
-    if (are_kept({std::array{variate, location, scale}}))
-      note_location_scale(copies(variate), copies(location), copies(scale));
+void copy_checks_and_notes(const Trace& trace, const std::vector<bool>& kept, const Subgraph& copies) {
+  const Graph& graph = trace.graph();
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (kept[id] && graph[id].checks != Domain::Any)
+      check(copies(Real::of_node(id)), graph[id].checks, "a value");
   }
-  for (const auto& [variates, locations, factor, form] : notes.vectors) {
-    if (are_kept({variates, locations, factor}))
-      note_vector_prior(copies(variates), copies(locations), copies(factor), form);
-  }
-  for (const auto& [coordinates, image] : notes.isometries) {
-    if (are_kept({image})) note_isometry(copies(coordinates), copies(image));
-  }
+  copy_notes(trace.recording.priors, kept, copies);
 }
 
-Recording weighted_density(const Factors& factors, const Weights& weights, const std::vector<bool>& kept,
-                           bool jacobian) {
+}  // namespace
+
+Recording weighted_density(const Factors& factors, const Weights& weights, bool jacobian) {
   const Trace& trace = factors.trace;
-  const Graph& graph = trace.graph();
+  const std::vector<bool> kept = nodes_to_keep(factors, weights);
   return record(trace.dimension, [&](Reals point) {
     const Subgraph copies =
         copy_marked(trace, with_data(point, weights.data.empty() ? trace.data_values() : weights.data), kept);
-    for (NodeId id = 0; id < graph.size(); ++id) {
-      if (kept[id] && graph[id].checks != Domain::Any)
-        check(copies(Real::of_node(id)), graph[id].checks, "a value");
-    }
-    copy_notes(trace.recording.priors, kept, copies);
+    copy_checks_and_notes(trace, kept, copies);
     std::vector<Real> terms;
     for (const Factor& factor : factors.factors) {
       const double weight =
@@ -99,7 +74,33 @@ Recording weighted_density(const Factors& factors, const Weights& weights, const
   });
 }
 
-}  // namespace
+Subgraph copy_marked(const Trace& trace, Reals inputs, const std::vector<bool>& marks, bool jacobian) {
+  const Graph& graph = trace.graph();
+  Subgraph copies(graph, inputs);
+  const auto is_left_out = [&](NodeId marker) {
+    const auto found = std::ranges::lower_bound(trace.increments, marker, {}, &Increment::node);
+    return found != trace.increments.end() && found->node == marker && found->is_jacobian;
+  };
+  for (auto id = static_cast<NodeId>(graph.input_count()); id < graph.size(); ++id) {
+    if (!marks[id]) continue;
+    current_site = graph[id].site;
+    if (!is_marker(graph, id)) {
+      copies.copy_node(id);
+    } else if (jacobian || !is_left_out(id)) {
+      copies.set(Real::of_node(id), copies(graph.operands(id).front()));
+    }
+  }
+  return copies;
+}
+
+Recording whole_density(const Trace& trace, bool jacobian) {
+  const std::vector<bool> kept = ancestors(trace.graph(), roots_of(trace.graph(), trace.recording.outputs));
+  return record(trace.dimension, [&](Reals point) {
+    const Subgraph copies = copy_marked(trace, with_data(point, trace.data_values()), kept, jacobian);
+    copy_checks_and_notes(trace, kept, copies);
+    return copies(trace.recording.outputs);
+  });
+}
 
 std::vector<Real> copy_nodes(const Trace& trace, Reals inputs, Reals nodes) {
   return copy_marked(trace, inputs, ancestors(trace.graph(), nodes))(nodes);
@@ -135,10 +136,13 @@ Tape sums_tape(const Factors& factors, std::size_t count,
   return {record(trace.dimension, totals), TapeMode::Values};
 }
 
-Tape likelihood_tape(const Factors& factors, std::span<const std::size_t> observations) {
+Tape likelihood_tape(const Factors& factors, std::span<const std::vector<std::size_t>> sets) {
+  if (!factors.model.bound().ints().bounds.empty()) return marginal_likelihood_tape(factors, sets);
   std::vector<std::optional<std::size_t>> outputs(factors.observations.size());
-  for (std::size_t k = 0; k < observations.size(); ++k) outputs[observations[k]] = k;
-  return sums_tape(factors, observations.size(), [&](const Factor& factor) {
+  for (std::size_t k = 0; k < sets.size(); ++k) {
+    for (const std::size_t observation : sets[k]) outputs[observation] = k;
+  }
+  return sums_tape(factors, sets.size(), [&](const Factor& factor) {
     return factor.role == Factor::Role::Likelihood ? outputs[factor.observation] : std::nullopt;
   });
 }
@@ -146,9 +150,8 @@ Tape likelihood_tape(const Factors& factors, std::span<const std::size_t> observ
 std::unique_ptr<CompiledModel> reweigh(const Factors& factors, const Weights& weights) {
   if (!weights.data.empty() && factors.trace.is_steered())
     throw std::invalid_argument("these factors hold only for the data that they were found with");
-  const std::vector<bool> kept = nodes_to_keep(factors, weights);
-  return factors.model.with_density(weighted_density(factors, weights, kept, true),
-                                    weighted_density(factors, weights, kept, false));
+  return factors.model.with_density(weighted_density(factors, weights, true),
+                                    weighted_density(factors, weights, false));
 }
 
 }  // namespace stanc::factors

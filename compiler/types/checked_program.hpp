@@ -58,6 +58,8 @@ struct Variable {
   Type type;
   Origin origin;
   Span span;
+  /// It has no columns, whatever its origin. See Imputation.
+  bool is_hidden = false;
 };
 
 // ---- Expressions ----
@@ -301,6 +303,18 @@ struct Function {
   Span span;
 };
 
+/// A variable of the data with missing cells. data/imputation.hpp rewrites a program to have these.
+struct Imputation {
+  /// It has placeholders at the `gaps`, which are positions in Value::reals().
+  Slot data;
+  std::vector<std::uint32_t> gaps;
+  /// The parameter that is an array of those cells, if any, and the names of its columns.
+  std::optional<Slot> cells = {};
+  std::vector<std::string> columns = {};
+  /// Whether the cells are outcomes that nothing reads, and are drawn once the rest is known.
+  bool is_drawn = false;
+};
+
 struct Program {
   std::shared_ptr<const Sources> sources;
   std::vector<Function> functions;
@@ -311,6 +325,9 @@ struct Program {
   std::array<std::vector<Statement>, kBlockCount> blocks;
   /// The source of each expression and statement, by id.
   std::vector<Span> sites;
+  std::vector<Imputation> imputations = {};
+  /// If any cells are drawn, they are no parameters here, but are in this twin, which gives the outputs.
+  std::shared_ptr<const Program> with_drawn_cells = {};
 
   const std::vector<Statement>& block(Origin origin) const {
     return blocks[static_cast<std::size_t>(origin)];

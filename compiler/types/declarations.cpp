@@ -100,16 +100,24 @@ SizedType check_sized_type(Context& context, const ast::SizedType& source, Origi
   return sized;
 }
 
-void require_continuous(const Type& type, Origin origin, const ast::Identifier& name) {
-  if (!contains_int(type)) return;
-  if (origin == Origin::Parameters) {
-    fail(name.span,
-         fmt::format("the parameter '{}' cannot hold an int: the sampler needs gradients", name.name),
-         "declare it real, or sum over its values in the model with log_sum_exp or log_mix");
-  }
-  if (origin == Origin::TransformedParameters) {
+void check_ints(const Context& context, const SizedType& sized, Origin origin, const ast::Identifier& name) {
+  if (!contains_int(sized.type)) return;
+  const auto is_int_parameter = [](const Variable& variable) {
+    return variable.origin == Origin::Parameters && variable.type.kind == Kind::Int;
+  };
+  if (origin == Origin::TransformedParameters &&
+      std::ranges::none_of(context.program.globals, is_int_parameter)) {
     fail(name.span, fmt::format("the transformed parameter '{}' cannot hold an int", name.name),
          "declare it inside braces as a local variable, or in transformed data or generated quantities");
+  }
+  if (origin != Origin::Parameters) return;
+  if (sized.type.kind == Kind::Tuple)
+    fail(name.span, fmt::format("the parameter '{}' is a tuple that holds an int", name.name),
+         "declare the int by itself");
+  if (!sized.lower || !sized.upper) {
+    fail(name.span,
+         fmt::format("the int parameter '{}' needs both bounds, since its values are summed over", name.name),
+         "add them, as in int<lower=0, upper=K>");
   }
 }
 
@@ -130,7 +138,7 @@ void check_declaration(Context& context, const ast::Declaration& source, Span sp
     Declaration declaration{};
     context.attempt([&] {
       declaration.type = check_sized_type(context, source.type, origin);
-      require_continuous(type, origin, name);
+      check_ints(context, declaration.type, origin, name);
     });
     const Slot slot = declaration.slot = context.declare(name, type, origin);
     ExpressionPtr initial;

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "analysis/uniformity.hpp"
+#include "eval/bound_program.hpp"
 #include "factors/weighted.hpp"
 #include "graph/errors.hpp"
 #include "io/text.hpp"
@@ -33,6 +34,9 @@ class Experiment {
         simulator_(std::move(program), data, {settings.observed, settings.seed, Past::Drawn}),
         factors_(
             factors::find_factors(simulator_.model(), {settings.observed, factors::DataBranches::Recorded})) {
+    if (!simulator_.model().bound().ints().bounds.empty())
+      throw factors::Underivable(
+          "calibrate does not take int parameters. Sum them out in the program, or use simulate");
     simulator_.require_fixed_prior();
     if (simulator_.obstacle_to_data_sets() && factors_.trace.is_steered())
       throw factors::Underivable(*simulator_.obstacle_to_data_sets());

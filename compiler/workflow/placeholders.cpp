@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "eval/bound_program.hpp"
 #include "eval/constraints.hpp"
@@ -73,19 +72,13 @@ DataSet without_stale_outcomes(const Program& program, DataSet data, const DataS
   validate_data(program, data);
   return data;
 } catch (const EvaluationError&) {
-  std::set<std::string> stale;
   for (const Slot slot : candidates(program)) {
     const std::string& name = program.globals[slot].name;
     const DataEntry *given = data.find(name), *old = fitted.find(name);
     if (given != nullptr && old != nullptr && given->value.reals().data() == old->value.reals().data())
-      stale.insert(name);
+      data.erase(name);
   }
-  if (stale.empty()) return data;
-  DataSet fresh;
-  for (const std::string& name : data.names()) {
-    if (!stale.contains(name)) fresh.add(name, *data.find(name));
-  }
-  return fresh;
+  return data;
 }
 
 }  // namespace stanc

@@ -88,13 +88,16 @@ std::vector<double> labels_of_observations(const Factors& factors, const Groupin
 Pointwise::Pointwise(const Factors& factors, const PosteriorPoints& points, const Grouping& grouping)
     : factors_(factors), points_(points), group_(grouping.name) {
   require_several_observations(factors);
-  require_whole_density(factors, points);
+  if (points.dimension == factors.trace.dimension) require_whole_density(factors, points);
   if (group_.empty()) return;
   std::map<double, std::vector<std::size_t>> members;
   for (std::size_t n = 0; const double label : labels_of_observations(factors, grouping))
     members[label].push_back(n++);
   for (auto& [label, observations] : members)
-    groups_.push_back({fmt::format("{} = {}", group_, label), std::move(observations)});
+    groups_.push_back({fmt::format("{} = {}", group_,
+                                   grouping.texts.empty() ? fmt::to_string(label)
+                                                          : grouping.texts[static_cast<std::size_t>(label)]),
+                       std::move(observations)});
   if (groups_.size() < 2)
     throw std::invalid_argument(fmt::format("{} makes one group, but --group needs two or more", group_));
 }
@@ -118,14 +121,9 @@ std::vector<std::size_t> Pointwise::observations_of(std::span<const std::size_t>
 }
 
 Tape Pointwise::tape(std::span<const std::size_t> entries) const {
-  if (group_.empty()) return factors::likelihood_tape(factors_, entries);
-  std::vector<std::optional<std::size_t>> sums(factors_.observations.size());
-  for (std::size_t k = 0; k < entries.size(); ++k) {
-    for (const std::size_t observation : groups_[entries[k]].observations) sums[observation] = k;
-  }
-  return factors::sums_tape(factors_, entries.size(), [&](const Factor& factor) {
-    return factor.role == Factor::Role::Likelihood ? sums[factor.observation] : std::nullopt;
-  });
+  std::vector<std::vector<std::size_t>> sets;
+  for (const std::size_t& entry : entries) sets.push_back(observations_of({&entry, 1}));
+  return factors::likelihood_tape(factors_, sets);
 }
 
 std::vector<double> Pointwise::at_draws(std::size_t entry) const {

@@ -18,6 +18,8 @@ namespace stanc {
 struct Grouping {
   std::string name = {};
   std::vector<double> labels = {};
+  /// Unless empty, the texts that the labels 0, 1, ... stand for.
+  std::vector<std::string> texts = {};
 };
 
 /// Its entries are the observations, in their order, or the groups, in the order of their labels. It refers

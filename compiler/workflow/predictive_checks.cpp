@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "analysis/columns.hpp"
+#include "eval/bound_program.hpp"
 #include "graph/errors.hpp"
 #include "io/data_set.hpp"
 #include "parallel/threads.hpp"
@@ -103,7 +104,8 @@ PosteriorPoints points_at(const PosteriorPoints& points, std::span<const std::si
 /// independent, so one stands for them all.
 void leave_out(ReplicateTally& tally, const Factors& factors, const PosteriorPoints& points, int threads,
                const std::function<std::optional<std::size_t>(std::size_t)>& observation_of) {
-  if (factors.observations.size() < 2) return;
+  // Replicates are drawn at ints that have seen the observation, which no weight undoes.
+  if (factors.observations.size() < 2 || !factors.model.bound().ints().bounds.empty()) return;
   std::map<std::size_t, std::vector<std::size_t>> members;
   for (std::size_t position = 0; position < tally.kept().size(); ++position) {
     if (const auto observation = observation_of(tally.kept()[position]))

@@ -234,9 +234,13 @@ std::optional<PriorDraws> draw_ancestrally(Factors& factors, const CompiledModel
 
 PriorDraws draw_from_prior(Factors& factors, const CompiledModel& prior, std::size_t count, Rng& rng,
                            const ReportProgress& progress) {
-  if (std::optional<PriorDraws> draws = draw_ancestrally(factors, prior, count, rng, progress))
+  const std::unique_ptr<Completer> completer = prior.completer();
+  if (auto draws = completer ? std::nullopt : draw_ancestrally(factors, prior, count, rng, progress))
     return std::move(*draws);
-  return {draw_by_nuts(prior, count, rng, progress)};
+  PriorDraws draws{draw_by_nuts(prior, count, rng, progress)};
+  for (std::vector<double>& point : completer ? std::span(draws.points) : std::span<std::vector<double>>())
+    point.assign_range(completer->complete(point, rng));
+  return draws;
 }
 
 }  // namespace stanc

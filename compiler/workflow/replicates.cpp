@@ -124,7 +124,9 @@ class LawFinder {
 
 struct Replicator::Plan {
   Plan(const CompiledModel& model, const ReplicateOptions& options)
-      : factors(factors::find_factors(model, {options.observed, factors::DataBranches::Recorded})) {
+      : factors(factors::find_factors(model, {.observed = options.observed,
+                                              .branches = factors::DataBranches::Recorded,
+                                              .keeps_gaps = options.keeps_gaps})) {
     try {
       sequence.emplace(factors.trace, find_laws(), options.past == Past::Drawn);
     } catch (const laws::FailureOf<Undrawable>& failure) {
@@ -228,6 +230,7 @@ std::vector<std::string> Replicator::notes() const {
 struct Replicator::Drawer::State {
   const Plan& plan;
   laws::LawSequence::Runner runner;
+  std::unique_ptr<Completer> completer = nullptr;
 };
 
 Replicator::Drawer::Drawer(const Replicator& replicator)
@@ -238,8 +241,13 @@ Replicator::Drawer::~Drawer() = default;
 
 void Replicator::Drawer::draw(Doubles point, Rng& rng, MutableDoubles replicates) {
   const Plan& plan = state_->plan;
+  const std::size_t dimension = plan.factors.trace.dimension;
+  if (point.size() < dimension) {
+    if (!state_->completer) state_->completer = plan.factors.model.completer();
+    point = state_->completer->complete(point, rng);
+  }
   try {
-    const Doubles drawn = state_->runner.draw(point, rng);
+    const Doubles drawn = state_->runner.draw(point.first(dimension), rng);
     for (std::size_t k = 0; k < replicates.size(); ++k) replicates[k] = drawn[plan.positions[k]];
   } catch (const laws::FailureOf<Undrawable>& failure) {
     refuse(plan.factors, plan.subjects[failure.law], failure.what());

@@ -24,6 +24,8 @@ struct ReplicateOptions {
   /// As in FactorOptions.
   std::vector<std::string> observed = {};
   Past past = Past::Observed;
+  /// As in FactorOptions.
+  bool keeps_gaps = false;
 };
 
 /// One element of the data that gets replicates.
@@ -66,8 +68,9 @@ class Replicator {
     Drawer(Drawer&&) noexcept;
     ~Drawer();
 
-    /// Fills one value for each of elements(), at an unconstrained point. Throws Underivable if a term turns
-    /// out not to be a distribution there, and Rejection if an argument is out of range.
+    /// Fills one value for each of elements(), at a point of the model or of its joint one. Throws
+    /// Underivable if a term turns out not to be a distribution there, and Rejection if an argument is out of
+    /// range.
     void draw(Doubles point, Rng& rng, MutableDoubles replicates);
 
    private:

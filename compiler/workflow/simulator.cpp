@@ -43,7 +43,7 @@ Simulator::Simulator(std::shared_ptr<const checked::Program> program, DataSet da
   if (options.fitted != nullptr)
     summaries_ = find_summaries(*model_of(*options.fitted), *options.fitted, data_, seed_);
   model_ = model_of(data_);
-  replicator_.emplace(*model_, ReplicateOptions{options.observed, past_});
+  replicator_.emplace(*model_, ReplicateOptions{options.observed, past_, true});
   const factors::Factors& factors = replicator_->factors();
   for (const std::size_t variable : factors.observed) {
     observed_.insert(factors.trace.data[variable].slot);
@@ -100,6 +100,10 @@ void Simulator::find_outcomes(DataFlow& flow) {
     if (program_->globals[slot].origin == Origin::Data) sources.insert(slot);
     if (overlap(sources_of(*program_, slot), placeholders_))
       std::ranges::fill(outcome.given.mutable_reals(), NAN);
+    for (const checked::Imputation& imputation : program_->imputations) {
+      for (const std::uint32_t gap : imputation.data == slot ? imputation.gaps : std::vector<std::uint32_t>())
+        outcome.given.mutable_reals()[gap] = NAN;
+    }
   }
   sources_ = std::move(sources);
 }
@@ -174,6 +178,7 @@ std::vector<std::string_view> Simulator::parameters_by_row() const {
   }
   std::vector<std::string_view> names;
   for (const checked::Statement& statement : program_->block(Origin::Parameters)) {
+    if (program_->globals[*checked::declared_by(statement)].type.kind == Kind::Int) continue;
     if (std::ranges::any_of(sizes_of(statement),
                             [&](const std::string& size) { return rows.contains(size); }))
       names.push_back(name_of(*checked::declared_by(statement)));

@@ -270,6 +270,21 @@ std::optional<Finding> check_finite(const Summary& summary) {
                  worst_variables(suspects)};
 }
 
+std::optional<Finding> check_count_limits(const Summary& summary) {
+  constexpr double kPiledUp = 0.005;
+  std::vector<Suspect> suspects;
+  for (const VariableSummary& variable : summary.variables) {
+    if (variable.share_at_limit > kPiledUp)
+      suspects.push_back({variable.share_at_limit, fmt::format("{} ({:.1f}%)", display_name(variable.column),
+                                                               100 * variable.share_at_limit)});
+  }
+  if (suspects.empty()) return std::nullopt;
+  return Finding{true,
+                 fmt::format("Draws pile up at the upper bound for {}.", count_and_worst(suspects, "count")),
+                 "The bound cuts the posterior off. Raise it until the draws stay well below.",
+                 worst_variables(suspects)};
+}
+
 std::vector<Finding> run_checks(const Draws& draws, const Summary& summary,
                                 std::span<const double> worst_draws) {
   std::vector<Finding> findings;
@@ -301,6 +316,7 @@ std::vector<Finding> run_checks(const Draws& draws, const Summary& summary,
     add(check_sample_size(summary));
   }
   add(check_rival_modes(draws.chains));
+  add(check_count_limits(summary));
   if (summary.draws_per_chain > 0) add(check_finite(summary));
   return findings;
 }

@@ -1,12 +1,36 @@
 #include "analysis/summary.hpp"
 
 #include <algorithm>
+#include <climits>
+#include <cmath>
 #include <iterator>
+#include <map>
 
 #include "analysis/columns.hpp"
 #include "analysis/convergence.hpp"
+#include "io/legend.hpp"
 
 namespace stanc {
+namespace {
+
+void add_categories(const Legend& legend, std::span<const double> draws, VariableSummary& summary) {
+  // R-hat and ESS of an int that hardly ever changes rest on a handful of draws.
+  constexpr double kNearlyConstant = 0.99;
+  std::map<int, double> shares;
+  for (const double x : draws) {
+    if (std::abs(x) <= INT_MAX) shares[static_cast<int>(x)] += 1 / static_cast<double>(draws.size());
+  }
+  for (const auto& [value, share] : shares) {
+    summary.categories.push_back({legend.value_text(summary.column, value), share});
+    if (value == legend.count_limit(summary.column)) summary.share_at_limit = share;
+  }
+  std::ranges::stable_sort(summary.categories, std::greater{}, &Category::share);
+  summary.ess_tail = NAN;
+  if (!shares.empty() && summary.categories.front().share > kNearlyConstant)
+    summary.rhat = summary.ess_bulk = NAN;
+}
+
+}  // namespace
 
 std::vector<double> VariableSummary::statistics() const {
   std::vector<double> values = {mean, mcse, sd};
@@ -18,11 +42,15 @@ std::vector<double> VariableSummary::statistics() const {
 Summary summarise(const Draws& draws, std::span<const std::size_t> columns, const SummaryOptions& options) {
   Summary summary{options.probabilities, std::vector<VariableSummary>(columns.size()), draws.chains.size(),
                   draws.common_rows()};
+  const Legend legend = draws.chains.empty() ? Legend() : Legend::from(draws.chains.front().settings);
   for_each_column(draws, columns, options.threads, [&]() -> ColumnVisitor {
     return [&, summariser = VariableSummariser(summary.chains, summary.draws_per_chain)](
                std::size_t position, std::span<const double> values) mutable {
       summary.variables[position] = summariser.summarise(values, summary.probabilities);
       summary.variables[position].column = draws.columns[columns[position]];
+      VariableSummary& variable = summary.variables[position];
+      variable.label = legend.labelled_name(variable.column);
+      if (legend.is_int(variable.column)) add_categories(legend, values, variable);
     };
   });
   return summary;

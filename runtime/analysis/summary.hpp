@@ -12,6 +12,12 @@ namespace stanc {
 
 class FitFiles;
 
+struct Category {
+  /// Its digits, or its label.
+  std::string value;
+  double share;
+};
+
 /// As the R package posterior defines them (Vehtari et al. 2021). What is undefined, such as the R-hat of a
 /// constant, is NaN.
 struct VariableSummary {
@@ -26,6 +32,17 @@ struct VariableSummary {
   double rhat = 0;
   /// The median absolute deviation, scaled to be the sd of a normal.
   double mad = 0;
+  /// Such as "a[forest]", if an index has a label.
+  std::string label = {};
+  /// Of an int parameter: each value that was drawn, the most frequent first.
+  std::vector<Category> categories = {};
+  /// Of a count: the share of draws at its upper bound.
+  double share_at_limit = 0;
+
+  /// The label, or else as display_name() gives it.
+  std::string name() const { return label.empty() ? display_name(column) : label; }
+  /// "2 (93%), 1 (7%)"
+  std::string describe_categories() const;
 
   /// The numbers from mean to rhat, in order.
   std::vector<double> statistics() const;

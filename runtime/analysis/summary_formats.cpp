@@ -33,6 +33,13 @@ std::string to_scale(double value, double scale) {
   return fmt::format("{:.{}e}", value, static_cast<int>(std::clamp(extra_digits + 1, 1.0, 16.0)));
 }
 
+/// A label may hold line breaks or a terminal's escapes.
+std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+  return text;
+}
+
 TableRow table_heading(const Summary& summary) {
   TableRow row = {"", "mean", "mcse", "sd"};
   for (const double probability : summary.probabilities)
@@ -43,7 +50,7 @@ TableRow table_heading(const Summary& summary) {
 
 TableRow table_row(const VariableSummary& variable) {
   const double mcse_scale = variable.mcse < 0.1 ? variable.mcse * 10 : variable.mcse;
-  TableRow row = {display_name(variable.column), to_scale(variable.mean, variable.sd),
+  TableRow row = {printable(variable.name()), to_scale(variable.mean, variable.sd),
                   to_scale(variable.mcse, std::min(variable.sd, mcse_scale)),
                   to_scale(variable.sd, variable.sd)};
   // A heavy tail can make the sd far larger than the spread of the quantiles.
@@ -60,13 +67,47 @@ TableRow table_row(const VariableSummary& variable) {
 
 std::vector<TableRow> table_rows(const Summary& summary) {
   std::vector<TableRow> rows = {table_heading(summary)};
-  for (const VariableSummary& variable : summary.variables) rows.push_back(table_row(variable));
+  for (const VariableSummary& variable : summary.variables) {
+    if (variable.categories.empty()) rows.push_back(table_row(variable));
+  }
   return rows;
+}
+
+/// `columns` says how many there are: the values, then the mean, then ESS and R-hat.
+std::string table_of_ints(const Summary& summary, std::size_t columns) {
+  std::vector<TableRow> rows = {{"", "most probable values", "mean", "ess_bulk", "rhat"}};
+  for (const VariableSummary& variable : summary.variables) {
+    if (variable.categories.empty()) continue;
+    rows.push_back({printable(variable.name()), printable(variable.describe_categories()),
+                    fixed(variable.mean, 2), fixed(variable.ess_bulk, 0),
+                    fixed(std::min(variable.rhat, 99.0), 3)});
+  }
+  for (TableRow& row : rows) row.resize(1 + columns);
+  return rows.size() > 1 ? align_table(rows) : "";
+}
+
+std::string stacked(std::span<const TableRow> reals, const std::string& ints) {
+  return reals.size() == 1 && !ints.empty() ? ints : align_table(reals) + (ints.empty() ? "" : "\n" + ints);
 }
 
 }  // namespace
 
-std::string format_table(const Summary& summary) { return align_table(table_rows(summary)); }
+std::string VariableSummary::describe_categories() const {
+  constexpr std::size_t kMostShown = 3;
+  std::vector<std::string> parts;
+  for (const auto& [value, share] : std::span(categories).first(std::min(categories.size(), kMostShown))) {
+    const bool is_extreme = categories.size() > 1 && (share < 0.005 || share >= 0.995);
+    parts.push_back(fmt::format("{} ({}%)", value,
+                                !is_extreme   ? fixed(100 * share, 0)
+                                : share < 0.5 ? "<1"
+                                              : ">99"));
+  }
+  return fmt::format("{}{}", fmt::join(parts, ", "), categories.size() > kMostShown ? ", ..." : "");
+}
+
+std::string format_table(const Summary& summary) {
+  return stacked(table_rows(summary), table_of_ints(summary, 4));
+}
 
 std::string format_estimates(const Summary& summary) {
   const bool lone = summary.chains * summary.draws_per_chain == 1;
@@ -76,14 +117,18 @@ std::string format_estimates(const Summary& summary) {
     row.resize(lone ? 2 : 3 + summary.probabilities.size());
   }
   if (lone) rows[0][1] = "value";
-  return align_table(rows);
+  return stacked(rows, table_of_ints(summary, lone ? 1 : 2));
 }
 
 std::string format_csv(const Summary& summary) {
-  std::string text = fmt::format("variable,{}\n", fmt::join(statistic_names(summary), ","));
+  const bool has_labels =
+      std::ranges::any_of(summary.variables, [](const VariableSummary& each) { return !each.label.empty(); });
+  std::string text =
+      fmt::format("variable,{}{}\n", fmt::join(statistic_names(summary), ","), has_labels ? ",label" : "");
   for (const VariableSummary& variable : summary.variables) {
-    text += fmt::format("{},{}\n", csv_text(display_name(variable.column)),
-                        fmt::join(variable.statistics(), ","));
+    text +=
+        fmt::format("{},{}{}\n", csv_text(display_name(variable.column)),
+                    fmt::join(variable.statistics(), ","), has_labels ? "," + csv_text(variable.name()) : "");
   }
   return text;
 }
@@ -96,6 +141,11 @@ std::string format_json(const Summary& summary) {
     std::vector<std::string> members;
     for (std::size_t k = 0; k < names.size(); ++k)
       members.push_back(fmt::format("\"{}\": {}", names[k], json_number(values[k])));
+    if (!variable.label.empty()) members.push_back("\"label\": " + json_text(variable.label));
+    std::vector<std::string> shares;
+    for (const auto& [value, share] : variable.categories)
+      shares.push_back(fmt::format("{}: {:.6g}", json_text(value), share));
+    if (!shares.empty()) members.push_back(fmt::format("\"categories\": {{{}}}", fmt::join(shares, ", ")));
     entries.push_back(
         fmt::format("\n  {}: {{{}}}", json_text(display_name(variable.column)), fmt::join(members, ", ")));
   }

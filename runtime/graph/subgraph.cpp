@@ -1,6 +1,8 @@
 #include "graph/subgraph.hpp"
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 
 #include "graph/recorder.hpp"
 
@@ -90,6 +92,24 @@ std::vector<Real> Subgraph::operator()(Reals all) const {
   std::vector<Real> counterparts(all.size());
   std::ranges::transform(all, counterparts.begin(), [this](Real x) { return (*this)(x); });
   return counterparts;
+}
+
+void copy_notes(const PriorNotes& notes, const std::vector<bool>& kept, const Subgraph& copies) {
+  const auto are_kept = [&](std::initializer_list<Reals> lists) {
+    return std::ranges::all_of(lists | std::views::join,
+                               [&](Real x) { return x.is_constant() || kept[x.node()]; });
+  };
+  for (const auto& [variate, location, scale] : notes.scalars) {
+    if (are_kept({std::array{variate, location, scale}}))
+      note_location_scale(copies(variate), copies(location), copies(scale));
+  }
+  for (const auto& [variates, locations, factor, form] : notes.vectors) {
+    if (are_kept({variates, locations, factor}))
+      note_vector_prior(copies(variates), copies(locations), copies(factor), form);
+  }
+  for (const auto& [coordinates, image] : notes.isometries) {
+    if (are_kept({image})) note_isometry(copies(coordinates), copies(image));
+  }
 }
 
 }  // namespace stanc

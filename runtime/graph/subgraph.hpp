@@ -42,4 +42,7 @@ class Subgraph {
   std::vector<Real> operands_;
 };
 
+/// Notes the priors whose nodes are all `kept`, in the current recording.
+void copy_notes(const PriorNotes& notes, const std::vector<bool>& kept, const Subgraph& copies);
+
 }  // namespace stanc

@@ -1,10 +1,12 @@
 // Data as a table: a row of names, and a column for each variable.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -18,6 +20,10 @@
 
 namespace stanc {
 namespace {
+
+constexpr std::size_t kMostLabels = 1'000'000;
+constexpr std::array<std::string_view, 8> kMissingMarks = {"",    "NA",   "#N/A", "N/A",
+                                                           "n/a", "<NA>", "NULL", "null"};
 
 using Cells = std::vector<std::string>;
 /// Gives the next piece of a text, and nothing at its end.
@@ -130,13 +136,18 @@ class Table {
     for (Column& column : columns_) {
       if (column.name.empty()) continue;
       check_decimal_marks(column);
-      const int rows = static_cast<int>(column.numbers.size());
-      data.add(column.name, {column.numbers.take({rows}), source_, column.problem, rows});
+      data.add(column.name, entry_of(column));
     }
   }
 
  private:
   enum Mark { kPoint, kComma };
+
+  struct CellKind {
+    std::size_t count = 0;
+    /// "line 3 has the text 'a'"
+    std::string first = {};
+  };
 
   struct Column {
     std::string name;
@@ -144,6 +155,10 @@ class Table {
     std::string problem = {};
     /// The first cell with each decimal mark, as "line 3 has '1,5'".
     std::array<std::string, 2> marked = {};
+    CellKind of_numbers = {}, of_text = {};
+    std::string first_gap = {};
+    std::unordered_map<std::string, std::uint32_t> codes = {};
+    std::size_t sound_cells = SIZE_MAX;
   };
 
   void add_data(const Cells& cells, std::size_t filled, std::size_t line) {
@@ -160,15 +175,42 @@ class Table {
   }
 
   void add_cell(Column& column, std::string_view cell, std::size_t line) {
-    const std::optional<double> value = column.problem.empty() ? parse_cell(column, cell, line) : 0.0;
-    column.numbers.push_back(value.value_or(0));
-    if (value) return;
-    column.problem = cell.empty() || cell == "NA" || cell == "#N/A"
-                         ? fmt::format("line {} has a missing value. {}", line, kMissingValueAdvice)
-                         : fmt::format(
-                               "line {} has the text {}, not a number. Write plain numbers, and code "
-                               "categories as 1, 2, ...",
-                               line, excerpt(cell));
+    const bool is_missing = std::ranges::count(kMissingMarks, cell) > 0;
+    const std::optional<double> number = is_missing ? std::nullopt : parse_cell(column, cell, line);
+    if (!number) column.sound_cells = std::min(column.sound_cells, column.numbers.size());
+    if (is_missing) {
+      if (column.first_gap.empty()) column.first_gap = fmt::format("line {} has a missing value", line);
+      return column.numbers.push_back(NAN);
+    }
+    CellKind& kind = number ? column.of_numbers : column.of_text;
+    if (kind.count++ == 0)
+      kind.first = fmt::format("line {} has the {} {}", line, number ? "number" : "text", excerpt(cell));
+    if (number || column.codes.size() > kMostLabels) return column.numbers.push_back(number.value_or(0));
+    column.numbers.push_back(column.codes.try_emplace(std::string(cell), column.codes.size()).first->second);
+  }
+
+  DataEntry entry_of(Column& column) const {
+    const int rows = static_cast<int>(column.numbers.size());
+    DataEntry entry{column.numbers.take({rows}), source_, column.problem, rows};
+    entry.sound_cells = column.sound_cells;
+    const CellKind &numbers = column.of_numbers, &text = column.of_text;
+    if (text.count > 0 && numbers.count > 0) {
+      entry.problem = numbers.count >= text.count
+                          ? text.first + ", not a number. Write plain numbers, and NA for a missing one"
+                          : numbers.first + " among text. Labels must all be text, or all be numbers";
+    } else if (column.codes.size() > kMostLabels) {
+      entry.problem = fmt::format("{}, and there are more than {} different texts", text.first, kMostLabels);
+    } else if (text.count > 0) {
+      entry.problem =
+          text.first + ", not a number. Text can only fill an array of ints, as the codes of categories";
+      entry.labels.resize(column.codes.size());
+      for (const auto& [label, code] : column.codes) entry.labels[code] = label;
+      entry.has_gaps = !column.first_gap.empty();
+    } else if (entry.problem.empty()) {
+      entry.problem = column.first_gap;
+      entry.has_gaps = !column.first_gap.empty();
+    }
+    return entry;
   }
 
   std::optional<double> parse_cell(Column& column, std::string_view cell, std::size_t line) {
@@ -177,9 +219,10 @@ class Table {
     const std::size_t at = cell.find_first_of(".,");
     if (at == std::string_view::npos) return parse_number(cell);
     const Mark mark = cell[at] == ',' ? kComma : kPoint;
-    if (column.marked[mark].empty()) column.marked[mark] = fmt::format("line {} has {}", line, excerpt(cell));
     const std::optional<double> value =
         mark == kPoint ? parse_number(cell) : parse_number(std::string(cell).replace(at, 1, "."));
+    if (value && column.marked[mark].empty())
+      column.marked[mark] = fmt::format("line {} has {}", line, excerpt(cell));
     if (value && !may_group_thousands(cell, at)) is_decimal_[mark] = true;
     return value;
   }

@@ -18,7 +18,4 @@ void read_r_dump(std::string_view text, const std::string& source, DataSet& data
 /// The start of a user's text, quoted and fit for a message.
 std::string excerpt(std::string_view text);
 
-constexpr std::string_view kMissingValueAdvice =
-    "Stan has no missing values: leave those cases out, or model them as parameters";
-
 }  // namespace stanc

@@ -73,17 +73,6 @@ std::string describe_size(const Shape& shape) {
   return shape.rank() == 0 ? "a single number" : fmt::format("of size {}", fmt::join(shape, " x "));
 }
 
-/// "[2,3]" for a position in row-major order.
-std::string subscript(const Shape& shape, std::size_t position) {
-  if (shape.rank() == 0) return "";
-  std::vector<std::size_t> index(shape.rank());
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    index[axis] = position % shape[axis] + 1;
-    position /= shape[axis];
-  }
-  return fmt::format("[{}]", fmt::join(index, ","));
-}
-
 void check_ints(const Value& value, const std::string& name, const std::string& source) {
   using Limits = std::numeric_limits<int>;
   const auto numbers = as_doubles(value.reals());
@@ -154,8 +143,7 @@ std::string describe_missing(std::string_view name, const DataSet& data) {
   for (std::string& other : names) other = excerpt(other);
   return fmt::format(
       "{}, which has {}{}", missing, fmt::join(names, ", "),
-      has_table ? ". A column must have exactly its variable's name, and then also gives that variable's size"
-                : "");
+      has_table ? ". A column must have its variable's name, and then also gives that variable's size" : "");
 }
 
 }  // namespace
@@ -166,6 +154,16 @@ std::string excerpt(std::string_view text) {
   std::ranges::replace_if(
       start, [](unsigned char c) { return std::iscntrl(c); }, '?');
   return fmt::format("'{}{}'", start, text.size() > kLength ? "..." : "");
+}
+
+std::string subscript(const Shape& shape, std::size_t position) {
+  if (shape.rank() == 0) return "";
+  std::vector<std::size_t> index(shape.rank());
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    index[axis] = position % shape[axis] + 1;
+    position /= shape[axis];
+  }
+  return fmt::format("[{}]", fmt::join(index, ","));
 }
 
 std::vector<std::uint32_t> first_index_fastest(const Shape& shape) {
@@ -212,9 +210,10 @@ void DataSet::add(const std::string& name, DataEntry entry) {
   }
   DataEntry& earlier = found->second;
   if (earlier.source == entry.source) {
-    earlier.problem = "it is given more than once";
+    earlier = {earlier.value, earlier.source, "it is given more than once", earlier.table_rows};
   } else if (!entry.problem.empty() || !same_value(earlier.value, entry.value)) {
-    earlier.problem = fmt::format("{} gives it another value", entry.source);
+    earlier = {earlier.value, earlier.source, fmt::format("{} gives it another value", entry.source),
+               earlier.table_rows};
   } else if (entry.table_rows) {
     earlier.table_rows = entry.table_rows;
   }
@@ -243,7 +242,12 @@ Value DataSet::read(std::string_view name, const DataType& type) const {
     throw EvaluationError(describe_missing(name, *this));
   }
   if (!entry->problem.empty()) {
-    throw EvaluationError(fmt::format("cannot use {} from {}: {}", name, entry->source, entry->problem));
+    const std::string advice =
+        entry->has_gaps && entry->labels.empty()
+            ? fmt::format(". Leave those cases out, or estimate the missing values with --impute {}", name)
+            : "";
+    throw EvaluationError(
+        fmt::format("cannot use {} from {}: {}{}", name, entry->source, entry->problem, advice));
   }
   return convert(entry->value, type, std::string(name), entry->source);
 }

@@ -24,6 +24,14 @@ struct DataEntry {
   std::string problem;
   /// The number of rows, if this is a column of a CSV table.
   std::optional<int> table_rows;
+
+  // With either of the next two there is a `problem`, until the cells are coded or imputed.
+  /// Whether cells are missing. They are NaN.
+  bool has_gaps = false;
+  /// Of a column of text, in the order of their first use. The value holds positions among them.
+  std::vector<std::string> labels = {};
+  /// How many of a column's cells come before its `problem`.
+  std::size_t sound_cells = SIZE_MAX;
 };
 
 /// A declaration with its sizes evaluated. As in Value, the shape of a tuple's field begins with the
@@ -34,6 +42,8 @@ struct DataType {
   std::vector<DataType> fields = {};
 };
 
+/// "[2,3]" for a position in Value::reals().
+std::string subscript(const Shape& shape, std::size_t position);
 /// The positions of a Value's elements in the order of R and of Stan CSV.
 std::vector<std::uint32_t> first_index_fastest(const Shape& shape);
 
@@ -48,6 +58,9 @@ class DataSet {
 
   /// Adds a variable. If it is there already with another value, it becomes unusable.
   void add(const std::string& name, DataEntry entry);
+
+  void replace(const std::string& name, DataEntry entry) { entries_[name] = std::move(entry); }
+  void erase(const std::string& name) { entries_.erase(name); }
 
   bool contains(std::string_view name) const { return find(name) != nullptr; }
   /// Null if there is no such variable.

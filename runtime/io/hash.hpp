@@ -11,6 +11,9 @@ namespace stanc {
 
 class DataSet;
 
+/// Whether variables with text or missing cells count in full. They must where a run codes or imputes any.
+enum class IrregularCells : std::uint8_t { Ignored, Counted };
+
 /// XXH3 of all the bytes added, however they were divided.
 class Hasher {
  public:
@@ -34,6 +37,6 @@ class Hasher {
 };
 
 /// Of the names, sizes and values, whichever files they came from.
-std::uint64_t hash_of(const DataSet& data);
+std::uint64_t hash_of(const DataSet& data, IrregularCells irregular = IrregularCells::Ignored);
 
 }  // namespace stanc

@@ -180,12 +180,12 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     return true;
   }
   bool Bool(bool value) { return number(value ? 1 : 0); }
-  bool Null() { return unusable(fmt::format("null. {}", kMissingValueAdvice)); }
+  bool Null() { return missing("null"); }
 
   bool String(const char* start, rapidjson::SizeType length, bool) {
     const std::string_view text(start, length);
     if (const auto value = parse_number(text); value && !std::isfinite(*value)) return number(*value);
-    if (text == "NA") return unusable(fmt::format("NA. {}", kMissingValueAdvice));
+    if (text == "NA") return missing("NA");
     return unusable(fmt::format("the text {}, not a number", excerpt(text)));
   }
 
@@ -234,6 +234,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     if (depth_ == 1) {
       name_.assign(text, length);
       problem_.clear();
+      first_gap_.clear();
       root_ = {};
       path_ = {&root_};
       keys_.clear();
@@ -290,6 +291,17 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     return end_value();
   }
 
+  bool missing(std::string_view what) {
+    if (depth_ == 0 || path_.size() > 1) return unusable(std::string(what));
+    if (collecting() && first_gap_.empty()) {
+      std::vector<int> place = root_.open;
+      if (!place.empty()) ++place.back();
+      first_gap_ = place.empty() ? fmt::format("{} is {}", name_, what)
+                                 : fmt::format("{}[{}] is {}", name_, fmt::join(place, ","), what);
+    }
+    return number(NAN);
+  }
+
   bool unusable(const std::string& what) {
     if (depth_ == 0) return false;
     if (collecting() && begin_element()) fail(what);
@@ -315,7 +327,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   void add_variable() {
     DataEntry entry{{}, source_, problem_, {}};
     try {
-      if (collecting()) entry.value = root_.finish({});
+      if (collecting()) entry = {root_.finish({}), source_, first_gap_, {}, !first_gap_.empty()};
     } catch (const EvaluationError& error) {
       entry.problem = error.what();
     }
@@ -327,7 +339,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   DataSet& data_;
   std::size_t depth_ = 0;
   std::string name_;
-  std::string problem_;
+  std::string problem_, first_gap_;
   Collector root_;
   /// From the variable down to the field that is being read, and the keys between them.
   std::vector<Collector*> path_;

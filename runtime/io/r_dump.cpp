@@ -31,6 +31,8 @@ struct RValue {
   /// What makes the value unusable, and at which element if it is the fault of one.
   std::string problem = {};
   std::optional<std::size_t> problem_at = {};
+  /// The first element that is NA.
+  std::optional<std::size_t> gap_at = {};
 };
 
 RValue unusable(std::string problem) { return {.numbers = {}, .problem = std::move(problem)}; }
@@ -77,7 +79,13 @@ class Parser {
       if (!accept("<-") && !accept("=")) fail("'<-'");
       DataEntry entry{{}, source_, {}, {}};
       try {
-        entry.value = to_value(expression(0));
+        RValue value = expression(0);
+        const std::optional<std::size_t> gap = value.gap_at;
+        entry = {to_value(std::move(value)),
+                 source_,
+                 gap ? fmt::format("element {} is NA", *gap + 1) : "",
+                 {},
+                 gap.has_value()};
       } catch (const EvaluationError& error) {
         entry.problem = error.what();
       }
@@ -170,8 +178,7 @@ class Parser {
     if (name.empty()) fail("a value");
     if (accept("(")) return call(name, depth);
     if (name == "NULL") return {};
-    if (name == "NA" || name.starts_with("NA_"))
-      return unusable_element(fmt::format("NA. {}", kMissingValueAdvice));
+    if (name == "NA" || name.starts_with("NA_")) return {.numbers = {NAN}, .gap_at = 0};
     return unusable_element(excerpt(name) + ", not a number");
   }
 
@@ -253,6 +260,7 @@ class Parser {
       whole.problem = part.problem;
       if (part.problem_at) whole.problem_at = whole.numbers.size() + *part.problem_at;
     }
+    if (!whole.gap_at && part.gap_at) whole.gap_at = whole.numbers.size() + *part.gap_at;
     if (whole.numbers.empty()) {
       whole.numbers = std::move(part.numbers);
     } else {

@@ -1,6 +1,8 @@
 #include "io/text.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <charconv>
 #include <cmath>
 
 #include <csv.h>
@@ -93,6 +95,32 @@ std::string json_numbers(std::span<const double> values) {
   std::string json = "[";
   for (const double value : values) json.append(json.size() > 1 ? ", " : "").append(json_number(value));
   return json + ']';
+}
+
+std::string encode_setting(std::string_view text) {
+  constexpr std::string_view kPlain = "_.-/*~<>[]{};:|";
+  std::string coded;
+  for (const unsigned char c : text) {
+    if (std::isalnum(c) != 0 || kPlain.find(static_cast<char>(c)) != kPlain.npos) {
+      coded += static_cast<char>(c);
+    } else {
+      coded += c == ' ' ? "+" : fmt::format("%{:02X}", c);
+    }
+  }
+  return coded;
+}
+
+std::string decode_setting(std::string_view coded) {
+  std::string text;
+  for (std::size_t k = 0; k < coded.size(); ++k) {
+    unsigned char c = coded[k] == '+' ? ' ' : coded[k];
+    if (c == '%' && k + 2 < coded.size()) {
+      std::from_chars(coded.data() + k + 1, coded.data() + k + 3, c, 16);
+      k += 2;
+    }
+    text += static_cast<char>(c);
+  }
+  return text;
 }
 
 }  // namespace stanc

@@ -22,6 +22,10 @@ std::string wrap_paragraph(std::string_view lead, std::string_view text);
 /// "1 draw", "2 draws"
 std::string count_of(std::size_t count, std::string_view noun);
 
+/// As in a web form. Readers of Stan CSV look for phrases, quotes, '#' and '=' anywhere in a comment.
+std::string encode_setting(std::string_view text);
+std::string decode_setting(std::string_view coded);
+
 /// A quoted CSV cell that a spreadsheet will not take for a formula.
 std::string csv_text(std::string_view text);
 /// A JSON string. It holds no '<', so it is also safe inside an HTML script element.

@@ -75,6 +75,7 @@ std::map<std::string, std::string> diagnostic_settings(const Model& model, const
                                                        const ChainOutcome& outcome) {
   const auto recorded = outcome_settings(model, outcome);
   std::map<std::string, std::string> all(recorded.begin(), recorded.end());
+  all.insert(settings.description.begin(), settings.description.end());
   all.emplace("max_depth", fmt::to_string(settings.sampler.max_depth));
   all.emplace("delta", fmt::to_string(outcome.acceptance_goal));
   return all;

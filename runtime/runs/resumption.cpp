@@ -44,7 +44,8 @@ void check_same_run(const Model& model, const RunSettings& settings, const Chain
   }
   // Only a run that has these records them.
   const std::map<std::string, std::string> now(settings.description.begin(), settings.description.end());
-  for (const auto& [key, option] : {std::pair{"prior_only", "--prior-only"}, {"left_out", "--observed"}}) {
+  for (const auto& [key, option] :
+       {std::pair{"prior_only", "--prior-only"}, {"left_out", "--observed"}, {"imputed", "--impute"}}) {
     const bool had = head.settings().contains(key);
     if (had != now.contains(key) || (had && head.settings().at(key) != now.at(key)))
       differences.emplace_back(option);

@@ -55,7 +55,7 @@ int generate_quantities(Job& job) {
     FitFiles files(std::span(&paths[chain], 1));
     const FittedPoints points(files, parameters);
     DrawFile file = job.open({}, chain);
-    points.visit(model, 0, [&](std::size_t, Doubles point) { file.write({}, point); });
+    points.visit(model.joint(), 0, [&](std::size_t, Doubles point) { file.write({}, point); });
     job.close(file, "Generated Quantities");
   }
   return 0;

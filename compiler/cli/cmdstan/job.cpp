@@ -10,6 +10,7 @@
 #include "cli/fitted_points.hpp"
 #include "cli/model_run.hpp"
 #include "cli/run_options.hpp"
+#include "data/model_legend.hpp"
 #include "inference/streams.hpp"
 #include "io/data_set.hpp"
 #include "io/numbers.hpp"
@@ -177,11 +178,13 @@ Listener Job::listener() const {
 }
 
 Settings Job::description() const {
-  return {{"model", payload_.model_name},
-          {"data_file", arguments_.text("data.file")},
-          {"init", arguments_.text("init")},
-          {"refresh", arguments_.text("output.refresh")},
-          {"num_threads", arguments_.text("num_threads")}};
+  Settings settings = {{"model", payload_.model_name},
+                       {"data_file", arguments_.text("data.file")},
+                       {"init", arguments_.text("init")},
+                       {"refresh", arguments_.text("output.refresh")},
+                       {"num_threads", arguments_.text("num_threads")}};
+  if (model_) settings.append_range(legend_of(*model_).settings());
+  return settings;
 }
 
 Settings Job::head(int chain) const {

@@ -50,13 +50,16 @@ std::string short_row(const VariableSummary& variable) {
 
 std::string summary_json(const Summary& summary) {
   std::vector<std::string> names;
-  std::vector<std::string> rows;
+  std::vector<std::string> rows, remarks;
   for (const VariableSummary& variable : summary.variables) {
+    if (!variable.label.empty() || !variable.categories.empty())
+      remarks.push_back(list(std::vector{fmt::to_string(names.size()), json_text(variable.name()),
+                                         json_text(variable.describe_categories())}));
     names.push_back(display_name(variable.column));
     rows.push_back(summary.variables.size() > kMostRowsInFull ? short_row(variable)
                                                               : numbers(variable.statistics()));
   }
-  return object({{"names", texts(names)}, {"rows", list(rows)}});
+  return object({{"names", texts(names)}, {"rows", list(rows)}, {"remarks", list(remarks)}});
 }
 
 /// The columns that keep the most draws: first those asked for, and then those in doubt.

@@ -43,9 +43,9 @@ Numbers values_at(const Tape& tape, const Numbers& point) {
 }
 
 Numbers pointwise(const Factors& factors, const Numbers& point) {
-  std::vector<std::size_t> all(factors.observations.size());
-  std::iota(all.begin(), all.end(), 0);
-  return values_at(likelihood_tape(factors, all), point);
+  std::vector<std::vector<std::size_t>> sets;
+  while (sets.size() < factors.observations.size()) sets.push_back({sets.size()});
+  return values_at(likelihood_tape(factors, sets), point);
 }
 
 struct Case {

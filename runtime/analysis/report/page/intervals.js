@@ -5,7 +5,7 @@ const MOST_LABELLED = 40;
 function intervalFamilies() {
   const families = new Map();
   const scalars = [];
-  for (const variable of summary.filter(({name}) => isModelVariable(name))) {
+  for (const variable of summary.filter(({name, values}) => isModelVariable(name) && !values)) {
     const [family, indexes] = variable.name.split('[');
     if (indexes && !families.has(family)) families.set(family, []);
     (indexes ? families.get(family) : scalars).push(variable);
@@ -35,12 +35,12 @@ function ownScale({q2, q97}) {
 
 function labelledIntervals(members, ownScales) {
   const at = (member, value) => ownScales ? ownScale(member).place(value) : value;
-  const spans = (low, high) => members.map(member => ({y: member.name, x: at(member, member[low]), x2: at(member, member[high])}));
+  const spans = (low, high) => members.map(member => ({y: member.label, x: at(member, member[low]), x2: at(member, member[high])}));
   const numbers = (key, style) => layer('text', members.filter(member => key === 'q50' || member.q97 > member.q2).map(
-    member => ({y: member.name, x: at(member, member[key]), text: located(member[key], member.sd)})), {fontSize: 11, fill: DARK, ...style});
-  const zeros = members.filter(member => ownScale(member).hasZero).map(member => ({y: member.name, x: at(member, 0)}));
+    member => ({y: member.label, x: at(member, member[key]), text: located(member[key], member.sd)})), {fontSize: 11, fill: DARK, ...style});
+  const zeros = members.filter(member => ownScale(member).hasZero).map(member => ({y: member.label, x: at(member, 0)}));
   return {
-    x: ownScales ? {hidden: true, domain: [-0.14, 1.14]} : {}, y: {names: members.map(({name}) => name)},
+    x: ownScales ? {hidden: true, domain: [-0.14, 1.14]} : {}, y: {names: members.map(({label}) => label)},
     height: (ownScales ? 36 : 20) * members.length + 20,
     caption: ownScales ? 'Each row has its own scale. A red tick marks zero, where that is near.' : '',
     layers: [rules(spans('q2', 'q97'), LIGHT, 2), rules(spans('q25', 'q75'), BLUE, 4.5),
@@ -48,7 +48,7 @@ function labelledIntervals(members, ownScales) {
                              numbers('q2', {align: 'right', baseline: 'middle', dx: -6}),
                              numbers('q97', {align: 'left', baseline: 'middle', dx: 6}),
                              numbers('q50', {align: 'center', dy: -8, fontWeight: 'bold'})] : [],
-             dots(members.map(member => ({y: member.name, x: at(member, member.q50), label: member.name})), DARK, {size: 55})],
+             dots(members.map(member => ({y: member.label, x: at(member, member.q50), label: member.name})), DARK, {size: 55})],
   };
 }
 

@@ -55,7 +55,11 @@ function showSummary() {
     rhat: {text: ({rhat}) => rhat.toFixed(3), isProblem: ({rhat}) => rhat > page.maxRhat, highestFirst: true},
   };
   const columns = Object.entries(STATISTICS).map(([key, title]) => ({key, title, text: row => located(row[key], row.sd), ...special[key]}));
+  // The values of an int parameter are categories, which have no quantiles.
+  const rows = summary.map(row => row.values ? {...row, q2: NaN, q25: NaN, q50: NaN, q75: NaN, q97: NaN} : row);
+  if (rows.some(({values}) => values)) columns.push({key: 'values', title: 'most probable values'});
+  if (rows.some(({name, label}) => label !== name)) columns.unshift({key: 'label', title: 'label'});
   addTable(byId('summary'), {
-    name: 'summary', noun: 'variables', rows: summary, columns: [{key: 'name', title: 'variable'}, ...columns], onPick: goToChains,
+    name: 'summary', noun: 'variables', rows, columns: [{key: 'name', title: 'variable'}, ...columns], onPick: goToChains,
   });
 }

@@ -5,10 +5,11 @@ const STATISTICS = {
   essBulk: 'bulk ESS', essTail: 'tail ESS', rhat: 'R-hat',
 };
 const summary = page.summary.rows.map((row, index) => {
-  const variable = {name: page.summary.names[index]};
+  const variable = {name: page.summary.names[index], label: page.summary.names[index], values: ''};
   Object.keys(STATISTICS).forEach((key, column) => { variable[key] = row[column] ?? NaN; });
   return variable;
 });
+for (const [index, label, values] of page.summary.remarks) Object.assign(summary[index], {label, values});
 const chainNumbers = page.sampler.numbers;
 const isModelVariable = name => !name.endsWith('__');
 
