@@ -14,7 +14,7 @@ action=${1:-example}
 [ $# -eq 0 ] || shift
 
 packages="libc6-dev ninja-build libboost-dev libeigen3-dev libfmt-dev libcli11-dev rapidjson-dev libcsv-dev
-          libtbb-dev libcereal-dev libxxhash-dev libasmjit-dev libjs-vega libgtest-dev"
+          libtbb-dev libcereal-dev libxxhash-dev libasmjit-dev libutf8proc-dev libjs-vega libgtest-dev"
 case $action in
   example | build) ;;
   test | sanitize) packages="$packages make python3 libopenmpi-dev openmpi-bin" ;;

@@ -6,8 +6,9 @@ find_package(asmjit REQUIRED)
 find_package(cereal REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
+find_library(UTF8PROC_LIBRARY libutf8proc.a REQUIRED)
 target_link_libraries(stanc_runtime PUBLIC Boost::headers Eigen3::Eigen fmt::fmt Threads::Threads m
-                                    PRIVATE asmjit::asmjit cereal::cereal TBB::tbb ${CSV_LIBRARY})
+                                    PRIVATE asmjit::asmjit cereal::cereal TBB::tbb ${CSV_LIBRARY} ${UTF8PROC_LIBRARY})
 
 # These do a program's own arithmetic, in which a product is rounded before it is added.
 set_source_files_properties(graph/adjoint_stack.cpp graph/op.cpp graph/ordered_sums.cpp tape/interpreter.cpp

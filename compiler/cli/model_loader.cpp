@@ -5,7 +5,6 @@
 #include <iterator>
 #include <stdexcept>
 
-#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
 #include "cli/fit_origin.hpp"
@@ -48,11 +47,11 @@ MatchedData ModelLoader::match(const checked::Program& program, DataSet data, Me
   for (const Coding& coding : matched.codings) {
     if (messages == Messages::Hidden) break;
     print_note("the coding of " + describe(coding));
-    const auto twin = std::ranges::adjacent_find(
-        coding.levels, [](const auto& a, const auto& b) { return boost::iequals(a, b); });
-    if (twin != coding.levels.end())
-      print_warning(fmt::format("{} and {} differ only in case, and are two levels of {}", excerpt(twin[0]),
-                                excerpt(twin[1]), coding.variable));
+    if (const auto twins = find_lookalikes(coding)) {
+      print_warning(
+          fmt::format("{} and {} look alike, but are two levels of {}. If they are one, spell them the same",
+                      excerpt(twins->first), excerpt(twins->second), coding.variable));
+    }
   }
   return matched;
 }

@@ -7,12 +7,12 @@
 #include <ranges>
 #include <set>
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
 
 #include "data/column_names.hpp"
 #include "graph/errors.hpp"
 #include "io/data_formats.hpp"
+#include "io/unicode.hpp"
 
 namespace stanc {
 
@@ -22,10 +22,11 @@ namespace {
 
 constexpr std::size_t kMostLevelsShown = 20;
 
-/// As R sorts in English: by letter whatever the case, and then small letters first.
-bool comes_before(const std::string& a, const std::string& b) {
-  const std::string small_a = boost::to_lower_copy(a), small_b = boost::to_lower_copy(b);
-  return small_a != small_b ? small_a < small_b : a > b;
+/// As R sorts in English: by letter whatever its case or accent, and then small letters first.
+std::vector<std::string> sorted(const std::set<std::string>& labels) {
+  std::multimap<std::string, std::string> by_letter;
+  for (const std::string& label : labels | std::views::reverse) by_letter.emplace(folded(label), label);
+  return by_letter | std::views::values | std::ranges::to<std::vector>();
 }
 
 bool is_literal(const ExpressionPtr& bound, double value) {
@@ -51,10 +52,9 @@ class Coder {
     // Variables with one bound, such as the home and the away team, have one coding.
     std::map<std::string, std::set<std::string>> shared;
     for (const Coding& coding : codings_)
-      shared[key_of(coding)].insert(coding.levels.begin(), coding.levels.end());
+      shared[key_of(coding)].insert_range(coding.levels | std::views::transform(composed));
     for (Coding& coding : codings_) {
-      coding.levels.assign_range(shared[key_of(coding)]);
-      std::ranges::sort(coding.levels, comes_before);
+      coding.levels = sorted(shared[key_of(coding)]);
       if (const auto old = std::ranges::find(fitted_, coding.variable, &Coding::variable);
           old != fitted_.end()) {
         coding = *old;
@@ -109,7 +109,7 @@ class Coder {
     for (const std::string& level : coding.levels)
       codes.emplace(level, coding.first_code + static_cast<int>(codes.size()));
     std::vector<int> code_of;
-    for (const std::string& label : entry.labels) {
+    for (const std::string& label : entry.labels | std::views::transform(composed)) {
       if (!codes.contains(label))
         refuse(coding.variable, fmt::format("the fit has not seen the level {}. It knows {}", excerpt(label),
                                             describe(coding)));
@@ -139,6 +139,18 @@ MatchedData match_tables(const Program& program, DataSet data, std::span<const C
   gather_columns(program, matched.data);
   Coder(program, matched, fitted).code_all();
   return matched;
+}
+
+std::optional<std::pair<std::string, std::string>> find_lookalikes(const Coding& coding) {
+  std::map<std::string, std::string> seen;
+  for (const std::string& level : coding.levels) {
+    std::string letters = folded(level);
+    std::erase_if(letters, [](char c) { return c == ' ' || c == '_'; });
+    letters.erase(letters.find_last_not_of(".,") + 1);
+    if (const auto [earlier, is_new] = seen.try_emplace(letters, level); !is_new)
+      return std::pair(earlier->second, level);
+  }
+  return std::nullopt;
 }
 
 std::string describe(const Coding& coding) {

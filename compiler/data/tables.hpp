@@ -20,6 +20,9 @@ struct MatchedData {
 /// the place of text. The codes of `fitted` stay as they were. Throws EvaluationError.
 MatchedData match_tables(const checked::Program& program, DataSet data, std::span<const Coding> fitted = {});
 
+/// Two levels that may be one, typed in two ways.
+std::optional<std::pair<std::string, std::string>> find_lookalikes(const Coding& coding);
+
 /// "site: 1 = east, 2 = north"
 std::string describe(const Coding& coding);
 

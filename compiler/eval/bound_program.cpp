@@ -67,6 +67,20 @@ std::optional<int> size_from_table(const checked::Program& program, const DataSe
   return std::nullopt;
 }
 
+/// For a variable that has no value, if labels could have given it one.
+void explain_missing_bound(const checked::Program& program, const DataSet& data, Slot bound) {
+  for (const Statement& statement : program.block(Origin::Data)) {
+    const auto& declaration = std::get<Declaration>(statement.node);
+    const std::string& name = program.globals[declaration.slot].name;
+    const auto* read = declaration.type.upper ? std::get_if<Read>(&declaration.type.upper->node) : nullptr;
+    const DataEntry* entry = data.find(name);
+    if (read == nullptr || read->slot != bound || entry == nullptr || !entry->table_rows) continue;
+    throw EvaluationError(fmt::format(
+        "{0} has no value, and the column {1} has no labels to count{2}. Give it with --set {0}=...",
+        program.globals[bound].name, name, entry->problem.empty() ? "" : ": " + entry->problem));
+  }
+}
+
 void pin(const Value& value) {
   if (!value.is_scalar() && !value.reals().empty()) pin_constants(value.reals());
   for (const Value& field : value.fields()) pin(field);
@@ -108,6 +122,7 @@ void read_data(const checked::Program& program, const DataSet& data, Frame& fram
         const std::string& name = program.globals[declaration.slot].name;
         const auto rows =
             data.contains(name) ? std::nullopt : size_from_table(program, data, declaration.slot);
+        if (!rows && !data.contains(name)) explain_missing_bound(program, data, declaration.slot);
         frame.declare(declaration.slot, rows ? Value::integer(*rows)
                                              : data.read(name, interpreter.evaluate_sizes(declaration.type)));
         check_variable(interpreter, frame, declaration);

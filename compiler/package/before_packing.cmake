@@ -10,7 +10,7 @@ endfunction()
 
 # A file of each library that is compiled in, and of each that is carried. Vega's modules hold D3's.
 set(patterns include/boost/version.hpp include/eigen3/Eigen/Core include/fmt/core.h include/CLI/App.hpp
-             include/rapidjson/reader.h libasmjit.a include/oneapi/tbb.h
+             include/rapidjson/reader.h libasmjit.a libutf8proc.a include/oneapi/tbb.h
              include/cereal/cereal.hpp include/xxhash.h javascript/vega/vega-view.min.js doc/node-d3-*/copyright)
 file(GLOB carried RELATIVE ${prefix}/${CPACK_MINI_STANC_CARRIED} ${prefix}/${CPACK_MINI_STANC_CARRIED}/*)
 list(APPEND patterns ${carried})

@@ -32,9 +32,8 @@ std::string align_table(std::span<const TableRow> rows) {
   }
   std::string text;
   for (const TableRow& row : rows) {
-    text.append(row[0]).append(widths[0] - row[0].size(), ' ');
-    for (std::size_t k = 1; k < row.size(); ++k)
-      text.append(2 + widths[k] - row[k].size(), ' ').append(row[k]);
+    text += fmt::format("{:{}}", row[0], widths[0]);
+    for (std::size_t k = 1; k < row.size(); ++k) text += fmt::format("  {:>{}}", row[k], widths[k]);
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
   }
   return text;

@@ -32,6 +32,13 @@ TEST_F(Tables, CodeTextInSortedOrderAndKeepTheLabels) {
   EXPECT_HAS(run("sed -i s/west/wild/ d.csv; mini-stanc loo fit", 1), "--data");
 }
 
+TEST_F(Tables, TakeOneLetterInTwoSpellingsForOneLevel) {
+  folder_.write("d.csv", "site,y\n\u00e9tang,1\ne\u0301tang,1\nfen,2\nFen.,2\n");
+  const std::string printed = run("mini-stanc sample m.stan --data d.csv --seed 1 -o fit");
+  EXPECT_HAS(printed, "site: 1 = '\u00e9tang', 2 = 'fen', 3 = 'Fen.'");
+  EXPECT_HAS(printed, "'fen' and 'Fen.' look alike");
+}
+
 TEST_F(Tables, RefuseWhatIsNotClear) {
   const auto refusal = [&](const std::string& table) {
     folder_.write("d.csv", table);

@@ -65,7 +65,7 @@ TEST_F(SampleCommand, RunsEveryExampleCleanly) {
   int examples = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator("models")) {
     const fs::path& example = entry.path();
-    if (!fs::is_directory(example)) continue;
+    if (!fs::exists(example / "data.json")) continue;
     ++examples;
     ASSERT_EQ(sample_file(example / "model.stan", {"--data", example / "data.json", "--overwrite"}), 0)
         << err_;

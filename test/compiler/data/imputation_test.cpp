@@ -1,6 +1,8 @@
 // Imputed programs against twins that declare the missing cells by hand.
 #include "data/imputation.hpp"
 
+#include <cmath>
+
 #include <gtest/gtest.h>
 
 #include "compiler/eval/compiled.hpp"

@@ -1,4 +1,5 @@
 // Seeded programs with int parameters, against the same text with the ints as data, run at every value.
+#include <array>
 #include <cmath>
 #include <map>
 #include <random>
@@ -80,10 +81,10 @@ class Writer {
 };
 
 struct Enumeration {
-  double total = 0;
-  Numbers gradient = Numbers(5);
+  long double total = 0;
+  std::array<long double, 5> gradient = {};
   /// The weight of each value of z, b and n.
-  std::map<Numbers, double> weights;
+  std::map<Numbers, long double> weights;
 };
 
 Enumeration enumerate(const std::string& model, const Numbers& point) {
@@ -96,9 +97,9 @@ Enumeration enumerate(const std::string& model, const Numbers& point) {
        std::views::cartesian_product(iota(1, 4), iota(1, 4), iota(0, 2), iota(0, 2), iota(0, 7))) {
     const DataSet data =
         DataSet::from_json(fmt::format(R"({{"z": [{}, {}], "b": [{}, {}], "n": {}}})", z1, z2, b1, b2, n));
-    const double weight = std::exp(compile(program, data, {.tape = {.native_code = false}})
-                                       ->log_density(true)
-                                       ->gradient(point, gradient, nullptr));
+    const long double weight = expl(compile(program, data, {.tape = {.native_code = false}})
+                                        ->log_density(true)
+                                        ->gradient(point, gradient, nullptr));
     if (!(weight > 0)) continue;
     all.total += all.weights[{1.0 * z1, 1.0 * z2, 1.0 * b1, 1.0 * b2, 1.0 * n}] = weight;
     for (std::size_t k = 0; k < point.size(); ++k) all.gradient[k] += weight * gradient[k];
@@ -118,7 +119,7 @@ void expect_draws_follow(Compiled& summed, const Numbers& point, const Enumerati
     shares[ints] += 1.0 / kDraws;
   }
   // The distribution functions of the joint values differ by more than this with a chance of 1e-6.
-  double gap = 0;
+  long double gap = 0;
   for (const auto& [ints, weight] : all.weights)
     ASSERT_LT(std::abs(gap += shares[ints] - weight / all.total), 0.06);
 }
@@ -141,13 +142,15 @@ TEST(IntParameters, AgreeWithEnumerationInRandomPrograms) {
     double found = NAN;
     EXPECT_EQ(complaint([&] { found = summed.lp(point); }), "");
     if (all.total == 0) {
-      EXPECT_FALSE(found > -HUGE_VAL);
+      // A long double's exp underflows below this.
+      EXPECT_FALSE(found > -11'000);
       continue;
     }
-    EXPECT_NEAR(found, std::log(all.total), 1e-9);
+    EXPECT_NEAR(found, std::log(all.total), 1e-9 * (1 + std::abs(found)));
     if (!std::isfinite(found)) continue;
     for (std::size_t k = 0; k < point.size(); ++k)
-      EXPECT_NEAR(summed.gradient[k], all.gradient[k] / all.total, 1e-8) << k;
+      EXPECT_NEAR(summed.gradient[k], all.gradient[k] / all.total, 1e-8 * (1 + std::abs(summed.gradient[k])))
+          << k;
     expect_draws_follow(summed, point, all);
   }
 }

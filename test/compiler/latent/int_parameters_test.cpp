@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/eval/compiled.hpp"
+#include "graph/graph.hpp"
 
 namespace stanc {
 namespace {
