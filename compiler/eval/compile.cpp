@@ -129,6 +129,12 @@ class TapeModel : public CompiledModel {
   }
 
   const Hierarchy* hierarchy() const override { return density(true).hierarchy(); }
+  const gaussian::JointEffects* joint_effects() const override {
+    // A density that was given has been taken.
+    if (given_densities_.back()) return nullptr;
+    return density(true).joint_effects([this] { return record(Computation::LogDensity, nullptr); });
+  }
+  std::size_t graph_size() const override { return density(true).graph_size(); }
   bool has_fixed_cost() const override { return density(true).has_fixed_cost(); }
 
   std::string parameter_at(std::size_t coordinate) const override { return bound_.parameter_at(coordinate); }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/graph.hpp"
+#include "inference/gaussian/joint_effects.hpp"
 #include "runs/shared_density.hpp"
 
 namespace stanc::eval {
@@ -51,8 +52,16 @@ TapeDensity::TapeDensity(Recording recording, const TapeOptions& options)
     : team_(team_of(options)),
       has_fixed_cost_(std::ranges::all_of(recording.graph->block_calls(), is_mergeable)),
       has_shared_code_(std::ranges::any_of(recording.graph->block_calls(), is_direct_code)),
+      graph_size_(recording.graph->weight()),
       hierarchy_(recording),
+      effects_(std::make_unique<Lazy<std::shared_ptr<gaussian::JointEffects>>>()),
       tape_(std::move(recording), TapeMode::LogDensity, options) {}
+
+const gaussian::JointEffects* TapeDensity::joint_effects(
+    const std::function<Recording()>& record_again) const {
+  if (graph_size_ > gaussian::JointEffects::kMostNodes) return nullptr;
+  return effects_->get([&] { return gaussian::JointEffects::find(record_again(), hierarchy()); }).get();
+}
 
 std::unique_ptr<LogDensity> TapeDensity::for_thread(bool jacobian,
                                                     std::function<void(Doubles)> replay) const {

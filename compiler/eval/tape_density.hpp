@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "eval/lazy.hpp"
 #include "inference/hierarchy.hpp"
 #include "inference/model.hpp"
 #include "tape/tape.hpp"
@@ -20,7 +21,9 @@ class TapeDensity {
   /// A tape may meet an error before a rejection that comes first in the program. `replay`, unless empty,
   /// then gets the point, and throws that Rejection.
   std::unique_ptr<LogDensity> for_thread(bool jacobian, std::function<void(Doubles)> replay) const;
-  /// These two are as in Model.
+  /// These are as in Model. `record_again` gives the same recording as the constructor had.
+  const gaussian::JointEffects* joint_effects(const std::function<Recording()>& record_again) const;
+  std::size_t graph_size() const { return graph_size_; }
   const Hierarchy* hierarchy() const { return hierarchy_.members().empty() ? nullptr : &hierarchy_; }
   bool has_fixed_cost() const { return has_fixed_cost_; }
 
@@ -29,7 +32,9 @@ class TapeDensity {
   bool has_fixed_cost_;
   /// Whether a team of ranks may share its direct code.
   bool has_shared_code_;
+  std::size_t graph_size_;
   Hierarchy hierarchy_;
+  std::unique_ptr<Lazy<std::shared_ptr<gaussian::JointEffects>>> effects_;
   Tape tape_;
 };
 

@@ -119,6 +119,10 @@ class LatentModel final : public CompiledModel {
     return density(jacobian).for_thread(jacobian, {});
   }
   const Hierarchy* hierarchy() const override { return density(true).hierarchy(); }
+  const gaussian::JointEffects* joint_effects() const override {
+    return density(true).joint_effects([this] { return summed(true).log_density(); });
+  }
+  std::size_t graph_size() const override { return density(true).graph_size(); }
   bool has_fixed_cost() const override { return density(true).has_fixed_cost(); }
 
   std::unique_ptr<Completer> completer() const override {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "inference/climb.hpp"
+#include "inference/joint_trial.hpp"
 
 namespace stanc {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 constexpr int kArrival = 12;
 /// From then the draws are enough to show the posterior's shape.
 constexpr int kMaturity = 30;
+constexpr int kEarliestTrial = 60;
 constexpr int kEarliestSettling = 70;
 /// A chain that crosses its basin slowly may be only passing through, and has until then to find its own way
 /// on.
@@ -79,31 +81,6 @@ double capped(double step_size, const Pace& pace) {
 /// Counted nanoseconds, with a diagonal metric.
 double step_cost(const Target& target) { return target.cost() + Nuts::overhead(target.model().dimension()); }
 
-/// The draws in the target's present coordinates.
-Window changed_draws(const Window& draws, Target& target) {
-  Window changed{draws.dimension};
-  changed.positions.reserve(draws.positions.size());
-  changed.gradients.reserve(draws.gradients.size());
-  Point point(draws.dimension);
-  for (std::size_t draw = 0; draw < draws.size(); ++draw) {
-    target.set_from_image(draws, draw, point);
-    changed.add(point.position.values(), point.gradient.values(), point.log_density);
-  }
-  return changed;
-}
-
-/// Moves the walker into the coordinates of another centring. Returns whether other members are changed.
-bool recentre(Centring centring, Walker& walker, Target& target) {
-  if (centring.empty() && walker.centring.empty()) return false;
-  Window here{walker.metric.dimension()};
-  target.add_image(walker.point, here);
-  const bool other_members = centring.members != walker.centring.members;
-  walker.centring = std::move(centring);
-  target.set_centring(walker.centring);
-  target.set_from_image(here, 0, walker.point);
-  return other_members;
-}
-
 }  // namespace
 
 double StepTuner::learn(double step_size, const Transition& transition, double goal) {
@@ -160,10 +137,9 @@ void AutomaticWarmup::tune_last_stretch(const Transition& transition, const Samp
   }
   walker.step_size = capped(step.learn(walker.step_size, transition, walker.acceptance_goal), walker.pace);
   if (iteration < end) return;
-  const Effort effort{
-      .step = step_cost(target) + 2 * Stretcher::cost(walker.metric.dimension(), walker.metric.rank()),
-      .steps_of_transition = leapfrogs / (iteration - last_fitted),
-      .steps_of_warmup = iteration * leapfrogs_per_iteration};
+  const Effort effort{.step = walker.step_cost(target),
+                      .steps_of_transition = leapfrogs / (iteration - last_fitted),
+                      .steps_of_warmup = iteration * leapfrogs_per_iteration};
   walker.pace.transitions = choose_transitions(correlation, DrawCosts::of(target.model(), effort));
 }
 
@@ -181,13 +157,38 @@ void AutomaticWarmup::follow_move(const SamplerSettings& settings, Basin destina
   schedule_fit(settings);
 }
 
+bool AutomaticWarmup::refit_centring(const SamplerSettings& settings, Walker& walker, Nuts& nuts,
+                                     Target& target) {
+  if (iteration >= kEarliestTrial && iteration < last_fit(settings)) {
+    const double cost = effective_cost(target, walker, draws, leapfrogs / (iteration - last_fitted));
+    // A trial that was lost is repeated ever more readily, since later draws may fit better.
+    std::optional<JointTrial> trial =
+        cost > (lost_trial_cost /= 2)
+            ? try_joint_centring(walker, draws, cost, nuts, target, settings.max_depth)
+            : std::nullopt;
+    if (getenv("DBG"))
+      fprintf(stderr, "it %d steps %g present %g trial %g\n", iteration,
+              leapfrogs / (iteration - last_fitted), cost, trial ? trial->cost : -1);
+    if (trial && trial->cost < cost) {
+      walker = std::move(trial->walker);
+      draws = std::move(trial->draws);
+      leapfrogs = trial->leapfrogs_per_iteration * (iteration - last_fitted);
+      diverged = false;
+      return true;
+    }
+    if (trial) lost_trial_cost = 4 * std::min(trial->cost, 2 * cost);
+    target.set_centring(walker.centring);
+  }
+  return !walker.centring.is_joint && target.hierarchy() != nullptr &&
+         walker.recentre(fit_centring(*target.hierarchy(), draws), target);
+}
+
 void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target) {
   const bool arriving = iteration <= kArrival;
   const bool mature = iteration >= kMaturity;
-  const bool may_non_centre = !arriving && settings.non_centre && target.hierarchy() != nullptr;
   const bool new_coordinates =
-      may_non_centre && recentre(fit_centring(*target.hierarchy(), draws), walker, target);
-  const Window changed = walker.centring.empty() ? Window() : changed_draws(draws, target);
+      !arriving && settings.non_centre && refit_centring(settings, walker, nuts, target);
+  const Window changed = walker.centring.empty() ? Window() : target.changed(draws);
   const Window& sample = walker.centring.empty() ? draws : changed;
 
   const double largest_change = arriving ? kArrivalChange : new_coordinates ? 1e100 : kLargestChange;

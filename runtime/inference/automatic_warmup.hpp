@@ -38,6 +38,8 @@ struct AutomaticWarmup {
   bool diverged = false;
   /// How many fits in a row were precise.
   int precise_fits = 0;
+  /// Another joint centring is tried only at a higher cost than this.
+  double lost_trial_cost = 0;
 
   // What the latest fit showed, once there are draws enough.
   std::optional<Basin> basin;
@@ -60,6 +62,8 @@ struct AutomaticWarmup {
 
  private:
   void refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
+  /// Returns whether other coordinates are now changed.
+  bool refit_centring(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target);
   /// Sets how carefully to step, and counts precise fits.
   void judge(const FitQuality& quality, const SamplerSettings& settings, Walker& walker);
   /// After the metric is final.

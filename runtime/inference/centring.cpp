@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "inference/gaussian/joint_effects.hpp"
+
 namespace stanc {
 namespace {
 
@@ -221,21 +223,32 @@ Centring fit_centring(const Hierarchy& hierarchy, const Window& draws) {
   return centring;
 }
 
-CoordinateChange::CoordinateChange(const Hierarchy& hierarchy, std::size_t dimension,
-                                   const Centring& centring)
+CoordinateChange::CoordinateChange(const Hierarchy* hierarchy, std::size_t dimension, Centring centring,
+                                   Tape tape)
     : hierarchy_(hierarchy),
       dimension_(dimension),
-      members_(centring.members),
-      tape_(compile_change(hierarchy, dimension, members_)),
+      centring_(std::move(centring)),
+      tape_(std::move(tape)),
       workspace_(tape_),
-      inputs_(dimension + 2 * members_.size()),
+      inputs_(tape_.input_count()),
       outputs_(dimension + 1),
-      adjoints_(dimension + 1, 1.0) {
+      adjoints_(dimension + 1, 1.0) {}
+
+CoordinateChange::CoordinateChange(const Hierarchy& hierarchy, std::size_t dimension,
+                                   const Centring& centring)
+    : CoordinateChange(&hierarchy, dimension, centring,
+                       compile_change(hierarchy, dimension, centring.members)) {
   retune(centring);
 }
 
+CoordinateChange::CoordinateChange(const gaussian::JointEffects& effects, const Centring& centring)
+    : CoordinateChange(nullptr, effects.dimension(), centring, effects.maps(centring).forward) {
+  inverse_.emplace(effects.maps(centring).inverse);
+}
+
 bool CoordinateChange::retune(const Centring& centring) {
-  if (centring.members != members_) return false;
+  if (centring.is_joint || centring_.is_joint) return centring == centring_;
+  if (centring.members != centring_.members) return false;
   std::ranges::copy(centring.pulls, std::ranges::copy(centring.precisions, inputs_.data() + dimension_).out);
   return true;
 }
@@ -245,10 +258,14 @@ double CoordinateChange::forward(Doubles position) {
   return workspace_.forward(inputs_, outputs_) ? outputs_.back() : std::numeric_limits<double>::quiet_NaN();
 }
 
-void CoordinateChange::invert(Doubles image, MutableDoubles position) const {
+void CoordinateChange::invert(Doubles image, MutableDoubles position) {
+  if (inverse_) {
+    if (!inverse_->forward(image, position)) std::ranges::fill(position, NAN);
+    return;
+  }
   std::ranges::copy(image, position.begin());
   const std::vector<Real> tuning(inputs_.begin() + dimension_, inputs_.end());
-  descend_changed(hierarchy_, members_, std::vector<Real>(image.begin(), image.end()), tuning,
+  descend_changed(*hierarchy_, centring_.members, std::vector<Real>(image.begin(), image.end()), tuning,
                   [&](std::size_t coordinate, Conditional given) {
                     position[coordinate] =
                         ((image[coordinate] - given.mean) / sqrt(given.variance)).constant();

@@ -9,9 +9,11 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "inference/hierarchy.hpp"
+#include "inference/model.hpp"
 #include "inference/window.hpp"
 #include "tape/tape.hpp"
 
@@ -20,12 +22,16 @@ namespace stanc {
 /// The members that the sampler moves in changed coordinates; the others stay centred.
 struct Centring {
   /// Indices into Hierarchy::members(), ascending.
-  std::vector<std::size_t> members;
+  std::vector<std::size_t> members = {};
   /// The q of each.
-  std::vector<double> precisions;
+  std::vector<double> precisions = {};
   /// The b of each.
-  std::vector<double> pulls;
+  std::vector<double> pulls = {};
+  /// If true, it is a fit of gaussian::JointEffects: the members are coordinates, and q and b are of its
+  /// predictors.
+  bool is_joint = false;
 
+  bool operator==(const Centring&) const = default;
   bool empty() const { return members.empty(); }
 };
 
@@ -37,6 +43,7 @@ class CoordinateChange {
  public:
   /// Keeps a reference to `hierarchy`.
   CoordinateChange(const Hierarchy& hierarchy, std::size_t dimension, const Centring& centring);
+  CoordinateChange(const gaussian::JointEffects& effects, const Centring& centring);
 
   /// Takes another centring's q and b if its members are the same, which needs no new tape.
   bool retune(const Centring& centring);
@@ -50,13 +57,17 @@ class CoordinateChange {
   /// The gradient of the model's log density plus the log Jacobian.
   void reverse(MutableDoubles gradient) { workspace_.reverse(adjoints_, gradient); }
 
-  void invert(Doubles image, MutableDoubles position) const;
+  void invert(Doubles image, MutableDoubles position);
   double cost() const { return tape_.cost(); }
 
  private:
-  const Hierarchy& hierarchy_;
+  CoordinateChange(const Hierarchy* hierarchy, std::size_t dimension, Centring centring, Tape tape);
+
+  /// Null for a joint centring, which has `inverse_` instead.
+  const Hierarchy* hierarchy_;
+  std::optional<Workspace> inverse_;
   std::size_t dimension_;
-  std::vector<std::size_t> members_;
+  Centring centring_;
   Tape tape_;
   Workspace workspace_;
   /// The position, then each q, then each b.

@@ -19,15 +19,6 @@ Real without_zero(const Graph& graph, Real x) {
   return graph.holds(x, Op::Add) && graph.operands(x.node())[1].is(0) ? graph.operands(x.node())[0] : x;
 }
 
-/// The coordinate that a node is: as it stands, or as the log of a positive parameter.
-std::optional<NodeId> coordinate_of(const Graph& graph, Real x) {
-  if (graph.holds(x, Op::Log)) {
-    const Real positive = without_zero(graph, graph.operands(x.node())[0]);
-    if (graph.holds(positive, Op::Exp)) x = graph.operands(positive.node())[0];
-  }
-  return graph.holds(x, Op::Input) ? std::optional(x.node()) : std::nullopt;
-}
-
 struct Summand {
   Real node;
   double coefficient;
@@ -141,6 +132,14 @@ class Restater {
 };
 
 }  // namespace
+
+std::optional<NodeId> coordinate_of(const Graph& graph, Real x) {
+  if (graph.holds(x, Op::Log)) {
+    const Real positive = without_zero(graph, graph.operands(x.node())[0]);
+    if (graph.holds(positive, Op::Exp)) x = graph.operands(positive.node())[0];
+  }
+  return graph.holds(x, Op::Input) ? std::optional(x.node()) : std::nullopt;
+}
 
 std::vector<CoordinatePrior> find_coordinate_priors(Recording& log_density) {
   const PriorNotes& notes = log_density.priors;

@@ -12,6 +12,9 @@ namespace stanc {
 
 class DataSet;
 class Hierarchy;
+namespace gaussian {
+class JointEffects;
+}
 
 /// One thread's view of a log density on unconstrained coordinates.
 class LogDensity {
@@ -51,6 +54,10 @@ class Model {
   virtual std::unique_ptr<OutputWriter> output_writer() const = 0;
   /// The priors that the sampler may non-centre, or null if there are none.
   virtual const Hierarchy* hierarchy() const { return nullptr; }
+  /// Those that it may non-centre together, or null. The first call takes time in proportion to the nodes
+  /// that the log density was recorded as.
+  virtual const gaussian::JointEffects* joint_effects() const { return nullptr; }
+  virtual std::size_t graph_size() const { return 0; }
   /// False if a gradient may take much longer at some points than at others, as with a solver.
   virtual bool has_fixed_cost() const { return true; }
 

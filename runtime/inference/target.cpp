@@ -12,7 +12,9 @@ void Target::set_centring(const Centring& centring) {
   if (centring.empty()) {
     change_.reset();
   } else if (!change_ || !change_->retune(centring)) {
-    change_ = std::make_unique<CoordinateChange>(*hierarchy_, model_.dimension(), centring);
+    change_ = centring.is_joint
+                  ? std::make_unique<CoordinateChange>(*model_.joint_effects(), centring)
+                  : std::make_unique<CoordinateChange>(*hierarchy_, model_.dimension(), centring);
   }
 }
 
@@ -38,6 +40,18 @@ void Target::add_image(const Point& point, Window& draws) {
   draws.add(change_->image(), change_->image_gradient(), log_density);
 }
 
+Window Target::changed(const Window& draws) {
+  Window result{draws.dimension};
+  result.positions.reserve(draws.positions.size());
+  result.gradients.reserve(draws.gradients.size());
+  Point point(draws.dimension);
+  for (std::size_t draw = 0; draw < draws.size(); ++draw) {
+    set_from_image(draws, draw, point);
+    result.add(point.position.values(), point.gradient.values(), point.log_density);
+  }
+  return result;
+}
+
 void Target::set_from_image(const Window& draws, std::size_t draw, Point& point) {
   point.log_density = draws.log_densities[draw];
   if (!change_) {
@@ -47,6 +61,7 @@ void Target::set_from_image(const Window& draws, std::size_t draw, Point& point)
   }
   change_->invert(draws.position(draw), point.position.values());
   point.log_density += change_->forward(point.position.values());
+  if (std::isnan(point.log_density)) return;
   std::ranges::copy(draws.gradient(draw), change_->image_gradient().begin());
   change_->reverse(point.gradient.values());
 }

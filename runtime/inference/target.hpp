@@ -70,12 +70,15 @@ class Target {
       rejections->note(image(point).position);
   }
   /// Estimated nanoseconds for evaluate().
-  double cost() const { return density_->cost() + (change_ ? change_->cost() : 0); }
+  double cost() const { return model_cost() + (change_ ? change_->cost() : 0); }
+  double model_cost() const { return density_->cost(); }
 
   /// Valid until the next call of any method.
   Image image(const Point& point);
   /// Adds the point to `draws` in the model's coordinates.
   void add_image(const Point& point, Window& draws);
+  /// Such draws in the present coordinates.
+  Window changed(const Window& draws);
   /// The point whose image is a draw of `draws`.
   void set_from_image(const Window& draws, std::size_t draw, Point& point);
 

@@ -19,4 +19,20 @@ Transition Walker::move(Nuts& nuts, double size, int max_depth) {
   return transition;
 }
 
+bool Walker::recentre(Centring other, Target& target) {
+  if (other.empty() && centring.empty()) return false;
+  Window here{metric.dimension()};
+  target.add_image(point, here);
+  const bool has_other_members = other.members != centring.members;
+  centring = std::move(other);
+  target.set_centring(centring);
+  target.set_from_image(here, 0, point);
+  return has_other_members;
+}
+
+double Walker::step_cost(const Target& target) const {
+  return target.cost() + Nuts::overhead(metric.dimension()) +
+         2 * Stretcher::cost(metric.dimension(), metric.rank());
+}
+
 }  // namespace stanc

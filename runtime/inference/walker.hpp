@@ -23,6 +23,11 @@ struct Walker {
 
   /// One transition, with steps of at most about that size.
   Transition move(Nuts& nuts, double size, int max_depth);
+  /// Moves itself and the target into the coordinates of another centring. Returns whether it has other
+  /// members.
+  bool recentre(Centring other, Target& target);
+  /// Counted nanoseconds.
+  double step_cost(const Target& target) const;
 };
 
 }  // namespace stanc

@@ -28,10 +28,10 @@ void serialize(auto& archive, Walker& walker) {
   auto& [point, centring, metric, step_size, acceptance_goal, pace, rng] = walker;
   auto& [frequency, duration, transitions] = pace;
   auto& [position, gradient, log_density] = point;
-  auto& [members, precisions, pulls] = centring;
+  auto& [members, precisions, pulls, is_joint] = centring;
   auto& [scales, directions, stretches] = metric;
-  archive(position, gradient, log_density, members, precisions, pulls, scales, directions, stretches,
-          step_size, acceptance_goal, frequency, duration, transitions, rng);
+  archive(position, gradient, log_density, members, precisions, pulls, is_joint, scales, directions,
+          stretches, step_size, acceptance_goal, frequency, duration, transitions, rng);
 }
 
 void serialize(auto& archive, Box& box) {
@@ -46,12 +46,12 @@ void serialize(auto& archive, Basin& basin) {
 }
 
 void serialize(auto& archive, AutomaticWarmup& warmup) {
-  auto& [iteration, end, next_fit, step, draws, leapfrogs, last_fitted, diverged, precise_fits, basin,
-         is_steady, is_mixed, correlation, leapfrogs_per_iteration] = warmup;
+  auto& [iteration, end, next_fit, step, draws, leapfrogs, last_fitted, diverged, precise_fits,
+         lost_trial_cost, basin, is_steady, is_mixed, correlation, leapfrogs_per_iteration] = warmup;
   auto& [weight] = step;
   auto& [dimension, positions, gradients, log_densities] = draws;
   archive(iteration, end, next_fit, weight, dimension, positions, gradients, log_densities, leapfrogs,
-          last_fitted, diverged, precise_fits, basin, is_steady, is_mixed, correlation,
+          last_fitted, diverged, precise_fits, lost_trial_cost, basin, is_steady, is_mixed, correlation,
           leapfrogs_per_iteration);
 }
 

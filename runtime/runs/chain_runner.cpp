@@ -38,7 +38,8 @@ ChainOutcome outcome_of(const Model& model, const ChainState& state) {
                                                       {},
                                                       state.scouting.moved});
   for (const std::size_t member : walker.centring.members) {
-    std::string name = model.parameter_at(model.hierarchy()->members()[member].coordinate);
+    std::string name = model.parameter_at(
+        walker.centring.is_joint ? member : model.hierarchy()->members()[member].coordinate);
     if (std::ranges::count(choices.non_centred_parameters, name) == 0)
       choices.non_centred_parameters.push_back(std::move(name));
   }

@@ -34,8 +34,8 @@ void serialize(auto& archive, PortableState& state) {
 namespace {
 
 /// What version 3 added. Before it, a chain took the default pace.
-void archive_pace(auto& archive, auto& tuning) {
-  if (tuning) archive(tuning->frequency, tuning->duration, tuning->transitions);
+void archive_additions_of_3(auto& archive, auto& tuning) {
+  if (tuning) archive(tuning->frequency, tuning->duration, tuning->transitions, tuning->is_joint);
 }
 
 /// Passes bytes to a file, and keeps their checksum.
@@ -128,7 +128,7 @@ std::optional<PortableState> read_state(const Model& model, Contents contents, C
   PortableState portable;
   std::uint64_t build = 0;
   archive(head, portable, build);
-  if (contents.version >= 3) archive_pace(archive, portable.tuning);
+  if (contents.version >= 3) archive_additions_of_3(archive, portable.tuning);
   if (head != hash_of_head(chain)) return std::nullopt;
   if (contents.version == kCheckpointVersion && build == hash_of_build(model, portable.position)) {
     archive(chain.state.emplace(), chain.bookmark.emplace());
@@ -152,7 +152,7 @@ void write_checkpoint(const Model& model, const ChainRun& chain, const ChainStat
     cereal::BinaryOutputArchive archive(stream);
     archive(cereal::binary_data(kCheckpointMagic.data(), kCheckpointMagic.size()), kCheckpointVersion, head,
             portable, build);
-    archive_pace(archive, portable.tuning);
+    archive_additions_of_3(archive, portable.tuning);
     archive(state, bookmark);
     archive_counts(archive, chain);
     archive(buffer.checksum());

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "inference/gaussian/joint_effects.hpp"
 #include "inference/scouting.hpp"
 #include "runs/checkpoint.hpp"
 
@@ -26,13 +27,22 @@ bool is_close(double a, double b) {
   return std::abs(a - b) <= kCoordinateTolerance * std::max({1.0, std::abs(a), std::abs(b)});
 }
 
+bool has_members_of(const Model& model, const Centring& centring) {
+  if (centring.is_joint) return model.joint_effects() != nullptr && model.joint_effects()->suits(centring);
+  return centring.empty() ||
+         (model.hierarchy() != nullptr && centring.members.back() < model.hierarchy()->members().size());
+}
+
 /// The stored walker with this build's log density and gradient. Nothing unless its centring, in this build's
 /// hierarchy, still leads from the sampler's position to the model's: only then do the metric and the step
 /// size fit.
 std::optional<Walker> reproduce_walker(const Model& model, const PortableState& stored) {
   const PortableState::Tuning& tuning = stored.tuning.value();
   Walker walker{.point = Point(model.dimension()),
-                .centring = {{tuning.members.begin(), tuning.members.end()}, tuning.precisions, tuning.pulls},
+                .centring = {{tuning.members.begin(), tuning.members.end()},
+                             tuning.precisions,
+                             tuning.pulls,
+                             tuning.is_joint},
                 .metric = {tuning.scales, tuning.directions, tuning.stretches},
                 .step_size = tuning.step_size,
                 .acceptance_goal = tuning.acceptance_goal,
@@ -40,8 +50,7 @@ std::optional<Walker> reproduce_walker(const Model& model, const PortableState& 
                 .rng = rng_with(stored.rng)};
   walker.point.position = PaddedVector(tuning.position);
   Target target(model);
-  const std::size_t members = target.hierarchy() != nullptr ? target.hierarchy()->members().size() : 0;
-  if (!tuning.members.empty() && tuning.members.back() >= members) return std::nullopt;
+  if (!has_members_of(model, walker.centring)) return std::nullopt;
   target.set_centring(walker.centring);
   target.evaluate(walker.point);
   if (!std::ranges::equal(target.image(walker.point).position, stored.position, is_close))
@@ -112,6 +121,7 @@ PortableState portable_state(const Model& model, const ChainRun& chain, const Ch
               .members = {walker.centring.members.begin(), walker.centring.members.end()},
               .precisions = walker.centring.precisions,
               .pulls = walker.centring.pulls,
+              .is_joint = walker.centring.is_joint,
               .scales = walker.metric.scales,
               .directions = walker.metric.directions,
               .stretches = walker.metric.stretches,

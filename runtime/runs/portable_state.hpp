@@ -20,6 +20,7 @@ struct PortableState {
     std::vector<std::uint64_t> members;
     std::vector<double> precisions;
     std::vector<double> pulls;
+    bool is_joint = false;
     /// As in Metric.
     std::vector<double> scales;
     std::vector<double> directions;

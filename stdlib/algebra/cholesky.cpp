@@ -10,6 +10,7 @@
 #include "algebra/tiled_matrix.hpp"
 #include "graph/block.hpp"
 #include "graph/checks.hpp"
+#include "graph/multilinear.hpp"
 #include "math/special.hpp"
 
 namespace stanc {
@@ -74,8 +75,24 @@ class Cholesky final : public CopyableBlock<Cholesky> {
 
 RealMatrix solve_triangular(const RealMatrix& lower, const RealMatrix& b, bool transpose);
 
+RealMatrix substitution_formula(const RealMatrix& lower, const RealMatrix& b, bool transpose) {
+  const int size = lower.rows();
+  const RealMatrix weights = transpose ? transposed(lower) : lower;
+  RealMatrix x(b.cols(), size);
+  for (int step = 0; step < size; ++step) {
+    const int i = transpose ? size - 1 - step : step;
+    const int known = transpose ? i + 1 : 0;
+    for (int j = 0; j < b.cols(); ++j) {
+      const Real rest = inner_product(weights.row(i).subspan(known, step), x.row(j).subspan(known, step));
+      const Real numerator = b(i, j) - rest;
+      x.set(j, i, numerator / weights(i, i));
+    }
+  }
+  return transposed(x);
+}
+
 /// The inputs are a packed triangle and the right-hand sides.
-class TriangularSolve final : public CopyableBlock<TriangularSolve> {
+class TriangularSolve final : public CopyableBlock<TriangularSolve>, public Multilinear {
  public:
   TriangularSolve(int size, int cols, bool transpose, bool factor_varies)
       : size_(size),
@@ -116,6 +133,12 @@ class TriangularSolve final : public CopyableBlock<TriangularSolve> {
     return pack_lower(-1.0 * (transpose_ ? x * transposed(b) : b * transposed(x)), b.reals());
   }
 
+  std::vector<Real> written_out(Reals inputs) const override {
+    const RealMatrix x =
+        substitution_formula(unpack_lower(size_, inputs), {size_, cols_, inputs.subspan(split_)}, transpose_);
+    return {std::from_range, x.reals()};
+  }
+
  private:
   void solve(const double* lower, const double* b, double* x, bool transpose) {
     if (cols_ == 1) {
@@ -137,22 +160,6 @@ class TriangularSolve final : public CopyableBlock<TriangularSolve> {
   TiledMatrix columns_;
   std::vector<double> outer_;
 };
-
-RealMatrix substitution_formula(const RealMatrix& lower, const RealMatrix& b, bool transpose) {
-  const int size = lower.rows();
-  const RealMatrix weights = transpose ? transposed(lower) : lower;
-  RealMatrix x(b.cols(), size);
-  for (int step = 0; step < size; ++step) {
-    const int i = transpose ? size - 1 - step : step;
-    const int known = transpose ? i + 1 : 0;
-    for (int j = 0; j < b.cols(); ++j) {
-      const Real rest = inner_product(weights.row(i).subspan(known, step), x.row(j).subspan(known, step));
-      const Real numerator = b(i, j) - rest;
-      x.set(j, i, numerator / weights(i, i));
-    }
-  }
-  return transposed(x);
-}
 
 RealMatrix solve_triangular(const RealMatrix& lower, const RealMatrix& b, bool transpose) {
   require_square(lower, "the divisor");

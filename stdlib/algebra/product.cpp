@@ -8,6 +8,7 @@
 #include "algebra/operations.hpp"
 #include "algebra/requirements.hpp"
 #include "graph/block.hpp"
+#include "graph/multilinear.hpp"
 #include "graph/ordered_sums.hpp"
 
 namespace stanc {
@@ -26,8 +27,14 @@ Real sparse_inner_product(Reals a, Reals b) {
   return sum(terms);
 }
 
+RealMatrix sparse_formula(const RealMatrix& a, const RealMatrix& b) {
+  const RealMatrix columns = transposed(b);
+  return tabulate(a.rows(), b.cols(),
+                  [&](int i, int j) { return sparse_inner_product(a.row(i), columns.row(j)); });
+}
+
 /// The inputs are the two operands, of which one may be given as its transpose.
-class Product final : public CopyableBlock<Product> {
+class Product final : public CopyableBlock<Product>, public Multilinear {
  public:
   Product(const RealMatrix& a, const RealMatrix& b, Transpose which)
       : rows_(a.rows()),
@@ -68,23 +75,21 @@ class Product final : public CopyableBlock<Product> {
   }
 
   std::vector<Real> pullback(Reals inputs, Reals, Reals adjoints) const override {
-    const auto operand = [&](Transpose side, int rows, int cols, Reals given) {
-      return which_ == side ? transposed(RealMatrix(cols, rows, given)) : RealMatrix(rows, cols, given);
-    };
-    const RealMatrix a = operand(Transpose::Left, rows_, inner_, inputs.first(split_));
-    const RealMatrix b = operand(Transpose::Right, inner_, cols_, inputs.subspan(split_));
+    const auto [a, b] = operands(inputs);
     const RealMatrix adjoint(rows_, cols_, adjoints);
     // For a row of a Jacobian nearly all adjoints are zero, and so must their products be seen to be.
     const bool is_sparse =
         std::ranges::count_if(adjoints, [](Real x) { return !x.is(0); }) <= kLargestFormula;
     const auto product = [&](const RealMatrix& x, const RealMatrix& y) {
-      if (!is_sparse) return x * y;
-      const RealMatrix columns = transposed(y);
-      return tabulate(x.rows(), y.cols(),
-                      [&](int i, int j) { return sparse_inner_product(x.row(i), columns.row(j)); });
+      return is_sparse ? sparse_formula(x, y) : x * y;
     };
     return as_inputs(left_varies_ ? product(adjoint, transposed(b)) : RealMatrix(rows_, inner_),
                      right_varies_ ? product(transposed(a), adjoint) : RealMatrix(inner_, cols_), which_);
+  }
+
+  std::vector<Real> written_out(Reals inputs) const override {
+    const auto [a, b] = operands(inputs);
+    return {std::from_range, sparse_formula(a, b).reals()};
   }
 
   static std::vector<Real> as_inputs(const RealMatrix& a, const RealMatrix& b, Transpose which) {
@@ -93,6 +98,14 @@ class Product final : public CopyableBlock<Product> {
   }
 
  private:
+  std::pair<RealMatrix, RealMatrix> operands(Reals inputs) const {
+    const auto operand = [&](Transpose side, int rows, int cols, Reals given) {
+      return which_ == side ? transposed(RealMatrix(cols, rows, given)) : RealMatrix(rows, cols, given);
+    };
+    return {operand(Transpose::Left, rows_, inner_, inputs.first(split_)),
+            operand(Transpose::Right, inner_, cols_, inputs.subspan(split_))};
+  }
+
   int rows_;
   int inner_;
   int cols_;
@@ -163,7 +176,7 @@ class OwnTransposeProduct final : public CopyableBlock<OwnTransposeProduct> {
 };
 
 /// A packed lower triangle times a vector: the non-centred form of a multivariate normal.
-class TriangularProduct final : public CopyableBlock<TriangularProduct> {
+class TriangularProduct final : public CopyableBlock<TriangularProduct>, public Multilinear {
  public:
   explicit TriangularProduct(int size) : size_(size), split_(triangle_size(size)) {}
 
@@ -184,6 +197,11 @@ class TriangularProduct final : public CopyableBlock<TriangularProduct> {
     const RealMatrix adjoint(size_, 1, adjoints);
     return concatenated(pack_lower(adjoint * RealMatrix(1, size_, inputs.subspan(split_))),
                         (transposed(unpack_lower(size_, inputs)) * adjoint).reals());
+  }
+
+  std::vector<Real> written_out(Reals inputs) const override {
+    return {std::from_range,
+            sparse_formula(unpack_lower(size_, inputs), {size_, 1, inputs.subspan(split_)}).reals()};
   }
 
  private:

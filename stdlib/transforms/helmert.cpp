@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "graph/block.hpp"
+#include "graph/multilinear.hpp"
 #include "graph/recording.hpp"
 
 namespace stanc {
@@ -14,7 +15,7 @@ namespace {
 constexpr int kLongestFormula = 8;
 
 /// Basis vector k, counting from 1, is (1, ..., 1, -k, 0, ..., 0) / sqrt(k (k + 1)).
-class Helmert final : public CopyableBlock<Helmert> {
+class Helmert final : public CopyableBlock<Helmert>, public Multilinear {
  public:
   Helmert(int rows, int size) : rows_(rows), size_(size) {
     for (double k = 1; k <= size; ++k) scales_.push_back(1 / std::sqrt(k * (k + 1)));
@@ -32,6 +33,11 @@ class Helmert final : public CopyableBlock<Helmert> {
   std::vector<Real> pullback(Reals, Reals, Reals adjoints) const override {
     std::vector<Real> result(Shape{rows_, size_}.count());
     reduce(adjoints.data(), result.data());
+    return result;
+  }
+  std::vector<Real> written_out(Reals inputs) const override {
+    std::vector<Real> result(Shape{rows_, size_ + 1}.count());
+    expand(inputs.data(), result.data());
     return result;
   }
 

@@ -241,7 +241,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no {arguments.mini_stanc}: build it, or give --mini-stanc")
     if not 0 < arguments.seconds < math.inf or arguments.seeds < 0:
         parser.error("--seconds must be positive, and --seeds not negative")
-    found = sorted(path.parent.name for path in arguments.models.glob("*/model.stan"))
+    # CmdStan cannot read a table.
+    folders = (path.parent for path in arguments.models.glob("*/model.stan"))
+    found = sorted(folder.name for folder in folders if not (folder / "data.csv").exists())
     if missing := sorted(set(arguments.names) - set(found)):
         parser.error(f"{arguments.models} has no model named {missing[0]}")
     if not found:

@@ -1,0 +1,28 @@
+// Whether to non-centre all effects together. That makes each step dearer, so a short run decides.
+#pragma once
+
+#include <optional>
+
+#include "inference/walker.hpp"
+
+namespace stanc {
+
+struct JointTrial {
+  /// Counted nanoseconds for an effective draw.
+  double cost;
+  double leapfrogs_per_iteration;
+  Walker walker;
+  /// In the model's coordinates.
+  Window draws;
+};
+
+/// Counted nanoseconds for an effective draw, in a chain like the one that made these.
+double effective_cost(const Target& target, const Walker& walker, const Window& draws,
+                      double leapfrogs_per_iteration);
+
+/// Nothing if it could not be expected to beat `present_cost` by enough to pay for itself. After a trial,
+/// `target` and `nuts` are set for its walker.
+std::optional<JointTrial> try_joint_centring(const Walker& walker, const Window& draws, double present_cost,
+                                             Nuts& nuts, Target& target, int max_depth);
+
+}  // namespace stanc
