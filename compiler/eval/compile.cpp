@@ -12,6 +12,7 @@
 #include "eval/rounded_draw.hpp"
 #include "eval/sizes.hpp"
 #include "eval/tape_density.hpp"
+#include "graph/subgraph.hpp"
 #include "io/draws.hpp"
 
 namespace stanc {
@@ -130,9 +131,8 @@ class TapeModel : public CompiledModel {
 
   const Hierarchy* hierarchy() const override { return density(true).hierarchy(); }
   const gaussian::JointEffects* joint_effects() const override {
-    // A density that was given has been taken.
-    if (given_densities_.back()) return nullptr;
-    return density(true).joint_effects([this] { return record(Computation::LogDensity, nullptr); });
+    return density(true).joint_effects(
+        [this] { return given_copy_ ? std::move(*given_copy_) : record(Computation::LogDensity, nullptr); });
   }
   std::size_t graph_size() const override { return density(true).graph_size(); }
   bool has_fixed_cost() const override { return density(true).has_fixed_cost(); }
@@ -196,6 +196,7 @@ class TapeModel : public CompiledModel {
   const TapeDensity& density(bool jacobian) const {
     return (jacobian ? log_density_ : without_jacobian_).get([&] {
       std::optional<Recording>& given = given_densities_.at(jacobian ? 1 : 0);
+      if (given && jacobian) given_copy_ = needed_part(*given);
       const Computation computation =
           jacobian ? Computation::LogDensity : Computation::LogDensityWithoutJacobian;
       return TapeDensity(
@@ -222,6 +223,8 @@ class TapeModel : public CompiledModel {
   TapeOptions tape_options_;
   /// In place of the program's own, without and with the Jacobian. density() takes each once.
   mutable std::array<std::optional<Recording>, 2> given_densities_;
+  /// Of the one with the Jacobian, since compiling it leaves nothing for joint_effects().
+  mutable std::optional<Recording> given_copy_;
   Lazy<std::vector<std::string>> columns_;
   Lazy<TapeDensity> log_density_, without_jacobian_;
   std::array<Lazy<std::optional<Tape>>, 3> outputs_;

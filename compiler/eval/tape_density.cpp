@@ -60,7 +60,9 @@ TapeDensity::TapeDensity(Recording recording, const TapeOptions& options)
 const gaussian::JointEffects* TapeDensity::joint_effects(
     const std::function<Recording()>& record_again) const {
   if (graph_size_ > gaussian::JointEffects::kMostNodes) return nullptr;
-  return effects_->get([&] { return gaussian::JointEffects::find(record_again(), hierarchy()); }).get();
+  return effects_
+      ->get([&] { return gaussian::JointEffects::find(record_again(), hierarchy(), tape_.cost()); })
+      .get();
 }
 
 std::unique_ptr<LogDensity> TapeDensity::for_thread(bool jacobian,

@@ -71,13 +71,6 @@ double raised_for_fixed_time(double goal) {
   return goal < kHighestLearningGoal ? std::min(raised(goal), kHighestLearningGoal) : goal;
 }
 
-/// A standard normal's orbit turns back after half its period, which three steps should just pass.
-double capped(double step_size, const Pace& pace) {
-  constexpr double kLongestAngle = 1.15;
-  if (pace.duration > 0) return std::min(step_size, 2 * pace.duration);
-  return pace.frequency > 0 ? std::min(step_size, kLongestAngle / pace.frequency) : step_size;
-}
-
 /// Counted nanoseconds, with a diagonal metric.
 double step_cost(const Target& target) { return target.cost() + Nuts::overhead(target.model().dimension()); }
 
@@ -114,7 +107,7 @@ Transition AutomaticWarmup::advance(const SamplerSettings& settings, Walker& wal
 
   diverged = diverged || (transition.divergent && step.weight >= kTrustedWeight);
   const double goal = std::min(kHighestLearningGoal, walker.acceptance_goal);
-  walker.step_size = capped(step.learn(walker.step_size, transition, goal), walker.pace);
+  walker.step_size = walker.pace.capped(step.learn(walker.step_size, transition, goal));
   step.weight = std::min(step.weight, kLearningMemory);
   if (transition.moved) target.add_image(walker.point, draws);
   const std::size_t capacity = std::max(kSmallestFullWindow, kWindowCapacity / draws.dimension);
@@ -135,7 +128,7 @@ void AutomaticWarmup::tune_last_stretch(const Transition& transition, const Samp
     step.weight = kTrustedWeight;
     end = std::min(settings.warmup, std::max(end, iteration + 2 * kShortestLastStretch));
   }
-  walker.step_size = capped(step.learn(walker.step_size, transition, walker.acceptance_goal), walker.pace);
+  walker.step_size = walker.pace.capped(step.learn(walker.step_size, transition, walker.acceptance_goal));
   if (iteration < end) return;
   const Effort effort{.step = walker.step_cost(target),
                       .steps_of_transition = leapfrogs / (iteration - last_fitted),
@@ -154,11 +147,16 @@ void AutomaticWarmup::follow_move(const SamplerSettings& settings, Basin destina
   draws = {destination.centre.size() - 1};
   basin = std::move(destination);
   precise_fits = 0;
+  lost_trial_cost = 0;
   schedule_fit(settings);
 }
 
 bool AutomaticWarmup::refit_centring(const SamplerSettings& settings, Walker& walker, Nuts& nuts,
                                      Target& target) {
+  if (walker.centring.is_joint) {
+    refit_parabolas(walker, draws, 2 * leapfrogs * step_cost(target), target);
+    return false;
+  }
   if (iteration >= kEarliestTrial && iteration < last_fit(settings)) {
     const double cost = effective_cost(target, walker, draws, leapfrogs / (iteration - last_fitted));
     // A trial that was lost is repeated ever more readily, since later draws may fit better.
@@ -166,11 +164,8 @@ bool AutomaticWarmup::refit_centring(const SamplerSettings& settings, Walker& wa
         cost > (lost_trial_cost /= 2)
             ? try_joint_centring(walker, draws, cost, nuts, target, settings.max_depth)
             : std::nullopt;
-    if (getenv("DBG"))
-      fprintf(stderr, "it %d steps %g present %g trial %g\n", iteration,
-              leapfrogs / (iteration - last_fitted), cost, trial ? trial->cost : -1);
     if (trial && trial->cost < cost) {
-      walker = std::move(trial->walker);
+      former_centring = std::exchange(walker, std::move(trial->walker)).centring;
       draws = std::move(trial->draws);
       leapfrogs = trial->leapfrogs_per_iteration * (iteration - last_fitted);
       diverged = false;
@@ -179,8 +174,7 @@ bool AutomaticWarmup::refit_centring(const SamplerSettings& settings, Walker& wa
     if (trial) lost_trial_cost = 4 * std::min(trial->cost, 2 * cost);
     target.set_centring(walker.centring);
   }
-  return !walker.centring.is_joint && target.hierarchy() != nullptr &&
-         walker.recentre(fit_centring(*target.hierarchy(), draws), target);
+  return target.hierarchy() != nullptr && walker.recentre(fit_centring(*target.hierarchy(), draws), target);
 }
 
 void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nuts& nuts, Target& target) {
@@ -211,9 +205,8 @@ void AutomaticWarmup::refit(const SamplerSettings& settings, Walker& walker, Nut
     }
   }
   nuts.set_metric(walker.metric);
-  walker.step_size =
-      capped(nuts.search_step_size(walker.point, {walker.step_size, walker.pace.frequency}, walker.rng),
-             walker.pace);
+  walker.step_size = walker.pace.capped(
+      nuts.search_step_size(walker.point, {walker.step_size, walker.pace.frequency}, walker.rng));
   step = {};
   leapfrogs = 0;
   last_fitted = iteration;

@@ -40,6 +40,8 @@ struct AutomaticWarmup {
   int precise_fits = 0;
   /// Another joint centring is tried only at a higher cost than this.
   double lost_trial_cost = 0;
+  /// What a joint centring replaced.
+  Centring former_centring;
 
   // What the latest fit showed, once there are draws enough.
   std::optional<Basin> basin;

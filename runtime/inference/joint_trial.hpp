@@ -8,7 +8,7 @@
 namespace stanc {
 
 struct JointTrial {
-  /// Counted nanoseconds for an effective draw.
+  /// Counted nanoseconds for an effective draw, with a margin.
   double cost;
   double leapfrogs_per_iteration;
   Walker walker;
@@ -19,6 +19,9 @@ struct JointTrial {
 /// Counted nanoseconds for an effective draw, in a chain like the one that made these.
 double effective_cost(const Target& target, const Walker& walker, const Window& draws,
                       double leapfrogs_per_iteration);
+
+/// For a walker whose centring is joint, if that takes fewer nanoseconds than `allowance`.
+void refit_parabolas(Walker& walker, const Window& draws, double allowance, Target& target);
 
 /// Nothing if it could not be expected to beat `present_cost` by enough to pay for itself. After a trial,
 /// `target` and `nuts` are set for its walker.

@@ -40,6 +40,13 @@ double correlation_of(std::vector<double>& series, double chance) {
 
 }  // namespace
 
+double Pace::capped(double step_size) const {
+  // A standard normal's orbit turns back after half its period, which three steps should just pass.
+  constexpr double kLongestAngle = 1.15;
+  if (duration > 0) return std::min(step_size, 2 * duration);
+  return frequency > 0 ? std::min(step_size, kLongestAngle / frequency) : step_size;
+}
+
 double slowest_correlation(const Model& model, const Window& draws) {
   std::vector<double> series = draws.log_densities;
   double slowest = correlation_of(series, 0);
@@ -64,6 +71,9 @@ double choose_duration(const FitQuality& quality) {
   // A little over a quarter of a period, since a time that is too short costs more than one too long.
   constexpr double kAngle = 1.05 * std::numbers::pi / 2;
   if (!(quality.most_unexplained < kMostUnexplained && std::isnormal(quality.frequency))) return 0;
+  // A typical direction must not come near half a period, after which its square is what it was.
+  constexpr double kLargestRatio = 1.35;
+  if (std::sqrt((1 - quality.mean_unexplained) / (1 - quality.most_unexplained)) > kLargestRatio) return 0;
   return kAngle / quality.frequency / std::sqrt(1 - quality.most_unexplained);
 }
 

@@ -15,6 +15,9 @@ struct Pace {
   double duration = 0;
   /// For each draw.
   int transitions = 1;
+
+  /// The step size, or the longest that is of use.
+  double capped(double step_size) const;
 };
 
 /// The correlation from one draw to the next of the coordinate that mixes most slowly, less what chance

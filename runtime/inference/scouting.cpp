@@ -6,6 +6,7 @@
 
 #include "graph/errors.hpp"
 #include "inference/climb.hpp"
+#include "inference/gaussian/joint_effects.hpp"
 #include "inference/summits.hpp"
 
 namespace stanc {
@@ -17,13 +18,24 @@ constexpr int kLongestPilot = 200;
 constexpr double kPilotIterations = 200;
 constexpr double kLargestReportedError = 10;
 
+/// The walker, in the coordinates to search in. Parabolas describe only the chain's own mode, and would keep
+/// all starts near it.
+Walker guide_of(const Model& model, const ChainState& state) {
+  Walker guide = state.walker;
+  if (!guide.centring.is_joint || model.joint_effects()->is_exact()) return guide;
+  Target target(model);
+  target.set_centring(guide.centring);
+  guide.recentre(std::get<AutomaticWarmup>(state.tuner).former_centring, target);
+  return guide;
+}
+
 class Scout {
  public:
   Scout(const Model& model, const SamplerSettings& settings, const ChainState& state,
         const std::function<bool()>& should_stop)
       : model_(model),
         settings_(settings),
-        state_(state),
+        guide_(guide_of(model, state)),
         warmup_(std::get<AutomaticWarmup>(state.tuner)),
         should_stop_(should_stop),
         rng_(Rng(state.walker.rng)()),
@@ -31,7 +43,7 @@ class Scout {
 
   ScoutingReport run() {
     std::vector<Summit> summits =
-        find_summits(model_, state_.walker, home(), warmup_.leapfrogs_per_iteration, rng_, should_stop_);
+        find_summits(model_, guide_, home(), warmup_.leapfrogs_per_iteration, rng_, should_stop_);
     std::ranges::stable_sort(summits, std::ranges::greater(), &Summit::rough_log_mass);
     std::vector<const Summit*> piloted;
     for (const Summit& summit : summits) {
@@ -72,7 +84,7 @@ class Scout {
     settings.initial_step_size = 1;
     settings.initial_metric = Metric{summit.scales};
     ChainState start = ChainState::starting_at(summit.position, settings, Rng(rng_()));
-    start.walker.centring = state_.walker.centring;
+    start.walker.centring = guide_.centring;
     MarkovChain chain(model_, settings, std::move(start));
     try {
       double leapfrogs = 0;
@@ -109,7 +121,7 @@ class Scout {
 
   const Model& model_;
   const SamplerSettings& settings_;
-  const ChainState& state_;
+  Walker guide_;
   const AutomaticWarmup& warmup_;
   const std::function<bool()>& should_stop_;
   Rng rng_;

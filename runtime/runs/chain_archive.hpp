@@ -24,14 +24,18 @@ void serialize(auto& archive, PaddedVector& vector) {
   if (size > 0) archive(cereal::binary_data(vector.data(), size * sizeof(double)));
 }
 
+void serialize(auto& archive, Centring& centring) {
+  auto& [members, precisions, pulls, is_joint] = centring;
+  archive(members, precisions, pulls, is_joint);
+}
+
 void serialize(auto& archive, Walker& walker) {
   auto& [point, centring, metric, step_size, acceptance_goal, pace, rng] = walker;
   auto& [frequency, duration, transitions] = pace;
   auto& [position, gradient, log_density] = point;
-  auto& [members, precisions, pulls, is_joint] = centring;
   auto& [scales, directions, stretches] = metric;
-  archive(position, gradient, log_density, members, precisions, pulls, is_joint, scales, directions,
-          stretches, step_size, acceptance_goal, frequency, duration, transitions, rng);
+  archive(position, gradient, log_density, centring, scales, directions, stretches, step_size,
+          acceptance_goal, frequency, duration, transitions, rng);
 }
 
 void serialize(auto& archive, Box& box) {
@@ -47,12 +51,13 @@ void serialize(auto& archive, Basin& basin) {
 
 void serialize(auto& archive, AutomaticWarmup& warmup) {
   auto& [iteration, end, next_fit, step, draws, leapfrogs, last_fitted, diverged, precise_fits,
-         lost_trial_cost, basin, is_steady, is_mixed, correlation, leapfrogs_per_iteration] = warmup;
+         lost_trial_cost, former_centring, basin, is_steady, is_mixed, correlation, leapfrogs_per_iteration] =
+      warmup;
   auto& [weight] = step;
   auto& [dimension, positions, gradients, log_densities] = draws;
   archive(iteration, end, next_fit, weight, dimension, positions, gradients, log_densities, leapfrogs,
-          last_fitted, diverged, precise_fits, lost_trial_cost, basin, is_steady, is_mixed, correlation,
-          leapfrogs_per_iteration);
+          last_fitted, diverged, precise_fits, lost_trial_cost, former_centring, basin, is_steady, is_mixed,
+          correlation, leapfrogs_per_iteration);
 }
 
 void serialize(auto& archive, WindowedWarmup& warmup) {

@@ -1,6 +1,7 @@
 #include "inference/gaussian/dependence.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "graph/multilinear.hpp"
@@ -92,6 +93,8 @@ Recording written_out(const Recording& whole, std::size_t most_nodes) {
       if (linear != nullptr) {
         for (NodeId next = id; const Real output : linear->written_out(copies(x.subspan(1))))
           copies.set(Real::of_node(++next), output);
+      } else if (graph[id].op == Op::Select && (x[1].is(-HUGE_VAL) || x[2].is(-HUGE_VAL))) {
+        copies.set(Real::of_node(id), copies(x[x[1].is(-HUGE_VAL) ? 2 : 1]));
       } else if (const std::optional<NodeId> coordinate = coordinate_of(graph, Real::of_node(id))) {
         copies.set(Real::of_node(id), inputs[*coordinate]);
       } else {
@@ -109,7 +112,7 @@ std::vector<bool> choose_effects(const Graph& graph, std::span<const std::size_t
   return marks;
 }
 
-std::vector<Dependence> find_dependence(const Graph& graph, const std::vector<bool>& is_effect) {
+std::vector<Dependence> find_dependence(const Graph& graph, const std::vector<bool>& is_effect, Reach reach) {
   using enum Dependence;
   std::vector<Dependence> all(graph.size(), None);
   const auto of = [&](Real x) { return x.is_constant() ? None : all[x.node()]; };
@@ -120,7 +123,8 @@ std::vector<Dependence> find_dependence(const Graph& graph, const std::vector<bo
     for (const Real operand : x) all[id] = std::max(all[id], of(operand));
     const bool is_linear = op == Op::Input || is_sum(op) || (op == Op::Mul && of(x[0]) == None) ||
                            ((op == Op::Mul || op == Op::Div) && of(x[1]) == None);
-    if (all[id] == Affine && !is_linear) all[id] = Other;
+    const bool reads_several = std::ranges::count(x, Affine, of) > 1;
+    if (all[id] == Affine && (!is_linear || (reach == Reach::One && reads_several))) all[id] = Other;
   }
   return all;
 }

@@ -13,8 +13,8 @@
 namespace stanc::gaussian {
 namespace {
 
-/// For recording one map.
-constexpr std::size_t kMostWork = 600'000;
+/// In nodes, for recording one map: in all, and for each nanosecond of a gradient.
+constexpr double kMostWork = 150'000, kWorkPerNanosecond = 30;
 constexpr std::size_t kMostCompiled = 8;
 
 /// The least-squares line of a gradient on its predictor, whose slope is the mean curvature by Stein's lemma.
@@ -45,7 +45,7 @@ class Line {
 struct JointEffects::Structure {
   enum class Direction : std::uint8_t { Forward, Inverse };
 
-  Structure(const Recording& whole, std::span<const std::size_t> members)
+  Structure(const Recording& whole, std::span<const std::size_t> members, Reach reach)
       : log_density(written_out(whole, kMostNodes)), graph(*log_density.graph) {
     const std::vector<bool> is_effect = choose_effects(graph, members);
     for (Index input = 0; input < is_effect.size(); ++input) {
@@ -53,7 +53,7 @@ struct JointEffects::Structure {
     }
     Recorder recorder(graph);
     recorder.allow(kMostNodes);
-    terms = split_terms(graph, log_density.outputs.front(), find_dependence(graph, is_effect));
+    terms = split_terms(graph, log_density.outputs.front(), find_dependence(graph, is_effect, reach));
     std::vector<Real> atoms;
     for (const QuadraticForm::Cell& cell : terms.exact.cells()) atoms.push_back(cell.coefficient.atom);
     for (const Part& part : terms.forms | std::views::join) atoms.push_back(part.coefficient.atom);
@@ -68,10 +68,10 @@ struct JointEffects::Structure {
   }
 
   /// Chooses the order, and measures a map. Throws TooLarge.
-  void plan() {
+  void plan(std::size_t most_work) {
     Graph trial(graph.input_count());
     Recorder recorder(trial);
-    recorder.allow(kMostWork);
+    recorder.allow(most_work);
     std::vector<Real> point = trial.inputs();
     // Irregular numbers, so that nothing cancels or is a factor of 1.
     std::vector<double> numbers;
@@ -139,28 +139,34 @@ struct JointEffects::Structure {
 JointEffects::JointEffects(std::unique_ptr<Structure> structure) : structure_(std::move(structure)) {}
 JointEffects::~JointEffects() = default;
 
-std::unique_ptr<JointEffects> JointEffects::find(const Recording& log_density,
-                                                 const Hierarchy* hierarchy) try {
+std::unique_ptr<JointEffects> JointEffects::find(const Recording& log_density, const Hierarchy* hierarchy,
+                                                 double gradient_cost) {
   std::vector<std::size_t> members;
   if (hierarchy != nullptr)
     members.assign_range(hierarchy->members() | std::views::transform(&Hierarchy::Member::coordinate));
-  auto structure = std::make_unique<Structure>(log_density, members);
-  if (structure->effects.empty() || !structure->has_plain_coefficients()) return nullptr;
-  structure->plan();
-  return std::unique_ptr<JointEffects>(new JointEffects(std::move(structure)));
-} catch (const TooLarge&) {
+  const auto most_work = static_cast<std::size_t>(std::min(kMostWork, kWorkPerNanosecond * gradient_cost));
+  for (const Reach reach : {Reach::Any, Reach::One}) {
+    try {
+      auto structure = std::make_unique<Structure>(log_density, members, reach);
+      if (structure->effects.empty() || !structure->has_plain_coefficients()) return nullptr;
+      structure->plan(most_work);
+      return std::unique_ptr<JointEffects>(new JointEffects(std::move(structure)));
+    } catch (const TooLarge&) {
+      continue;
+    }
+  }
   return nullptr;
 }
 
 std::size_t JointEffects::dimension() const { return structure_->graph.input_count(); }
 std::size_t JointEffects::map_size() const { return structure_->map_size; }
 std::size_t JointEffects::recording_work() const { return structure_->recording_work; }
-bool JointEffects::is_exact() const { return structure_->terms.predictors.empty(); }
+bool JointEffects::is_exact() const { return structure_->terms.rest.is_constant(); }
 
 Centring JointEffects::fit(const Window& draws) const {
   Centring centring{.members = {std::from_range, structure_->effects}, .is_joint = true};
-  if (is_exact()) return centring;
   const std::size_t count = structure_->terms.predictors.size();
+  if (count == 0) return centring;
   std::unique_lock lock(mutex_);
   std::optional<Tape>& tape = structure_->curved_terms;
   if (!tape)

@@ -30,8 +30,10 @@ class JointEffects {
   /// A log density of more nodes is not looked into.
   static constexpr std::size_t kMostNodes = 1'500'000;
 
-  /// Null if there are none, or their map would be too large. `hierarchy` may be null.
-  static std::unique_ptr<JointEffects> find(const Recording& log_density, const Hierarchy* hierarchy);
+  /// Where the whole precision would take too long to factor, each effect gets parabolas of its own. Null if
+  /// there are no effects, or too many even so. `hierarchy` may be null.
+  static std::unique_ptr<JointEffects> find(const Recording& log_density, const Hierarchy* hierarchy,
+                                            double gradient_cost);
   ~JointEffects();
 
   /// Of the model.
@@ -39,7 +41,7 @@ class JointEffects {
   /// The nodes of a forward map, and the work of recording it.
   std::size_t map_size() const;
   std::size_t recording_work() const;
-  /// Whether there are no parabolas to fit.
+  /// Whether the model is normal in the effects.
   bool is_exact() const;
 
   Centring fit(const Window& draws) const;
