@@ -153,19 +153,16 @@ void AutomaticWarmup::follow_move(const SamplerSettings& settings, Basin destina
 
 bool AutomaticWarmup::refit_centring(const SamplerSettings& settings, Walker& walker, Nuts& nuts,
                                      Target& target) {
-  if (walker.centring.is_joint) {
-    refit_parabolas(walker, draws, 2 * leapfrogs * step_cost(target), target);
-    return false;
-  }
   if (iteration >= kEarliestTrial && iteration < last_fit(settings)) {
     const double cost = effective_cost(target, walker, draws, leapfrogs / (iteration - last_fitted));
     // A trial that was lost is repeated ever more readily, since later draws may fit better.
     std::optional<JointTrial> trial =
         cost > (lost_trial_cost /= 2)
-            ? try_joint_centring(walker, draws, cost, nuts, target, settings.max_depth)
+            ? try_joint_centring(walker, draws, cost, lost_trial_cost > 0, nuts, target, settings.max_depth)
             : std::nullopt;
     if (trial && trial->cost < cost) {
-      former_centring = std::exchange(walker, std::move(trial->walker)).centring;
+      if (!walker.centring.is_joint) former_centring = walker.centring;
+      walker = std::move(trial->walker);
       draws = std::move(trial->draws);
       leapfrogs = trial->leapfrogs_per_iteration * (iteration - last_fitted);
       diverged = false;
@@ -173,6 +170,10 @@ bool AutomaticWarmup::refit_centring(const SamplerSettings& settings, Walker& wa
     }
     if (trial) lost_trial_cost = 4 * std::min(trial->cost, 2 * cost);
     target.set_centring(walker.centring);
+  }
+  if (walker.centring.is_joint) {
+    refit_parabolas(walker, draws, 2 * leapfrogs * step_cost(target), target);
+    return false;
   }
   return target.hierarchy() != nullptr && walker.recentre(fit_centring(*target.hierarchy(), draws), target);
 }

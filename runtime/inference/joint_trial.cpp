@@ -20,8 +20,9 @@ constexpr double kDrawsToRepay = 150;
 /// Short runs measure roughly, and the present coordinates will gain from more warmup too.
 double margin(const gaussian::JointEffects& effects) { return effects.is_exact() ? 1.2 : 3; }
 
-/// Null unless a trial is worth it.
-const gaussian::JointEffects* promising_effects(const Target& target, double present_cost) {
+/// Null unless a trial is worth it. The fuller map gets its turn once the cheaper has had one.
+const gaussian::JointEffects* promising_effects(const Target& target, const Centring& present,
+                                                double present_cost, bool has_lost) {
   const Model& model = target.model();
   const auto repays = [&](double step, double preparation) {
     const double cost = kIdealSteps * step;
@@ -31,12 +32,17 @@ const gaussian::JointEffects* promising_effects(const Target& target, double pre
   const double step = target.model_cost() + Nuts::overhead(model.dimension());
   const double analysis = kAnalysis * static_cast<double>(model.graph_size());
   if (!repays(step, analysis + kCompilation * 10 * static_cast<double>(model.dimension()))) return nullptr;
-  const gaussian::JointEffects* effects = model.joint_effects();
-  return effects != nullptr &&
-                 repays(margin(*effects) * (step + kEvaluation * static_cast<double>(effects->map_size())),
-                        kCompilation * static_cast<double>(effects->recording_work()))
-             ? effects
-             : nullptr;
+  const auto promises = [&](const gaussian::JointEffects* effects) {
+    return effects != nullptr &&
+           repays(margin(*effects) * (step + kEvaluation * static_cast<double>(effects->map_size())),
+                  kCompilation * static_cast<double>(effects->recording_work()));
+  };
+  const gaussian::JointEffects* cheaper = model.joint_effects();
+  if (cheaper == nullptr || (present.is_joint && cheaper->source_of(present) != cheaper)) return nullptr;
+  if ((present.is_joint || has_lost) && cheaper->may_have_fuller() &&
+      repays(step, analysis + kAnalysis * gaussian::JointEffects::kMostWork) && promises(cheaper->fuller()))
+    return cheaper->fuller();
+  return !present.is_joint && promises(cheaper) ? cheaper : nullptr;
 }
 
 /// The cost stays infinite if the run is given up.
@@ -80,15 +86,15 @@ double effective_cost(const Target& target, const Walker& walker, const Window& 
 }
 
 void refit_parabolas(Walker& walker, const Window& draws, double allowance, Target& target) {
-  const gaussian::JointEffects& effects = *target.model().joint_effects();
+  const gaussian::JointEffects& effects = *target.model().joint_effects()->source_of(walker.centring);
   if (kCompilation * static_cast<double>(effects.recording_work()) < allowance)
     walker.recentre(effects.fit(draws), target);
 }
 
 std::optional<JointTrial> try_joint_centring(const Walker& walker, const Window& draws, double present_cost,
-                                             Nuts& nuts, Target& target, int max_depth) {
+                                             bool has_lost, Nuts& nuts, Target& target, int max_depth) {
   if (!(present_cost > 0)) return std::nullopt;
-  const gaussian::JointEffects* effects = promising_effects(target, present_cost);
+  const gaussian::JointEffects* effects = promising_effects(target, walker.centring, present_cost, has_lost);
   if (effects == nullptr) return std::nullopt;
   JointTrial trial{HUGE_VAL, 0, walker, draws};
   try {

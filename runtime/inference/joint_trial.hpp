@@ -24,8 +24,8 @@ double effective_cost(const Target& target, const Walker& walker, const Window& 
 void refit_parabolas(Walker& walker, const Window& draws, double allowance, Target& target);
 
 /// Nothing if it could not be expected to beat `present_cost` by enough to pay for itself. After a trial,
-/// `target` and `nuts` are set for its walker.
+/// `target` and `nuts` are set for its walker. `has_lost` says whether an earlier one was in vain.
 std::optional<JointTrial> try_joint_centring(const Walker& walker, const Window& draws, double present_cost,
-                                             Nuts& nuts, Target& target, int max_depth);
+                                             bool has_lost, Nuts& nuts, Target& target, int max_depth);
 
 }  // namespace stanc

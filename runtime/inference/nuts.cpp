@@ -196,7 +196,9 @@ double Nuts::search_step_size(const Point& point, Stepping stepping, Rng& rng) {
           "Give every parameter a prior");
     }
     if (stepping.size < kSmallest) {
-      throw EvaluationError("no step is small enough to be accepted. The log density may not be continuous");
+      throw EvaluationError(
+          "no step is small enough to be accepted. The log density may not be continuous, or the posterior "
+          "may be improper");
     }
   } while (accepts() == growing);
   return growing ? stepping.size / 2 : stepping.size;

@@ -22,7 +22,7 @@ constexpr double kLargestReportedError = 10;
 /// all starts near it.
 Walker guide_of(const Model& model, const ChainState& state) {
   Walker guide = state.walker;
-  if (!guide.centring.is_joint || model.joint_effects()->is_exact()) return guide;
+  if (!guide.centring.is_joint || model.joint_effects()->source_of(guide.centring)->is_exact()) return guide;
   Target target(model);
   target.set_centring(guide.centring);
   guide.recentre(std::get<AutomaticWarmup>(state.tuner).former_centring, target);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "inference/gaussian/joint_effects.hpp"
+
 namespace stanc {
 
 Target::Target(const Model& model)
@@ -13,7 +15,7 @@ void Target::set_centring(const Centring& centring) {
     change_.reset();
   } else if (!change_ || !change_->retune(centring)) {
     change_ = centring.is_joint
-                  ? std::make_unique<CoordinateChange>(*model_.joint_effects(), centring)
+                  ? std::make_unique<CoordinateChange>(*model_.joint_effects()->source_of(centring), centring)
                   : std::make_unique<CoordinateChange>(*hierarchy_, model_.dimension(), centring);
   }
 }

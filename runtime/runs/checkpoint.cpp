@@ -18,7 +18,7 @@ namespace stanc {
 
 // Stored checkpoints depend on the order of these.
 
-void serialize(auto& archive, PortableState::Tuning& tuning) {
+void serialize(auto& archive, PortableTuning& tuning) {
   archive(tuning.position, tuning.log_density, tuning.members, tuning.precisions, tuning.pulls, tuning.scales,
           tuning.directions, tuning.stretches, tuning.step_size, tuning.acceptance_goal);
 }

@@ -60,7 +60,7 @@ std::optional<PortableState> read_format_1(std::istream& contents,
   if (head_hash != hash_of_head(head)) return std::nullopt;
 
   PortableState state;
-  PortableState::Tuning tuning;
+  PortableTuning tuning;
   std::uint64_t arithmetic_hash = 0;
   std::vector<double> gradient;
   std::variant<std::monostate, StoredAutomaticWarmup, StoredWindowedWarmup> warmup;

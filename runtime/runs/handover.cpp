@@ -28,7 +28,8 @@ bool is_close(double a, double b) {
 }
 
 bool has_members_of(const Model& model, const Centring& centring) {
-  if (centring.is_joint) return model.joint_effects() != nullptr && model.joint_effects()->suits(centring);
+  if (centring.is_joint)
+    return model.joint_effects() != nullptr && model.joint_effects()->source_of(centring) != nullptr;
   return centring.empty() ||
          (model.hierarchy() != nullptr && centring.members.back() < model.hierarchy()->members().size());
 }
@@ -37,7 +38,7 @@ bool has_members_of(const Model& model, const Centring& centring) {
 /// hierarchy, still leads from the sampler's position to the model's: only then do the metric and the step
 /// size fit.
 std::optional<Walker> reproduce_walker(const Model& model, const PortableState& stored) {
-  const PortableState::Tuning& tuning = stored.tuning.value();
+  const PortableTuning& tuning = stored.tuning.value();
   Walker walker{.point = Point(model.dimension()),
                 .centring = {{tuning.members.begin(), tuning.members.end()},
                              tuning.precisions,
@@ -113,7 +114,7 @@ ChainState rebuild_state(const Model& model, const RunSettings& settings, const 
 PortableState portable_state(const Model& model, const ChainRun& chain, const ChainState& state,
                              const Bookmark& bookmark, Doubles position) {
   const Walker& walker = state.walker;
-  std::optional<PortableState::Tuning> tuning;
+  std::optional<PortableTuning> tuning;
   if (state.draws_done > 0) {
     const Doubles own_position = walker.point.position.values();
     tuning = {.position = {own_position.begin(), own_position.end()},

@@ -52,8 +52,12 @@ Conditionals::Conditionals(const QuadraticForm& form, std::span<const Index> ord
   }
   current_site = kEntry;
   std::vector<Real> floors;
-  for (int k = 0; k < std::ssize(order); ++k)
-    floors.push_back(kLeastShare * abs(columns[k][k].value()) + kLeastPivot);
+  for (int k = 0; k < std::ssize(order); ++k) {
+    const Real diagonal = columns[k][k].value();
+    // An effect that nothing holds keeps its scale.
+    floors.push_back(
+        diagonal.is_constant() && diagonal.constant() == 0 ? 1.0 : kLeastShare * abs(diagonal) + kLeastPivot);
+  }
 
   for (int k = 0; k < std::ssize(order); ++k) {
     std::map<int, Total> column = std::move(columns[k]);

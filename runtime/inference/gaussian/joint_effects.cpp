@@ -1,6 +1,7 @@
 #include "inference/gaussian/joint_effects.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <ranges>
@@ -13,8 +14,8 @@
 namespace stanc::gaussian {
 namespace {
 
-/// In nodes, for recording one map: in all, and for each nanosecond of a gradient.
-constexpr double kMostWork = 150'000, kWorkPerNanosecond = 30;
+/// In nodes, for recording one map: for each nanosecond of a gradient.
+constexpr double kWorkPerNanosecond = 30;
 constexpr std::size_t kMostCompiled = 8;
 
 /// The least-squares line of a gradient on its predictor, whose slope is the mean curvature by Stein's lemma.
@@ -46,7 +47,9 @@ struct JointEffects::Structure {
   enum class Direction : std::uint8_t { Forward, Inverse };
 
   Structure(const Recording& whole, std::span<const std::size_t> members, Reach reach)
-      : log_density(written_out(whole, kMostNodes)), graph(*log_density.graph) {
+      : log_density(written_out(whole, kMostNodes)),
+        graph(*log_density.graph),
+        members(std::from_range, members) {
     const std::vector<bool> is_effect = choose_effects(graph, members);
     for (Index input = 0; input < is_effect.size(); ++input) {
       if (is_effect[input]) effects.push_back(input);
@@ -129,6 +132,8 @@ struct JointEffects::Structure {
 
   Recording log_density;
   Graph& graph;
+  std::vector<std::size_t> members;
+  bool may_have_fuller = false;
   std::vector<Index> effects, order;
   Terms terms;
   std::vector<bool> is_coefficient;
@@ -144,12 +149,20 @@ std::unique_ptr<JointEffects> JointEffects::find(const Recording& log_density, c
   std::vector<std::size_t> members;
   if (hierarchy != nullptr)
     members.assign_range(hierarchy->members() | std::views::transform(&Hierarchy::Member::coordinate));
-  const auto most_work = static_cast<std::size_t>(std::min(kMostWork, kWorkPerNanosecond * gradient_cost));
-  for (const Reach reach : {Reach::Any, Reach::One}) {
+  const auto most_work =
+      static_cast<std::size_t>(std::min<double>(kMostWork, kWorkPerNanosecond * gradient_cost));
+  return within(most_work, std::array{Reach::Any, Reach::One}, log_density, members);
+}
+
+std::unique_ptr<JointEffects> JointEffects::within(std::size_t most_work, std::span<const Reach> reaches,
+                                                   const Recording& log_density,
+                                                   std::span<const std::size_t> members) {
+  for (const Reach reach : reaches) {
     try {
       auto structure = std::make_unique<Structure>(log_density, members, reach);
       if (structure->effects.empty() || !structure->has_plain_coefficients()) return nullptr;
       structure->plan(most_work);
+      structure->may_have_fuller = reach == Reach::One && most_work < kMostWork;
       return std::unique_ptr<JointEffects>(new JointEffects(std::move(structure)));
     } catch (const TooLarge&) {
       continue;
@@ -162,6 +175,16 @@ std::size_t JointEffects::dimension() const { return structure_->graph.input_cou
 std::size_t JointEffects::map_size() const { return structure_->map_size; }
 std::size_t JointEffects::recording_work() const { return structure_->recording_work; }
 bool JointEffects::is_exact() const { return structure_->terms.rest.is_constant(); }
+
+bool JointEffects::may_have_fuller() const { return structure_->may_have_fuller; }
+
+const JointEffects* JointEffects::fuller() const {
+  if (!may_have_fuller()) return nullptr;
+  std::call_once(sought_fuller_, [&] {
+    fuller_ = within(kMostWork, std::array{Reach::Any}, structure_->log_density, structure_->members);
+  });
+  return fuller_.get();
+}
 
 Centring JointEffects::fit(const Window& draws) const {
   Centring centring{.members = {std::from_range, structure_->effects}, .is_joint = true};
@@ -190,10 +213,12 @@ Centring JointEffects::fit(const Window& draws) const {
   return centring;
 }
 
-bool JointEffects::suits(const Centring& centring) const {
-  return std::ranges::equal(centring.members, structure_->effects) &&
-         centring.precisions.size() == structure_->terms.predictors.size() &&
-         centring.pulls.size() == centring.precisions.size();
+const JointEffects* JointEffects::source_of(const Centring& centring) const {
+  if (std::ranges::equal(centring.members, structure_->effects) &&
+      centring.precisions.size() == structure_->terms.predictors.size() &&
+      centring.pulls.size() == centring.precisions.size())
+    return this;
+  return fuller() != nullptr ? fuller()->source_of(centring) : nullptr;
 }
 
 JointEffects::Maps JointEffects::maps(const Centring& centring) const {

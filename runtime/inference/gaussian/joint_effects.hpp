@@ -15,6 +15,7 @@
 
 #include "graph/recording.hpp"
 #include "inference/centring.hpp"
+#include "inference/gaussian/dependence.hpp"
 
 namespace stanc::gaussian {
 
@@ -29,6 +30,8 @@ class JointEffects {
 
   /// A log density of more nodes is not looked into.
   static constexpr std::size_t kMostNodes = 1'500'000;
+  /// In nodes, for recording one map.
+  static constexpr std::size_t kMostWork = 150'000;
 
   /// Where the whole precision would take too long to factor, each effect gets parabolas of its own. Null if
   /// there are no effects, or too many even so. `hierarchy` may be null.
@@ -44,17 +47,27 @@ class JointEffects {
   /// Whether the model is normal in the effects.
   bool is_exact() const;
 
+  /// Whether find() settled for each effect's own parabolas, short of kMostWork.
+  bool may_have_fuller() const;
+  /// The same effects under their whole precision, found when they are first asked for. May be null.
+  const JointEffects* fuller() const;
+
   Centring fit(const Window& draws) const;
-  /// Whether fit() could have given it.
-  bool suits(const Centring& centring) const;
+  /// This or fuller(), whichever could have fitted it; or null.
+  const JointEffects* source_of(const Centring& centring) const;
   Maps maps(const Centring& centring) const;
 
  private:
   struct Structure;
 
   explicit JointEffects(std::unique_ptr<Structure> structure);
+  static std::unique_ptr<JointEffects> within(std::size_t most_work, std::span<const Reach> reaches,
+                                              const Recording& log_density,
+                                              std::span<const std::size_t> members);
 
   std::unique_ptr<Structure> structure_;
+  mutable std::once_flag sought_fuller_;
+  mutable std::unique_ptr<JointEffects> fuller_;
   mutable std::mutex mutex_;
   /// The latest, since chains and their scouts ask for the same ones.
   mutable std::deque<std::pair<Centring, Maps>> compiled_;

@@ -16,7 +16,7 @@ class DerivedLoo : public ShellTest {
 
   /// Samples into the folder `name`. The model's statements are on line 5.
   void fit(const std::string& name, const std::string& model, const std::string& term = "",
-           const std::string& parameters = "") {
+           const std::string& parameters = "", const std::string& options = "") {
     const std::string generated =
         term.empty() ? "" : "vector[N] log_lik; for (n in 1:N) log_lik[n] = " + term + ";";
     folder_.write(name + ".stan", fmt::format(R"(data {{ int N; vector[N] y; vector[N] odd; }}
@@ -27,8 +27,8 @@ class DerivedLoo : public ShellTest {
       generated quantities {{ {} }})",
                                               parameters, model, generated));
     run(fmt::format(
-        "mini-stanc sample {0}.stan --data d.json --output {0} --overwrite --seed 1 --max-treedepth 5",
-        name));
+        "mini-stanc sample {0}.stan --data d.json --output {0} --overwrite --seed 1 --max-treedepth 5 {1}",
+        name, options));
   }
 
   double elpd(const std::string& arguments) {
@@ -109,8 +109,8 @@ TEST_F(DerivedLoo, GroupsGoByRowsAndMistakesAreNamed) {
 }
 
 TEST_F(DerivedLoo, ARefitThatDoesNotConvergeIsNamedAndWinsNothing) {
-  // Without y[1], nothing holds `own`.
-  fit("fit", "y[1] ~ student_t(4, own, s); y[2:] ~ normal(a, s);", "", "real own;");
+  // Without y[1], nothing holds `own`. Non-centred, it may run off until the refit fails outright.
+  fit("fit", "y[1] ~ student_t(4, own, s); y[2:] ~ normal(a, s);", "", "real own;", "--keep-centred");
   fit("plain", "y ~ normal(a, s);");
   const std::string printed = run(R"sh(
     mini-stanc loo fit --no-moment-match --refit; mini-stanc loo fit --no-moment-match --refit --format json

@@ -100,11 +100,11 @@ INSTANTIATE_TEST_SUITE_P(
         Program{"zero_sum", "sum_to_zero_vector[N] a;", "a ~ normal(0, s); y ~ normal(a, r);", 2, true},
         Program{"bilinear", "real b; vector[N] x;",
                 "x ~ normal(0, s); t ~ normal(x, 1); y ~ normal(b * x, r);", 3, true},
-        Program{"lognormal", "vector<lower=0>[4] a;", "a ~ lognormal(r, s);", 1, false},
+        Program{"lognormal", "vector<lower=0>[4] a;", "a ~ lognormal(r, s);", 0, false},
         Program{"counts", "real m; vector[4] z;",
                 "z ~ std_normal(); k ~ poisson_log(m + s * z[g] + r * t / 6);", 1, false},
         Program{"branch", "real a; vector[4] x;",
-                "x ~ normal(0, s); a ~ std_normal(); if (a > 0) y[1:4] ~ normal(x, sqrt(a) * r);", 3, true}),
+                "x ~ normal(0, s); a ~ std_normal(); if (a > 0) y[1:4] ~ normal(x, sqrt(a) * r);", 3, false}),
     [](const auto& info) { return info.param.name; });
 
 TEST(JointCentringOfAChain, StaysDefinedWhereTheFormIsNotDefinite) {
@@ -119,9 +119,10 @@ TEST(JointCentringOfAChain, StaysDefinedWhereTheFormIsNotDefinite) {
 }
 
 TEST(JointCentringOfAChain, IsChosenForARidgeAndKeepsTheScalesPrior) {
-  // With a flat prior on m, the one observation says nothing of v.
+  // With a flat prior on m, the one observation says nothing of v. The precision is dense, and costs many
+  // gradients, so the chain first tries its diagonal.
   const Compiled compiled(R"(
-    parameters { real v; real m; vector[40] a; vector[40] b; }
+    parameters { real v; real m; vector[12] a; vector[12] b; }
     model { v ~ normal(0, 1.5); a ~ normal(m, 10); b ~ normal(-a, exp(v) / 100); 3 ~ normal(sum(a) - sum(b), 0.01); })");
   const Sample fit = sample(*compiled.model, {.draws = 8000});
   EXPECT_TRUE(fit.state.walker.centring.is_joint);
