@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "api/arrays.hpp"
 #include "api/model_state.hpp"
-#include "io/data_set.hpp"
-#include "types/front_end.hpp"
+#include "data/tables.hpp"
 
 namespace mini_stanc {
 namespace {
@@ -20,16 +20,6 @@ constexpr double kRelativeStep = 6e-6;
 /// Apart from the streams of transformed data and of every chain, which may have the same seed.
 constexpr std::uint64_t kCallerStream = std::uint64_t{1} << 62;
 
-/// A generator that takes up a caller's state, and hands it back advanced.
-class BorrowedRng : public stanc::Rng {
- public:
-  explicit BorrowedRng(State& lender) : lender_(lender) { state() = lender; }
-  ~BorrowedRng() { lender_ = state(); }
-
- private:
-  State& lender_;
-};
-
 stanc::DataSet read(const Data& data) {
   if (data.path.empty()) return data.json.empty() ? stanc::DataSet() : stanc::DataSet::from_json(data.json);
   if (!data.json.empty()) throw Error("give either a path or JSON text, not both");
@@ -41,24 +31,31 @@ void require_size(Doubles values, std::size_t size, const char* what) {
     throw Error(fmt::format("{} has {} elements, but needs {}", what, values.size(), size));
 }
 
-stanc::FrontEndOptions front_end_options(const LoadOptions& options) {
-  return {{options.include_paths.begin(), options.include_paths.end()}};
-}
-
 template <class State>
-std::shared_ptr<const State> load(const stanc::FrontEndResult& checked, const Data& data,
+std::shared_ptr<const State> load(const stanc::FrontEndResult& checked, const stanc::DataSet& data,
                                   const LoadOptions& options) {
   auto state = std::make_shared<State>();
   state->warnings = render(checked.diagnostics, *checked.sources);
-  if (!checked.program) throw Error(state->warnings);
   state->on_print = options.print;
   try {
+    stanc::MatchedData matched = stanc::match_tables(*checked.program, data);
     state->model =
-        stanc::compile(checked.program, read(data), {.seed = options.seed, .print = options.print});
+        stanc::compile(checked.program, matched.data, {.seed = options.seed, .print = options.print});
+    state->codings = std::move(matched.codings);
   } catch (const std::runtime_error& error) {
     throw Error(error.what());
   }
   return state;
+}
+
+std::vector<double> point_of(const stanc::Model& model, const stanc::DataSet& values) {
+  for (const std::string& column : std::span(model.columns()).first(model.parameter_column_count())) {
+    const std::string_view name = std::string_view(column).substr(0, column.find_first_of(".:"));
+    if (!values.contains(name)) throw Error(fmt::format("the parameter {} has no value", name));
+  }
+  std::vector<double> point(model.dimension());
+  model.unconstrain(values, point);
+  return point;
 }
 
 }  // namespace
@@ -97,12 +94,21 @@ double Model::State::gradient(Doubles point, MutableDoubles slopes, Jacobian jac
 }
 
 Model Model::from_file(const std::string& path, const Data& data, const LoadOptions& options) {
-  return Model(load<State>(stanc::check_file(path, front_end_options(options)), data, options));
+  return from_program(Program::from_file(path, options.include_paths), data, options);
 }
 
 Model Model::from_text(std::string text, const Data& data, const LoadOptions& options, std::string name) {
-  return Model(load<State>(stanc::check_text(std::move(text), std::move(name), front_end_options(options)),
-                           data, options));
+  return from_program(Program::from_text(std::move(text), std::move(name), options.include_paths), data,
+                      options);
+}
+
+Model Model::from_program(const Program& program, const Data& data, const LoadOptions& options) {
+  return with_public_errors([&] { return Model(load<State>(program.state_->checked, read(data), options)); });
+}
+
+Model Model::from_arrays(const Program& program, const Arrays& data, const LoadOptions& options) {
+  return with_public_errors(
+      [&] { return Model(load<State>(program.state_->checked, data_set(data, "the data"), options)); });
 }
 
 const std::string& Model::warnings() const { return state_->warnings; }
@@ -191,16 +197,11 @@ std::vector<double> Model::unconstrain(Doubles parameters) const {
 }
 
 std::vector<double> Model::unconstrain(const Data& parameters) const {
-  std::vector<double> point(dimension());
-  with_public_errors([&] {
-    const stanc::DataSet values = read(parameters);
-    for (const std::string& column : names()) {
-      const std::string_view name = std::string_view(column).substr(0, column.find_first_of(".:"));
-      if (!values.contains(name)) throw Error(fmt::format("the parameter {} has no value", name));
-    }
-    state_->model->unconstrain(values, point);
-  });
-  return point;
+  return with_public_errors([&] { return point_of(*state_->model, read(parameters)); });
+}
+
+std::vector<double> Model::unconstrain_arrays(const Arrays& parameters) const {
+  return with_public_errors([&] { return point_of(*state_->model, data_set(parameters, "the parameters")); });
 }
 
 std::vector<double> Model::initial_point(Random& random, const InitOptions& options,

@@ -1,4 +1,4 @@
-// What stands behind the public Model.
+// What stands behind the public Program and Model.
 #pragma once
 
 #include <array>
@@ -10,6 +10,8 @@
 #include "eval/compile.hpp"
 #include "graph/errors.hpp"
 #include "inference/initialisation.hpp"
+#include "io/legend.hpp"
+#include "types/front_end.hpp"
 
 namespace mini_stanc {
 
@@ -40,7 +42,22 @@ class Pool {
   mutable std::vector<std::unique_ptr<Worker>> idle_;
 };
 
+/// A generator that takes up a caller's state, and hands it back advanced.
+class BorrowedRng : public stanc::Rng {
+ public:
+  explicit BorrowedRng(State& lender) : lender_(lender) { state() = lender; }
+  ~BorrowedRng() { lender_ = state(); }
+
+ private:
+  State& lender_;
+};
+
+struct Program::State {
+  stanc::FrontEndResult checked;
+};
+
 struct Model::State {
+  std::vector<stanc::Coding> codings;
   std::unique_ptr<stanc::CompiledModel> model;
   std::string warnings;
   std::function<void(std::string_view)> on_print;

@@ -96,7 +96,7 @@ Fit Model::sample(const SampleOptions& options) const {
   return with_public_errors([&] {
     const stanc::Model& model = *state_->model;
     stanc::RunSettings settings = run_settings(options, file_columns(model).size());
-    settings.description = stanc::legend_of(*state_->model).settings();
+    settings.description = stanc::legend_of(*state_->model, state_->codings).settings();
     const stanc::InitSettings init = init_settings(options.init);
     std::vector<stanc::ChainRun> chains(within("chains", options.chains, 1, 100'000));
     for (int id = 0; stanc::ChainRun & chain : chains) {

@@ -45,17 +45,16 @@ void show_ranks(const Calibration& calibration) {
   std::ranges::sort(shown);
   std::size_t width = 0;
   for (const std::size_t k : shown) width = std::max(width, quantities[k].name.size());
-  fmt::print("{:{}}  {:20}  p-value\n", "", width, "rank of the truth");
+  say("{:{}}  {:20}  p-value\n", "", width, "rank of the truth");
   for (const std::size_t k : shown) {
     const RankedQuantity& quantity = quantities[k];
     const double p_value = calibration.p_values[k];
-    fmt::print("{:{}}  {}  {:>7}{}{}\n", quantity.name, width,
-               histogram(quantity.ranks, calibration.ranks.max_rank),
-               p_value < 1e-4 ? "<0.0001" : fmt::format("{:.4f}", p_value), quantity.is_problem ? "  " : "",
-               quantity.remark);
+    say("{:{}}  {}  {:>7}{}{}\n", quantity.name, width, histogram(quantity.ranks, calibration.ranks.max_rank),
+        p_value < 1e-4 ? "<0.0001" : fmt::format("{:.4f}", p_value), quantity.is_problem ? "  " : "",
+        quantity.remark);
   }
   if (shown.size() < quantities.size())
-    fmt::print("... and {} more, with higher p-values.\n", quantities.size() - shown.size());
+    say("... and {} more, with higher p-values.\n", quantities.size() - shown.size());
 }
 
 class CalibrateCommand final : public Command {
@@ -92,9 +91,9 @@ class CalibrateCommand final : public Command {
     RankPlots& plots = calibration.ranks;
     plots.title = "Calibration of " + loader_.path();
     show_ranks(calibration);
-    fmt::print("\n{}\n{}\n", format_findings(plots.findings), plots.verdict);
+    say("\n{}\n{}\n", format_findings(plots.findings), plots.verdict);
     write_file(output_, render_rank_plots(plots));
-    fmt::print("The rank plots are in {} (seed {}).\n", output_, loader_.seed());
+    say("The rank plots are in {} (seed {}).\n", output_, loader_.seed());
     return has_problem(plots.findings) ? kProblemsFound : 0;
   }
 

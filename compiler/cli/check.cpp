@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/inputs.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "data/imputation.hpp"
@@ -42,8 +43,8 @@ class Check : public Command {
 
  private:
   bool check(const std::string& path) {
-    auto [sources, diagnostics, program] = check_file(path, {{include_paths_.begin(), include_paths_.end()}});
-    if (!json_) fmt::print(stderr, "{}", render(diagnostics, *sources));
+    auto [sources, diagnostics, program] = check_program(path, include_paths_);
+    if (!json_) show(render(diagnostics, *sources));
     const bool has_data = !data_paths_.empty() || !assignments_.empty();
     if (const std::optional<std::string> problem = program && has_data ? try_data(program) : std::nullopt) {
       diagnostics.push_back({Severity::Error, {}, *problem});
@@ -51,9 +52,9 @@ class Check : public Command {
     }
     const bool succeeded = !has_errors(diagnostics);
     if (json_) {
-      fmt::print("{}", render_json(diagnostics, *sources));
+      say("{}", render_json(diagnostics, *sources));
     } else if (succeeded && is_terminal(stderr)) {
-      fmt::print(stderr, "{}: no errors\n", path);
+      show(path + ": no errors\n");
     }
     return succeeded;
   }
@@ -61,7 +62,7 @@ class Check : public Command {
   /// Recording the model also finds the sizes, indices and arguments that this data makes wrong.
   std::optional<std::string> try_data(const std::shared_ptr<const checked::Program>& program) {
     try {
-      if (!data_) data_ = DataSet::load(data_paths_, assignments_);
+      if (!data_) data_ = load_data(data_paths_, assignments_);
       const auto [complete, data] =
           impute({program, match_tables(*program, *data_).data}, split_variables(imputed_), 0);
       const std::unique_ptr<CompiledModel> model = compile(complete, data);

@@ -55,5 +55,7 @@ std::vector<CommandEntry> commands();
 
 /// Runs the command that the arguments name, and returns the exit code.
 int run_command_line(int argc, const char* const* argv);
+/// The same, but it leaves signals alone, and lets exceptions pass.
+int dispatch(int argc, const char* const* argv);
 
 }  // namespace stanc

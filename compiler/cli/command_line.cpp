@@ -119,6 +119,8 @@ void print_overview(std::FILE* stream) {
   fmt::print(stream, "\nRun 'mini-stanc COMMAND --help' for its options and examples.\n");
 }
 
+}  // namespace
+
 int dispatch(int argc, const char* const* argv) {
   if (argc < 2) {
     print_overview(stderr);
@@ -139,8 +141,6 @@ int dispatch(int argc, const char* const* argv) {
   print_error(fmt::format("there is no command '{}'\nRun 'mini-stanc --help' for the commands.", name));
   return 1;
 }
-
-}  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
   return exit_code_of([&] { return dispatch(argc, argv); });

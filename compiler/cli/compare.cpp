@@ -8,6 +8,7 @@
 
 #include "cli/cross_validator.hpp"
 #include "cli/fit_loader.hpp"
+#include "cli/inputs.hpp"
 #include "cli/sampled_fit.hpp"
 #include "cli/terminal.hpp"
 
@@ -15,7 +16,7 @@ namespace stanc {
 namespace {
 
 std::vector<std::string> files_of(const std::string& fit) {
-  if (std::filesystem::exists(fit)) return {fit};
+  if (is_held_fit(fit) || std::filesystem::exists(fit)) return {fit};
   std::vector<std::string> paths;
   for (const auto path : std::views::split(fit, ',')) paths.emplace_back(path.begin(), path.end());
   return paths;
@@ -54,7 +55,8 @@ class CompareCommand final : public Command {
     }
     identify_observations(fits);
     fits = rank_fits(std::move(fits));
-    fmt::print("{}", format_ == "json" ? format_json(fits) : format_table(fits));
+    say_result(
+        format_ == "json", [&] { return format_json(fits); }, [&] { return format_table(fits); });
     return 0;
   }
 
@@ -76,7 +78,8 @@ class CompareCommand final : public Command {
       warn_of_problems(fits.back().evidence.problems, name);
     }
     fits = rank_by_evidence(std::move(fits));
-    fmt::print("{}", format_ == "json" ? format_json(fits) : format_table(fits));
+    say_result(
+        format_ == "json", [&] { return format_json(fits); }, [&] { return format_table(fits); });
     return 0;
   }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <set>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
+#include "cli/caller.hpp"
 #include "cli/fit_loader.hpp"
 #include "cli/progress.hpp"
 #include "cli/terminal.hpp"
@@ -17,6 +19,20 @@
 namespace stanc {
 namespace {
 
+/// Gives each draw's terms, in the order of the draws.
+void for_each_row(const Pointwise& pointwise, const CrossValidationSettings& settings,
+                  const std::function<void(std::size_t draw, Doubles terms)>& visit) {
+  const Tape tape = pointwise.tape(pointwise.all());
+  Workspace workspace(tape);
+  std::vector<double> row(pointwise.size());
+  const PosteriorPoints& points = pointwise.points();
+  for (std::size_t draw = 0; draw < points.size(); ++draw) {
+    if (!workspace.forward(points[draw], row)) std::ranges::fill(row, NAN);
+    visit(draw, row);
+    settings.progress("Writing draws", draw + 1, points.size());
+  }
+}
+
 /// A row for each draw, and a column for each entry. It holds one row at a time.
 void write_matrix(const std::string& path, const Pointwise& pointwise,
                   const CrossValidationSettings& settings) {
@@ -25,20 +41,46 @@ void write_matrix(const std::string& path, const Pointwise& pointwise,
     std::vector<std::string> names;
     for (const std::size_t entry : pointwise.all()) names.push_back(csv_text(pointwise.name(entry)));
     file.write(fmt::format("{}\n", fmt::join(names, ",")));
-    const Tape tape = pointwise.tape(pointwise.all());
-    Workspace workspace(tape);
-    std::vector<double> row(pointwise.size());
-    const PosteriorPoints& points = pointwise.points();
-    for (std::size_t draw = 0; draw < points.size(); ++draw) {
-      if (!workspace.forward(points[draw], row)) std::ranges::fill(row, NAN);
-      file.write(fmt::format("{}\n", fmt::join(row, ",")));
-      settings.progress("Writing draws", draw + 1, points.size());
-    }
+    for_each_row(pointwise, settings,
+                 [&](std::size_t, Doubles terms) { file.write(fmt::format("{}\n", fmt::join(terms, ","))); });
     file.close();
   } catch (...) {
     std::filesystem::remove(path);
     throw;
   }
+}
+
+/// "y.2.1" for "y[2,1]". Entries that are not all single elements are numbered, as those of `variable`.
+std::vector<std::string> column_names(const Pointwise& pointwise, std::string_view variable) {
+  std::vector<std::string> columns;
+  for (const std::size_t entry : pointwise.all()) {
+    std::string column = pointwise.name(entry);
+    std::erase(column, ']');
+    std::ranges::replace_if(
+        column, [](char c) { return c == '[' || c == ','; }, '.');
+    const bool is_element =
+        display_name(column) == pointwise.name(entry) && std::ranges::all_of(column, [](unsigned char c) {
+          return std::isalnum(c) != 0 || c == '_' || c == '.';
+        });
+    if (is_element) columns.push_back(std::move(column));
+  }
+  if (std::set(std::from_range, columns).size() == pointwise.size()) return columns;
+  columns.clear();
+  while (columns.size() < pointwise.size())
+    columns.push_back(fmt::format("{}.{}", variable, columns.size() + 1));
+  return columns;
+}
+
+void hold_matrix(Caller& caller, std::string_view variable, const Pointwise& pointwise,
+                 const CrossValidationSettings& settings) {
+  const std::vector<std::string> columns = column_names(pointwise, variable);
+  const std::size_t draws = pointwise.points().draws_per_chain;
+  for_each_row(pointwise, settings, [&](std::size_t draw, Doubles terms) {
+    if (draw % draws == 0)
+      caller.chains.emplace_back(std::make_shared<HeldChain>(columns))
+          ->chain.values.reserve(draws * terms.size());
+    caller.chains.back()->chain.values.append_range(terms);
+  });
 }
 
 }  // namespace
@@ -148,7 +190,10 @@ Loo CrossValidator::derive(FitFiles& files, const CrossValidationSettings& setti
                           [](const auto& each) { return each.elements.size() == 1; }))
     print_note(
         "several variables are observed, and each element is left out alone; --observed chooses among them");
-  if (!matrix_path.empty()) write_matrix(matrix_path, derived.pointwise, settings);
+  if (Caller* caller = Caller::current(); !matrix_path.empty()) {
+    caller != nullptr ? hold_matrix(*caller, matrix_path, derived.pointwise, settings)
+                      : write_matrix(matrix_path, derived.pointwise, settings);
+  }
   return folds_ ? cross_validate_in_folds(derived.pointwise, *folds_, settings)
                 : cross_validate(derived.pointwise, settings);
 }

@@ -19,7 +19,8 @@ class CrossValidator {
   std::vector<Option> options(std::vector<Option> others = {});
 
   /// From the program's own log_lik if it has one and the options allow, and otherwise from its model block.
-  /// It also judges the fit. With `matrix_path`, it writes the derived terms to that new file.
+  /// It also judges the fit. With `matrix_path`, it writes the derived terms to that new file, or gives them
+  /// to the Caller.
   Loo run(FitFiles& files, int threads, const std::string& matrix_path = {});
 
   /// Gives a Loo from log_lik the values of its observations, if it has the terms of the model block.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <random>
+#include <ranges>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -89,8 +90,8 @@ bool check_log_density(const CompiledModel& model, const FitFiles& files) {
   columns.push_back(recorded - files.columns().begin());
 
   std::optional<Offsets> offsets;
-  for (const std::string& path : files.paths()) {
-    StanCsvReader reader(path);
+  for (const auto& [index, path] : std::views::enumerate(files.paths())) {
+    StanCsvReader reader = files.reader(index);
     reader.choose(columns);
     Chain chain{.values = {}, .settings = reader.settings()};
     while (reader.draws_read() < kDrawsOfAChain && reader.read_draw(chain.values)) {

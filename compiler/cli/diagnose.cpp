@@ -24,9 +24,9 @@ class DiagnoseCommand final : public Command {
     const Summary summary =
         summarise(files, select_columns(files.columns(), variables_), {{}, fit_.threads()});
     const std::vector<Finding> findings = diagnose(files, summary);
-    fmt::print("Checked {} in {} of {}.\n\n{}", count_of(summary.variables.size(), "variable"),
-               count_of(summary.chains, "chain"), count_of(summary.draws_per_chain, "draw"),
-               format_findings(findings));
+    say("Checked {} in {} of {}.\n\n{}", count_of(summary.variables.size(), "variable"),
+        count_of(summary.chains, "chain"), count_of(summary.draws_per_chain, "draw"),
+        format_findings(findings));
     return has_problem(findings) ? kProblemsFound : 0;
   }
 

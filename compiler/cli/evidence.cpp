@@ -3,6 +3,7 @@
 
 #include "cli/fit_loader.hpp"
 #include "cli/sampled_fit.hpp"
+#include "cli/terminal.hpp"
 
 namespace stanc {
 namespace {
@@ -26,7 +27,8 @@ class EvidenceCommand final : public Command {
     FitFiles files = fit_.open();
     const Evidence evidence = evidence_of(files, model_, observed_, {seed_.value_or(1), fit_.threads()});
     if (format_ == "json") warn_of_problems(evidence.problems, fit_.paths().front());
-    fmt::print("{}", format_ == "json" ? format_json(evidence) : format_table(evidence));
+    say_result(
+        format_ == "json", [&] { return format_json(evidence); }, [&] { return format_table(evidence); });
     return 0;
   }
 

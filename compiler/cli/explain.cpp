@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "cli/model_loader.hpp"
+#include "cli/terminal.hpp"
 #include "factors/int_errors.hpp"
 #include "inference/initialisation.hpp"
 #include "tape/profile.hpp"
@@ -54,11 +55,10 @@ void print_steps(const checked::Program& program, const std::vector<StepProfile>
   }
   const bool is_cut = rows.size() > kMostRows;
   if (is_cut) std::ranges::stable_sort(rows, std::greater{}, &Row::nanoseconds);
-  fmt::print("\nSteps of one gradient, {}\n",
-             is_cut ? fmt::format("the slowest of {}", steps.size()) : "in order");
+  say("\nSteps of one gradient, {}\n", is_cut ? fmt::format("the slowest of {}", steps.size()) : "in order");
   for (const Row& row : std::span(rows).first(std::min(rows.size(), kMostRows))) {
-    fmt::print("{:>12.0f} ns  {}{}\n", row.nanoseconds, row.text,
-               row.count == 1 ? "" : fmt::format(", {} times", row.count));
+    say("{:>12.0f} ns  {}{}\n", row.nanoseconds, row.text,
+        row.count == 1 ? "" : fmt::format(", {} times", row.count));
   }
 }
 
@@ -69,20 +69,20 @@ void print_lines(const checked::Program& program, const std::map<Site, double>& 
     by_line[line_of(program, site)] += nanoseconds;
     total += nanoseconds;
   }
-  fmt::print("\nTime by line\n");
+  say("\nTime by line\n");
   for (const auto& [line, nanoseconds] : by_line) {
     if (nanoseconds < 0.005 * total) continue;
-    fmt::print("{:>12.0f} ns {:>4.0f}%  {}:{}: {}\n", nanoseconds, 100 * nanoseconds / total, line.file,
-               line.number, line.text);
+    say("{:>12.0f} ns {:>4.0f}%  {}:{}: {}\n", nanoseconds, 100 * nanoseconds / total, line.file, line.number,
+        line.text);
   }
 }
 
 void print_regions(const checked::Program& program, std::string_view part, const std::vector<Site>& regions) {
   std::map<SourceLine, int> counts;
   for (const Site site : regions) ++counts[line_of(program, site)];
-  fmt::print("\nDirect code in {}:{}\n", part, counts.empty() ? " none" : "");
+  say("\nDirect code in {}:{}\n", part, counts.empty() ? " none" : "");
   for (const auto& [line, count] : counts)
-    fmt::print("{:>12} x  {}:{}: {}\n", count, line.file, line.number, line.text);
+    say("{:>12} x  {}:{}: {}\n", count, line.file, line.number, line.text);
 }
 
 void print_int_order(const CompiledModel& model) {
@@ -97,10 +97,10 @@ void print_int_order(const CompiledModel& model) {
     return fmt::format("{:>12.0f} values  {}{}\n", size(step), factors::name_ints(bound, {step.summed}),
                        step.given.empty() ? "" : ", given " + factors::name_ints(bound, step.given));
   };
-  fmt::print("\nInts are summed out in this order\n");
-  for (const discrete::Step& step : steps | std::views::take(kMostSteps)) fmt::print("{}", describe(step));
-  if (steps.size() > kMostSteps) fmt::print("{:21}and {} more\n", "", steps.size() - kMostSteps);
-  fmt::print("The largest table\n{}", describe(*std::ranges::max_element(steps, {}, size)));
+  say("\nInts are summed out in this order\n");
+  for (const discrete::Step& step : steps | std::views::take(kMostSteps)) say("{}", describe(step));
+  if (steps.size() > kMostSteps) say("{:21}and {} more\n", "", steps.size() - kMostSteps);
+  say("The largest table\n{}", describe(*std::ranges::max_element(steps, {}, size)));
 }
 
 class ExplainCommand : public Command {
@@ -115,8 +115,7 @@ class ExplainCommand : public Command {
     std::vector<Site> regions;
     std::string stages;
     const Tape tape(model->record(Computation::LogDensity, &regions), TapeMode::LogDensity, {.log = &stages});
-    fmt::print("The log density of {} unconstrained parameters, after each pass\n{}", model->dimension(),
-               stages);
+    say("The log density of {} unconstrained parameters, after each pass\n{}", model->dimension(), stages);
 
     print_int_order(*model);
     Rng rng(loader_.seed());
@@ -131,7 +130,7 @@ class ExplainCommand : public Command {
     print_regions(program, "the outputs", regions);
 
     const Tape joined(model->record(Computation::LogDensity), TapeMode::LogDensity);
-    fmt::print("\nOne gradient takes {:.0f} ns.\n", time_gradient(joined, point, 0.05));
+    say("\nOne gradient takes {:.0f} ns.\n", time_gradient(joined, point, 0.05));
     return 0;
   }
 

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/caller.hpp"
+#include "cli/inputs.hpp"
 #include "cli/terminal.hpp"
 #include "parallel/threads.hpp"
 
@@ -21,8 +23,8 @@ int FitLoader::threads() const { return threads_.value_or(available_threads()); 
 
 FitFiles FitLoader::open(std::span<const std::string> paths) const {
   constexpr std::uint64_t kSlowBytes = 200'000'000;
-  FitFiles files(paths, threads());
-  if (files.bytes() > kSlowBytes) {
+  FitFiles files = open_fit(paths, threads());
+  if (files.bytes() > kSlowBytes && Caller::current() == nullptr) {
     files.on_read = [](const std::string& path) { show(fmt::format("Read {}\n", path)); };
   }
   return files;

@@ -1,6 +1,7 @@
 #include "cli/fit_origin.hpp"
 
 #include <charconv>
+#include <ranges>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -110,9 +111,9 @@ HeadLines pass_on(const Chain& fitted) {
 }
 
 FitOrigin read_origin(const FitFiles& files) {
-  FitOrigin first = origin_of(StanCsvReader(files.paths().front()).settings());
-  for (const std::string& path : std::span(files.paths()).subspan(1)) {
-    const FitOrigin other = origin_of(StanCsvReader(path).settings());
+  FitOrigin first = origin_of(files.reader(0).settings());
+  for (const auto& [index, path] : files.paths() | std::views::enumerate | std::views::drop(1)) {
+    const FitOrigin other = origin_of(files.reader(index).settings());
     if (other.program_hash != first.program_hash || other.data_hash != first.data_hash ||
         other.is_prior_only != first.is_prior_only) {
       throw FileError(
@@ -126,8 +127,8 @@ FitOrigin read_origin(const FitFiles& files) {
 }
 
 void require_posterior(const FitFiles& files, std::string_view command) {
-  for (const std::string& path : files.paths()) {
-    const FitOrigin origin = origin_of(StanCsvReader(path).settings());
+  for (const auto& [index, path] : std::views::enumerate(files.paths())) {
+    const FitOrigin origin = origin_of(files.reader(index).settings());
     if (origin.method != "optimize" && !origin.is_prior_only) continue;
     throw std::invalid_argument(
         fmt::format("{} holds {}, but {} needs draws from the posterior. Run sample{}", path,

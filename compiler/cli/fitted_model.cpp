@@ -10,6 +10,7 @@
 
 #include "cli/density_check.hpp"
 #include "cli/fitted_points.hpp"
+#include "cli/inputs.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "data/imputation.hpp"
@@ -51,9 +52,7 @@ std::vector<std::vector<std::string>> places_of(const std::vector<std::string>& 
 }
 
 std::shared_ptr<const checked::Program> program_of(const FrontEndResult& checked) {
-  if (checked.program) return checked.program;
-  show(render(checked.diagnostics, *checked.sources));
-  throw std::runtime_error("cannot compile the fit's program");
+  return require_program(checked, "the fit's program");
 }
 
 bool has_hash(const Sources& program, const FitOrigin& origin) {
@@ -90,8 +89,7 @@ std::vector<Option> FittedModel::options(std::vector<Option> others) {
 }
 
 std::shared_ptr<const checked::Program> FittedModel::program(const FitFiles& files) const {
-  const FrontEndOptions options{{include_paths_.begin(), include_paths_.end()}};
-  if (!path_.empty()) return program_of(check_file(path_, options));
+  if (!path_.empty()) return program_of(check_program(path_, include_paths_));
   const FitOrigin origin = read_origin(files);
   const std::string& fit = files.paths().front();
   if (!origin.program.empty()) {
@@ -104,7 +102,7 @@ std::shared_ptr<const checked::Program> FittedModel::program(const FitFiles& fil
   if (origin.program_path.empty())
     throw FileError(fmt::format("{} does not name its program. Give it with --model FILE", fit));
   for (const std::vector<std::string>& place : places_of({origin.program_path}, files, origin)) {
-    const FrontEndResult checked = check_file(place.front(), options);
+    const FrontEndResult checked = check_program(place.front(), include_paths_);
     if (origin.program_hash.empty() || has_hash(*checked.sources, origin)) return program_of(checked);
   }
   throw FileError(
@@ -125,13 +123,20 @@ DataSet FittedModel::find_data(const FitFiles& files, const DataSource& given) {
     return origin.data_hash.empty() ||
            hash_text(hash_of(data, origin.legend.irregular_cells())) == origin.data_hash;
   };
+  if (const DataSet* held = held_data(files); held != nullptr && given.paths.empty()) {
+    DataSet data = load_data({}, given.assignments.empty() ? origin.data.assignments : given.assignments);
+    fill_in(data, *held);
+    if (is_fitted(data)) return data;
+    throw FileError(fmt::format(
+        "the data that {} holds are not those that it was fitted to. Give them with --data", fit));
+  }
   const std::vector<std::vector<std::string>> places =
       given.paths.empty() ? places_of(origin.data.paths, files, origin) : std::vector(1, given.paths);
   for (const std::vector<std::string>& paths : places) {
     try {
       DataSet data =
-          DataSet::load(paths, given.assignments.empty() ? origin.data.assignments : given.assignments);
-      fill_in(data, DataSet::load({}, origin.data.assignments));
+          load_data(paths, given.assignments.empty() ? origin.data.assignments : given.assignments);
+      fill_in(data, load_data({}, origin.data.assignments));
       if (is_fitted(data)) return data;
     } catch (const FileError&) {
       if (!given.paths.empty() || !given.assignments.empty()) throw;
@@ -157,11 +162,11 @@ DataSet FittedModel::matched(const FitFiles& files, DataSet data) const {
 DataSet FittedModel::data(const FitFiles& files) const { return matched(files, find_data(files, given_)); }
 
 DataSet FittedModel::new_data(const FitFiles& files, const std::optional<DataSet>& fitted) const {
-  DataSet data = DataSet::load(given_.paths, given_.assignments);
+  DataSet data = load_data(given_.paths, given_.assignments);
   if (given_.paths.empty()) {
     fill_in(data, fitted ? *fitted : find_data(files, {}));
   } else {
-    fill_in(data, DataSet::load({}, read_origin(files).data.assignments));
+    fill_in(data, load_data({}, read_origin(files).data.assignments));
   }
   return matched(files, std::move(data));
 }

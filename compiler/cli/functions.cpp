@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
+#include "cli/terminal.hpp"
 #include "registry/registry.hpp"
 #include "types/higher_order.hpp"
 
@@ -19,7 +20,7 @@ void print_signatures(const std::string& name) {
   std::ranges::stable_sort(signatures, {}, [](const std::string& text) {
     return std::ranges::count(text, ',') + std::ranges::count(text, '[');
   });
-  for (const std::string& signature : signatures) fmt::print("{}{}\n", name, signature);
+  for (const std::string& signature : signatures) say("{}{}\n", name, signature);
 }
 
 std::string unknown_name_message(const std::string& name) {

@@ -1,6 +1,5 @@
 // mini-stanc generate-quantities: runs a program over the parameters of an earlier fit.
 #include <algorithm>
-#include <array>
 #include <iterator>
 
 #include <fmt/core.h>
@@ -8,6 +7,7 @@
 #include "analysis/approximation_check.hpp"
 #include "cli/fit_origin.hpp"
 #include "cli/fitted_points.hpp"
+#include "cli/inputs.hpp"
 #include "cli/model_run.hpp"
 
 namespace stanc {
@@ -28,7 +28,7 @@ class GenerateQuantitiesCommand final : public Command {
   }
 
   int run() override {
-    FitFiles files(fit_paths_, run_.threads());
+    FitFiles files = open_fit(fit_paths_, run_.threads());
     for (const std::string& path : files.paths()) run_.folder().check_apart_from(path);
     const CompiledModel& model = run_.load();
     const FittedPoints points(files, run_.parameter_columns());
@@ -54,8 +54,7 @@ class GenerateQuantitiesCommand final : public Command {
       });
     }
     const int code = run_.finish();
-    if (const auto verdict = check_approximation(draws.chains.front()))
-      fmt::print("\n{}", format_findings(std::array{*verdict}));
+    if (const auto verdict = check_approximation(draws.chains.front())) show_verdict(*verdict);
     return code;
   }
 

@@ -3,8 +3,10 @@
 
 #include <fmt/core.h>
 
+#include "cli/caller.hpp"
 #include "cli/cross_validator.hpp"
 #include "cli/fit_loader.hpp"
+#include "cli/terminal.hpp"
 
 namespace stanc {
 namespace {
@@ -27,7 +29,7 @@ class LooCommand final : public Command {
   }
 
   int run() override {
-    if (std::filesystem::exists(matrix_path_))
+    if (Caller::current() == nullptr && std::filesystem::exists(matrix_path_))
       throw FileError(fmt::format("{} exists; give --pointwise a new file", matrix_path_));
     FitFiles files = fit_.open();
     const Loo loo = validator_.run(files, fit_.threads(), matrix_path_);
@@ -35,11 +37,13 @@ class LooCommand final : public Command {
     if (format_ == "json") {
       warn_of_fit(loo, "the fit");
       warn_of_estimates(loo, "the fit");
-      fmt::print("{}", format_json(loo));
-    } else {
-      fmt::print("{}\n{}{}", format_table(loo), format_findings(check_estimates(loo)),
-                 format_findings(loo.fit_problems));
     }
+    say_result(
+        format_ == "json", [&] { return format_json(loo); },
+        [&] {
+          return fmt::format("{}\n{}{}", format_table(loo), format_findings(check_estimates(loo)),
+                             format_findings(loo.fit_problems));
+        });
     return 0;
   }
 

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "cli/fit_origin.hpp"
+#include "cli/inputs.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "data/imputation.hpp"
@@ -36,10 +37,10 @@ std::vector<Option> ModelLoader::options(std::vector<Option> others) {
 }
 
 std::shared_ptr<const checked::Program> ModelLoader::program(Messages messages) const {
-  const FrontEndResult checked = check_file(path_, {{include_paths_.begin(), include_paths_.end()}});
-  if (messages == Messages::Shown) fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
-  if (!checked.program) throw std::runtime_error(fmt::format("cannot compile {}", path_));
-  return checked.program;
+  const FrontEndResult checked = check_program(path_, include_paths_);
+  if (checked.program && messages == Messages::Shown) show(render(checked.diagnostics, *checked.sources));
+  if (!checked.program && messages == Messages::Hidden) throw std::runtime_error("cannot compile " + path_);
+  return require_program(checked, path_);
 }
 
 MatchedData ModelLoader::match(const checked::Program& program, DataSet data, Messages messages) const {
@@ -59,14 +60,14 @@ MatchedData ModelLoader::match(const checked::Program& program, DataSet data, Me
 DataSet ModelLoader::data(const checked::Program& program) const {
   if (!imputed_.empty())
     throw std::invalid_argument("this command makes its own outcomes, and does not take --impute");
-  return match(program, DataSet::load(data_paths_, assignments_), Messages::Shown).data;
+  return match(program, load_data(data_paths_, assignments_), Messages::Shown).data;
 }
 
 std::unique_ptr<CompiledModel> ModelLoader::load(const TapeOptions& tape, Messages messages,
                                                  ModelOrigin* origin) {
   const std::shared_ptr<const checked::Program> checked = program(messages);
   sources_ = checked->sources;
-  const DataSet given = DataSet::load(data_paths_, assignments_);
+  const DataSet given = load_data(data_paths_, assignments_);
   MatchedData matched = match(*checked, given, messages);
   const std::vector<std::string> imputed = split_variables(imputed_);
   const auto [complete, data] = impute({checked, std::move(matched.data)}, imputed, seed());
@@ -104,6 +105,7 @@ std::uint32_t ModelLoader::seed() {
 void ModelLoader::print(std::string_view lines) {
   const std::lock_guard lock(print_mutex_);
   if (silenced_) return;
+  const Caller::Scope scope(caller_);
   std::size_t shown = 0;
   for (; shown < lines.size() && (print_limit_ == 0 || printed_lines_ < print_limit_); ++printed_lines_) {
     shown = std::min(lines.find('\n', shown), lines.size() - 1) + 1;

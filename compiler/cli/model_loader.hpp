@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/caller.hpp"
 #include "cli/command.hpp"
 #include "data/tables.hpp"
 #include "eval/compile.hpp"
@@ -67,6 +68,7 @@ class ModelLoader {
   std::shared_ptr<const Sources> sources_;
   Legend legend_;
 
+  Caller* caller_ = Caller::current();
   std::mutex print_mutex_;
   std::int64_t printed_lines_ = 0;
   std::atomic<bool> silenced_ = false;

@@ -100,7 +100,11 @@ Listener ModelRun::listener() {
     loader_.print(lines);
     return loader_.accepts_printing();
   };
-  const auto progress = [this](std::string_view stage, int step) {
+  const auto progress = [this, caller = Caller::current()](std::string_view stage, int step) {
+    if (caller != nullptr) {
+      caller->throw_if_stopped();
+      return caller->set_bar({std::string(stage), static_cast<std::size_t>(step)});
+    }
     const Clock::time_point now = Clock::now();
     Clock::time_point shown = progress_shown_;
     if (quiet_ || now - shown < std::chrono::seconds(2) ||
@@ -130,9 +134,9 @@ void ModelRun::describe(std::vector<std::pair<std::string, std::string>> setting
 
 DrawFile& ModelRun::next_file() {
   close_file();
-  if (paths_.empty()) output_ = folder_.prepare(is_result);
-  paths_.push_back(output_ / fmt::format("chain-{}.csv", paths_.size() + 1));
-  return file_.emplace(*model_, paths_.back(), layout_, output_rng(loader_.seed(), paths_.size()),
+  if (places_.empty()) output_ = folder_.prepare(is_result);
+  places_.push_back(folder_.place_chain(output_, places_.size() + 1));
+  return file_.emplace(*model_, places_.back(), layout_, output_rng(loader_.seed(), places_.size()),
                        listener());
 }
 
@@ -162,22 +166,27 @@ int ModelRun::finish(std::optional<Quality> quality) {
   close_file();
   if (rejected_ > 0) print_warning(describe_rejected_outputs(rejected_, first_rejection_));
   if (quality && quality->rejected > 0) print_warning(describe_rejected_draws(*quality));
-  fmt::print("Results are in {} (seed {}, {:.3f} s).\n\n", output_.string(), loader_.seed(),
-             std::chrono::duration<double>(Clock::now() - began_).count());
-  show_estimates(paths_, model_->columns(), layout_.diagnostics.size(), shown_, threads());
-  if (quality) fmt::print("\n{}", format_findings(std::vector{check_approximation(*quality)}));
+  say("Results are in {} (seed {}, {:.3f} s).\n\n", output_.string(), loader_.seed(),
+      std::chrono::duration<double>(Clock::now() - began_).count());
+  show_estimates(places_, model_->columns(), layout_.diagnostics.size(), shown_, threads());
+  if (quality) show_verdict(check_approximation(*quality));
   return 0;
 }
 
-void show_estimates(std::span<const std::string> paths, std::span<const std::string> columns,
+void show_verdict(const Finding& verdict) {
+  say("\n{}", format_findings({&verdict, 1}));
+  raise_problems({&verdict, 1});
+}
+
+void show_estimates(std::span<const ChainPlace> places, std::span<const std::string> columns,
                     std::size_t first, std::span<const std::string> variables, int threads) {
-  FitFiles files(paths, threads);
+  FitFiles files = FitFiles::at(places, threads);
   const std::vector<std::size_t> chosen = select_columns(columns, variables);
   std::vector<std::size_t> shown = abridge(columns, chosen, variables.empty() ? kTableRows : 0);
   for (std::size_t& column : shown) column += first;
-  fmt::print("{}", format_estimates(summarise(files, shown, {.threads = threads})));
+  say("{}", format_estimates(summarise(files, shown, {.threads = threads})));
   if (shown.size() < chosen.size())
-    fmt::print("... and {} more; choose rows with --vars.\n", chosen.size() - shown.size());
+    say("... and {} more; choose rows with --vars.\n", chosen.size() - shown.size());
 }
 
 }  // namespace stanc

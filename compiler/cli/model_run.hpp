@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/diagnostics.hpp"
 #include "cli/model_loader.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/starts.hpp"
@@ -79,7 +80,7 @@ class ModelRun {
   Clock::time_point began_ = Clock::now();
   std::atomic<Clock::time_point> progress_shown_ = began_;
   std::filesystem::path output_;
-  std::vector<std::string> paths_;
+  std::vector<ChainPlace> places_;
   std::optional<DrawFile> file_;
   int rejected_ = 0;
   std::string first_rejection_;
@@ -89,8 +90,10 @@ class ModelRun {
 Option count_option(std::string name, Option::Target target, std::string help);
 Option digits_option(int* digits);
 /// Prints the closing table of these variables. The files have `columns` from position `first` on.
-void show_estimates(std::span<const std::string> paths, std::span<const std::string> columns,
+void show_estimates(std::span<const ChainPlace> places, std::span<const std::string> columns,
                     std::size_t first, std::span<const std::string> variables, int threads);
+/// Prints how far an approximation can be trusted.
+void show_verdict(const Finding& verdict);
 /// Why the optimiser stopped without converging, and what to do.
 std::string describe_failure(OptimiserStatus status, int iterations,
                              std::string_view limit_option = "--iterations");

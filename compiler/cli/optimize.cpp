@@ -40,7 +40,7 @@ class OptimizeCommand final : public Command {
                    {"save_iterations", "0"}},
                   {"lp__", "converged__"});
     run_.sink()(std::array{mode.log_density, converged ? 1.0 : 0.0}, mode.point);
-    fmt::print("The log density is {:.6f} after {} iterations.\n", mode.log_density, mode.iterations);
+    say("The log density is {:.6f} after {} iterations.\n", mode.log_density, mode.iterations);
     run_.finish();
     if (converged) return 0;
     flush_standard_output();

@@ -56,8 +56,9 @@ void OutcomeFolder::begin(const Simulator& simulator, Parameters parameters, std
 
 StanCsvWriter OutcomeFolder::start_file(std::size_t rows) {
   if (chains_.empty()) path_ = folder_.prepare(is_result);
-  chains_.push_back(path_ / fmt::format("chain-{}.csv", chains_.size() + 1));
-  StanCsvWriter csv(unfinished_.emplace_back(chains_.back()), digits_);
+  const ChainPlace& place = chains_.emplace_back(folder_.place_chain(path_, chains_.size() + 1));
+  if (!place.held) unfinished_.push_back(place.path);
+  StanCsvWriter csv(place, digits_);
   csv.language_version();
   csv.setting("method", method_);
   csv.setting("num_samples", std::to_string(rows));
@@ -88,14 +89,19 @@ void OutcomeFolder::write_chain(std::span<const std::vector<double>> points, con
 }
 
 void OutcomeFolder::write_json(std::string_view kind, std::size_t number, std::string_view text) {
-  write_file(unfinished_.emplace_back(path_ / fmt::format("{}-{}.json", kind, number)), text);
+  const std::string name = fmt::format("{}-{}.json", kind, number);
+  if (Caller* holder = folder_.holder()) {
+    holder->documents[name] = text;
+  } else {
+    write_file(unfinished_.emplace_back(path_ / name), text);
+  }
 }
 
 void OutcomeFolder::finish() {
   unfinished_.clear();
   progress_.erase();
   if (rejected_ > 0) print_warning(describe_rejected_outputs(rejected_, first_rejection_));
-  fmt::print("Results are in {} (seed {}).\n\n", path_.string(), seed_);
+  say("Results are in {} (seed {}).\n\n", path_.string(), seed_);
   show_estimates(chains_, columns_, 0, shown_, threads_);
 }
 

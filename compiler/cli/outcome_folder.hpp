@@ -58,7 +58,8 @@ class OutcomeFolder {
   JobProgress progress_;
 
   std::filesystem::path path_;
-  std::vector<std::string> chains_, unfinished_;
+  std::vector<ChainPlace> chains_;
+  std::vector<std::string> unfinished_;
   int rejected_ = 0;
   std::string first_rejection_;
 };

@@ -87,7 +87,7 @@ void OutputFolder::check(const IsResult& is_result, ChainRange chains) {
 }
 
 void OutputFolder::check_apart_from(const fs::path& input) const {
-  for (const fs::path& name : {fs::absolute(input), fs::canonical(input)}) {
+  for (const fs::path& name : {fs::absolute(input), fs::weakly_canonical(input)}) {
     std::error_code absent;
     if (!fs::equivalent(name.parent_path(), path_, absent)) continue;
     throw FileError(
@@ -96,6 +96,7 @@ void OutputFolder::check_apart_from(const fs::path& input) const {
 }
 
 fs::path OutputFolder::prepare(const IsResult& is_result) {
+  if (holder() != nullptr) return "memory";
   if (path_.empty()) {
     fs::path path = "fit";
     for (int number = 2; !create_folder(path); ++number) path = fmt::format("fit-{}", number);
@@ -112,7 +113,13 @@ fs::path OutputFolder::prepare(const IsResult& is_result) {
   return path_;
 }
 
+ChainPlace OutputFolder::place_chain(const fs::path& folder, std::size_t number) const {
+  if (holder() == nullptr) return folder / fmt::format("chain-{}.csv", number);
+  return {fmt::format("chain {}", number), holder()->chains.emplace_back(std::make_shared<HeldChain>())};
+}
+
 std::optional<fs::path> OutputFolder::latest(const IsResult& is_result) const {
+  if (holder() != nullptr) throw std::invalid_argument("--resume needs --output");
   if (!path_.empty()) return fs::is_directory(path_) ? std::optional<fs::path>(path_) : std::nullopt;
   std::vector<fs::path> folders;
   for (const fs::path& path : results_in(".", is_default_name)) {

@@ -1,4 +1,4 @@
-// The folder that a command writes its draws to.
+// The folder that a command writes its draws to. Without --output, a Caller holds them instead.
 #pragma once
 
 #include <filesystem>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/caller.hpp"
 #include "cli/command.hpp"
 #include "cli/folder_claim.hpp"
 
@@ -38,7 +39,14 @@ class OutputFolder {
   /// Claims the files of these chains in a folder that latest() found.
   void claim(const std::filesystem::path& folder, ChainRange chains) { claim_.emplace(folder, chains); }
   /// Lets other runs add other chains to the claimed folder.
-  void keep_only(ChainRange chains) const { claim_.value().keep_only(chains); }
+  void keep_only(ChainRange chains) const {
+    if (claim_) claim_->keep_only(chains);
+  }
+
+  /// Null if the results are files.
+  Caller* holder() const { return path_.empty() ? Caller::current() : nullptr; }
+  /// The place for a chain's draws, in the folder that prepare() or latest() gave.
+  ChainPlace place_chain(const std::filesystem::path& folder, std::size_t number) const;
 
   /// The folder that a run to be resumed wrote to, if it exists. Without --output, that is the one of fit,
   /// fit-2, ... that changed last, among those that hold such results or nothing.

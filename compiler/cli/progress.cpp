@@ -33,7 +33,7 @@ ProgressDisplay::ProgressDisplay(const SamplerSettings& settings, int first_chai
     : settings_(settings),
       first_chain_id_(first_chain_id),
       refresh_(refresh),
-      bars_(has_terminal_alone && is_terminal(stderr) && chains <= kMostBars) {
+      bars_(caller_ != nullptr || (has_terminal_alone && is_terminal(stderr) && chains <= kMostBars)) {
   const Clock::time_point due = Clock::now() + (bars_ ? kBarInterval : kLineInterval);
   for (int chain = 0; chain < chains; ++chain) lines_.push_back({{first_chain_id + chain, 0, 0, true}, due});
 }
@@ -58,6 +58,7 @@ void ProgressDisplay::update(const Progress& progress) {
   line.appeared = true;
   const std::lock_guard lock(mutex_);
   line.shown = progress;
+  if (caller_ != nullptr) return caller_->set_bar(joint_bar());
   if (bars_) return draw_bars();
   const Stage stage = stage_of(progress, settings_);
   show(fmt::format("chain {}: {} {} of {}{}\n", progress.chain_id, stage.name, stage.done,
@@ -68,6 +69,15 @@ void ProgressDisplay::interject(const std::function<void()>& write) {
   const std::lock_guard lock(mutex_);
   erase_bars();
   write();
+}
+
+Caller::Bar ProgressDisplay::joint_bar() const {
+  Caller::Bar bar{"Iterations"};
+  for (const ChainLine& line : lines_) {
+    bar.done += line.shown.warmup_done + line.shown.draws_done;
+    bar.total += (line.shown.warming_up ? settings_.warmup : line.shown.warmup_done) + settings_.draws;
+  }
+  return bar;
 }
 
 void ProgressDisplay::draw_bars() {
@@ -89,9 +99,14 @@ void ProgressDisplay::erase_bars() {
 }
 
 void JobProgress::operator()(std::string_view label, std::size_t done, std::size_t total) {
+  if (caller_ != nullptr) caller_->throw_if_stopped();
   const std::lock_guard lock(mutex_);
   const auto now = std::chrono::steady_clock::now();
   if (now < due_) return;
+  if (caller_ != nullptr) {
+    due_ = now + kBarInterval;
+    return caller_->set_bar({std::string(label), done, total});
+  }
   is_drawn_ = is_terminal(stderr);
   due_ = now + (is_drawn_ ? kBarInterval : kLineInterval);
   const std::string text = fmt::format("{}: {} of {}", label, done, total);

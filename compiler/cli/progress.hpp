@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/caller.hpp"
 #include "runs/sampling.hpp"
 
 namespace stanc {
@@ -36,12 +37,14 @@ class ProgressDisplay {
   };
 
   bool is_due(const Progress& progress, ChainLine& line) const;
+  Caller::Bar joint_bar() const;
   void draw_bars();
   void erase_bars();
 
   const SamplerSettings& settings_;
   int first_chain_id_;
   std::optional<int> refresh_;
+  Caller* caller_ = Caller::current();
   bool bars_;
   std::vector<ChainLine> lines_;
   std::mutex mutex_;
@@ -57,14 +60,16 @@ class JobProgress {
   JobProgress& operator=(const JobProgress&) = delete;
   ~JobProgress() { erase(); }
 
-  /// "label: 3 of 10"
+  /// "label: 3 of 10". It throws if the Caller has asked to stop.
   void operator()(std::string_view label, std::size_t done, std::size_t total);
   /// Clears the terminal's line, for other text.
   void erase();
 
  private:
+  Caller* caller_ = Caller::current();
   std::mutex mutex_;
-  std::chrono::steady_clock::time_point due_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  std::chrono::steady_clock::time_point due_ =
+      std::chrono::steady_clock::now() + std::chrono::seconds(caller_ != nullptr ? 0 : 2);
   bool is_drawn_ = false;
 };
 

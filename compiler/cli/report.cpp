@@ -88,7 +88,7 @@ class ReportCommand final : public Command {
     write_file(output_, render_report(files, report_));
     FitLoader::show_warnings(files);
     for (const std::string& omission : report_.omissions) print_note(omission);
-    fmt::print("The report is in {}.\n", output_);
+    say("The report is in {}.\n", output_);
     return 0;
   }
 
@@ -105,7 +105,7 @@ class ReportCommand final : public Command {
 
   void describe_program(const FitFiles& files) {
     report_.title = report_.source = fmt::format("{}", fmt::join(fit_.paths(), ", "));
-    const auto settings = StanCsvReader(files.paths().front()).settings();
+    const auto settings = files.reader(0).settings();
     if (const auto name = settings.find("model"); name != settings.end() && !name->second.empty())
       report_.title = name->second.substr(
           0, name->second.ends_with("_model") ? name->second.rfind('_') : std::string::npos);

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/inputs.hpp"
 #include "cli/terminal.hpp"
 #include "io/data_set.hpp"
 
@@ -61,7 +62,7 @@ InitSettings read_init(const std::string& argument, const Model& model) {
     throw std::invalid_argument(
         fmt::format("--init takes a file or a radius of 0 or more, but is '{}'", argument));
   }
-  auto values = std::make_shared<const DataSet>(DataSet::load(argument));
+  auto values = std::make_shared<const DataSet>(load_data({&argument, 1}));
   const std::vector<std::string> parameters = model.parameter_names();
   for (const std::string& name : values->names()) {
     if (std::ranges::count(parameters, name) == 0) {

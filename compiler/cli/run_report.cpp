@@ -156,19 +156,19 @@ std::string FinalSummary::format(const Model& model, const RunSettings& settings
   const std::vector<std::size_t>& kept = settings.kept_columns;
   Draws draws;
   for (const std::size_t column : kept) draws.columns.push_back(names_[column]);
-  std::vector<std::string> paths;
+  std::vector<ChainPlace> places;
   for (ChainRun& chain : chains) {
     if (!is_summarised(chain, settings)) continue;
-    paths.push_back(chain.draws_path);
+    places.emplace_back(chain.draws_path, chain.held);
     draws.chains.push_back(
         {.values = std::move(chain.kept), .settings = diagnostic_settings(model, settings, *chain.outcome)});
   }
-  if (paths.empty()) return "";
+  if (places.empty()) return "";
 
   Summary summary;
   std::vector<Finding> findings;
   if (kept.empty()) {
-    FitFiles files(paths, settings.threads);
+    FitFiles files = FitFiles::at(places, settings.threads);
     summary = summarise(files, analysed_, {.threads = settings.threads});
     findings = diagnose(files, summary);
   } else {
@@ -178,6 +178,7 @@ std::string FinalSummary::format(const Model& model, const RunSettings& settings
     summary = summarise(draws, positions, {.threads = settings.threads});
     findings = diagnose(draws, summary);
   }
+  raise_problems(findings);
   summary.variables.resize(shown_count_);
   std::string remarks;
   if (hidden_count_ > 0) remarks = fmt::format("... and {} more; choose rows with --vars.\n", hidden_count_);
@@ -195,10 +196,10 @@ int report_run(const Model& model, const RunSettings& settings, std::span<ChainR
   report_rejections(model, chains);
   const bool failed = report_failures(chains);
   if (std::ranges::any_of(chains, [](const ChainRun& chain) { return chain.outcome.has_value(); })) {
-    fmt::print("Draws are in {} (seed {}, {:.3f} s).\n{}", folder.string(), settings.seed, elapsed.count(),
-               describe_warmup(chains));
+    say("Draws are in {} (seed {}, {:.3f} s).\n{}", folder.string(), settings.seed, elapsed.count(),
+        describe_warmup(chains));
     flush_standard_output();
-    fmt::print("{}", summary.format(model, settings, chains));
+    say("{}", summary.format(model, settings, chains));
     flush_standard_output();
   }
   const bool interrupted = std::ranges::any_of(

@@ -38,11 +38,14 @@ class Console final : public RunObserver {
   void print(std::string_view lines) override {
     display_.interject([&] { loader_.print(lines); });
   }
-  bool stop_requested() const override { return Interruption::requested(); }
+  bool stop_requested() const override {
+    return caller_ != nullptr ? caller_->stop_requested.load() : Interruption::requested();
+  }
 
  private:
   ModelLoader& loader_;
   ProgressDisplay& display_;
+  const Caller* caller_ = Caller::current();
 };
 
 void report_inherited(std::span<const int> ids) {
@@ -113,7 +116,8 @@ class SampleCommand final : public Command {
 
   int run() override {
     chain_count_ = chain_count_.value_or(first_chain_id_ ? 1 : 4);
-    ChainRanks ranks(*chain_count_);
+    // A Caller's ranks and signals are its own.
+    ChainRanks ranks(caller_ == nullptr ? join_world() : nullptr, *chain_count_);
     // Ranks already take the cores.
     settings_.threads = threads_.value_or(ranks.are_several() ? 1 : available_threads());
     try {
@@ -146,9 +150,10 @@ class SampleCommand final : public Command {
     std::optional<FinalSummary> summary;
     ranks.together([&] {
       with_threads(settings_.threads, [&] { model = load_model(ranks, chains); });
-      settings_.kept_columns =
-          summary.emplace(*model, variables_)
-              .columns_to_keep(settings_.rows_for(settings_.sampler.draws) * chains.size());
+      summary.emplace(*model, variables_);
+      if (folder_.holder() == nullptr)
+        settings_.kept_columns =
+            summary->columns_to_keep(settings_.rows_for(settings_.sampler.draws) * chains.size());
     });
     ranks.prepare(*model, settings_, chains);
     {
@@ -171,12 +176,14 @@ class SampleCommand final : public Command {
         return prepared;
       });
       name_files(folder, chains);
-      const Interruption interruption(ranks.are_several() ? kPatienceOfRanks : kPatience);
+      std::optional<Interruption> interruption;
+      if (caller_ == nullptr) interruption.emplace(ranks.are_several() ? kPatienceOfRanks : kPatience);
       ranks.divide(*model, chains, [&](Chains own) {
         const Interruption::Watch watch;
         run_chains(*model, settings_, own, console);
       });
     }
+    if (caller_ != nullptr) caller_->throw_if_stopped();
     if (!ranks.is_first()) return 0;
     return report_run(*model, settings_, chains, *summary, folder, std::chrono::steady_clock::now() - start);
   }
@@ -210,9 +217,12 @@ class SampleCommand final : public Command {
   }
 
   /// The names are those that chain_of_file() knows.
-  static void name_files(const std::filesystem::path& folder, Chains chains) {
+  void name_files(const std::filesystem::path& folder, Chains chains) const {
     for (ChainRun& chain : chains) {
-      chain.draws_path = folder / fmt::format("chain-{}.csv", chain.id);
+      const ChainPlace place = folder_.place_chain(folder, chain.id);
+      chain.draws_path = place.path;
+      chain.held = place.held;
+      if (chain.held) continue;
       chain.warmup_path = folder / fmt::format("warmup-{}.csv", chain.id);
       chain.checkpoint_path = folder / fmt::format("checkpoint-{}.bin", chain.id);
     }
@@ -270,6 +280,7 @@ class SampleCommand final : public Command {
     return id && governed_chains().contains(*id);
   }
 
+  const Caller* caller_ = Caller::current();
   ModelLoader loader_;
   OutputFolder folder_;
   SamplerOptions sampler_;

@@ -7,6 +7,7 @@
 #include "cli/fitted_points.hpp"
 #include "cli/progress.hpp"
 #include "cli/sampled_fit.hpp"
+#include "cli/terminal.hpp"
 
 namespace stanc {
 namespace {
@@ -44,9 +45,9 @@ class SensitivityCommand final : public Command {
     progress.erase();
     sensitivity.has_converged = add_fit_problems(files, fit_.threads(), sensitivity.problems);
     if (format_ == "json") warn_of_problems(sensitivity.problems, fit_.paths().front());
-    fmt::print("{}", format_ == "json"
-                         ? format_json(sensitivity)
-                         : format_table(sensitivity, variables_.empty() ? kTableRows : SIZE_MAX));
+    say_result(
+        format_ == "json", [&] { return format_json(sensitivity); },
+        [&] { return format_table(sensitivity, variables_.empty() ? kTableRows : SIZE_MAX); });
     return 0;
   }
 

@@ -8,8 +8,10 @@
 
 #include <fmt/format.h>
 
+#include "cli/caller.hpp"
 #include "cli/fit_loader.hpp"
 #include "cli/fitted_points.hpp"
+#include "cli/inputs.hpp"
 #include "cli/run_options.hpp"
 #include "cli/terminal.hpp"
 #include "eval/bound_program.hpp"
@@ -25,6 +27,9 @@ namespace {
 /// A CSV file without Stan's head is a table of values.
 bool is_fit(const std::string& argument) {
   if (argument == "pathfinder" || parse_number(argument)) return false;
+  if (is_held_fit(argument)) return true;
+  if (const Caller* caller = Caller::current(); caller != nullptr && caller->data.contains(argument))
+    return false;
   if (std::filesystem::is_directory(argument)) return true;
   return argument.ends_with(".csv") && std::filesystem::is_regular_file(argument) &&
          StanCsvReader(argument).settings().contains("method");
@@ -67,7 +72,7 @@ Starts::Starts(const std::string& argument, const CompiledModel& model) : model_
 }
 
 void Starts::read_fit(const std::string& path) {
-  FitFiles files({&path, 1});
+  FitFiles files = open_fit({&path, 1});
   columns_ = parameter_columns(model_);
   const std::vector<ColumnVariable> offered = variables_in(files.columns());
   std::vector<std::size_t> read;

@@ -9,6 +9,7 @@
 
 #include "cli/fit_loader.hpp"
 #include "cli/fitted_model.hpp"
+#include "cli/terminal.hpp"
 #include "io/numbers.hpp"
 #include "workflow/draw_expression.hpp"
 
@@ -64,11 +65,11 @@ class SummaryCommand final : public Command {
     Summary summary = summarise(files, shown, options);
     if (!expressions_.empty()) add_expressions(files, options, summary);
     FitLoader::show_warnings(files);
-    fmt::print("{}", format_ == "csv"    ? format_csv(summary)
-                     : format_ == "json" ? format_json(summary)
-                                         : format_table(summary));
+    say_result(
+        format_ == "json", [&] { return format_json(summary); },
+        [&] { return format_ == "csv" ? format_csv(summary) : format_table(summary); });
     if (shown.size() < chosen.size()) {
-      fmt::print("... and {} more; choose rows with --vars, or add --all.\n", chosen.size() - shown.size());
+      say("... and {} more; choose rows with --vars, or add --all.\n", chosen.size() - shown.size());
     }
     return 0;
   }

@@ -1,11 +1,17 @@
-// What the commands ask of the terminal, and the form of their messages.
+// What the commands ask of the terminal, and the form of their messages. A Caller gets all of it instead.
 #pragma once
 
 #include <cstdio>
 #include <functional>
+#include <span>
+#include <string>
 #include <string_view>
 
+#include <fmt/core.h>
+
 namespace stanc {
+
+struct Finding;
 
 /// The exit code of a check that failed. Scripts can tell it from 1, a failure to check at all.
 inline constexpr int kProblemsFound = 2;
@@ -14,6 +20,18 @@ inline constexpr int kProblemsFound = 2;
 bool is_terminal(std::FILE* stream);
 /// Whether it is one, and NO_COLOR does not forbid colour.
 bool use_colour(std::FILE* stream);
+
+void write_output(std::string_view text);
+/// Writes to standard output.
+template <class... Values>
+void say(fmt::format_string<Values...> form, Values&&... values) {
+  write_output(fmt::format(form, std::forward<Values>(values)...));
+}
+/// Writes one form of a result. A Caller that asks for JSON gets both.
+void say_result(bool as_json, const std::function<std::string()>& json,
+                const std::function<std::string()>& table);
+/// A Caller may never show the output, so it gets the problems among these as warnings too.
+void raise_problems(std::span<const Finding> findings);
 
 /// Writes to standard error. A failure is ignored: a log on a full disk must not end a run or hide its exit
 /// code.

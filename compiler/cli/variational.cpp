@@ -41,7 +41,7 @@ class VariationalCommand final : public Command {
     const VariationalFit fit = run_.on_threads([&] {
       return variational(model, run_.starts(1)[0], settings_, run_.rng(), run_.sink(), run_.listener());
     });
-    fmt::print("The ELBO is {:.2f} after {} iterations.\n", fit.elbo, fit.iterations);
+    say("The ELBO is {:.2f} after {} iterations.\n", fit.elbo, fit.iterations);
     run_.finish(fit.quality);
     if (fit.status == OptimiserStatus::Converged) return 0;
     flush_standard_output();

@@ -34,11 +34,16 @@ DataEntry joined(const DataSet& data, const std::string& variable, const Names& 
   const std::span<Real> cells = whole.value.mutable_reals();
   std::map<std::string, double> codes;
   bool has_numbers = false;
+  whole.labels_are_levels = first.labels_are_levels;
+  for (const std::string& level : first.labels_are_levels ? first.labels : Names())
+    codes.emplace(level, codes.size());
   for (int k = 0; k < width; ++k) {
     const DataEntry& column = *data.find(names[k]);
     if (column.table_rows != rows)
       throw EvaluationError(
           fmt::format("the columns of {} differ in length: {} and {}", variable, names.front(), names[k]));
+    if ((first.labels_are_levels || column.labels_are_levels) && column.labels != first.labels)
+      return {{}, column.source, "its columns must have the same categories, in the same order", rows};
     const std::string problem = fmt::format("in {}, {}", names[k], column.problem);
     if (!column.problem.empty() && !column.has_gaps && column.labels.empty())
       return {{}, column.source, problem, rows};

@@ -53,8 +53,8 @@ class Coder {
     std::map<std::string, std::set<std::string>> shared;
     for (const Coding& coding : codings_)
       shared[key_of(coding)].insert_range(coding.levels | std::views::transform(composed));
+    for (Coding& coding : codings_) coding.levels = ordered(key_of(coding), shared[key_of(coding)]);
     for (Coding& coding : codings_) {
-      coding.levels = sorted(shared[key_of(coding)]);
       if (const auto old = std::ranges::find(fitted_, coding.variable, &Coding::variable);
           old != fitted_.end()) {
         coding = *old;
@@ -80,6 +80,22 @@ class Coder {
 
   [[noreturn]] void refuse(const std::string& name, std::string_view reason) const {
     throw EvaluationError(fmt::format("cannot use {} from {}: {}", name, data_.find(name)->source, reason));
+  }
+
+  /// The labels of the variables with that key, in an order that the user gave for one of them, or else
+  /// sorted.
+  std::vector<std::string> ordered(const std::string& key, const std::set<std::string>& labels) const {
+    std::optional<std::vector<std::string>> chosen;
+    for (const Coding& coding : codings_) {
+      const DataEntry& entry = *data_.find(coding.variable);
+      if (key_of(coding) != key || !entry.labels_are_levels) continue;
+      const std::vector levels(std::from_range, entry.labels | std::views::transform(composed));
+      if (levels.size() != labels.size() || levels != chosen.value_or(levels))
+        refuse(coding.variable,
+               fmt::format("every variable that {} bounds must have its categories, in its order", key));
+      chosen = levels;
+    }
+    return chosen.value_or(sorted(labels));
   }
 
   void add(const Declaration& declaration) {
@@ -110,10 +126,12 @@ class Coder {
       codes.emplace(level, coding.first_code + static_cast<int>(codes.size()));
     std::vector<int> code_of;
     for (const std::string& label : entry.labels | std::views::transform(composed)) {
-      if (!codes.contains(label))
+      const bool is_known = codes.contains(label);
+      if (!is_known &&
+          std::ranges::contains(as_doubles(entry.value.reals()), static_cast<double>(code_of.size())))
         refuse(coding.variable, fmt::format("the fit has not seen the level {}. It knows {}", excerpt(label),
                                             describe(coding)));
-      code_of.push_back(codes.at(label));
+      code_of.push_back(is_known ? codes.at(label) : 0);
     }
     const std::span<Real> cells = entry.value.mutable_reals();
     const auto is_gap = [](Real x) { return std::isnan(x.constant()); };

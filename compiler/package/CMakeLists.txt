@@ -52,7 +52,7 @@ else()
 endif()
 
 set(cmake_files ${CMAKE_INSTALL_LIBDIR}/cmake/mini-stanc)
-install(FILES ../api/include/mini_stanc.hpp TYPE INCLUDE)
+install(DIRECTORY ../api/include/ TYPE INCLUDE)
 install(EXPORT targets NAMESPACE mini-stanc:: FILE mini-stanc-config.cmake DESTINATION ${cmake_files})
 write_basic_package_version_file(mini-stanc-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mini-stanc-config-version.cmake DESTINATION ${cmake_files})

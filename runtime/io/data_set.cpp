@@ -184,11 +184,16 @@ std::vector<std::uint32_t> first_index_fastest(const Shape& shape) {
   return positions;
 }
 
-DataSet DataSet::load(std::span<const std::string> paths, std::span<const std::string> assignments) {
+DataSet DataSet::load(std::span<const std::string> paths, std::span<const std::string> assignments,
+                      const std::function<const DataSet*(const std::string&)>& find_held) {
   DataSet data;
   for (const std::string& path : paths) {
     if (std::ranges::count(data.sources_, path) > 0) continue;
-    read_data_file(path, data);
+    if (const DataSet* held = find_held ? find_held(path) : nullptr) {
+      for (const auto& [name, entry] : held->entries_) data.add(name, entry);
+    } else {
+      read_data_file(path, data);
+    }
     data.sources_.push_back(path);
   }
   for (auto& [name, entry] : read_assignments(assignments).entries_) data.entries_[name] = std::move(entry);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -30,6 +31,8 @@ struct DataEntry {
   bool has_gaps = false;
   /// Of a column of text, in the order of their first use. The value holds positions among them.
   std::vector<std::string> labels = {};
+  /// Whether they are instead in the order of their codes, which the user has chosen.
+  bool labels_are_levels = false;
   /// How many of a column's cells come before its `problem`.
   std::size_t sound_cells = SIZE_MAX;
 };
@@ -49,10 +52,15 @@ std::vector<std::uint32_t> first_index_fastest(const Shape& shape);
 
 class DataSet {
  public:
+  DataSet() = default;
+  /// With no variables yet.
+  explicit DataSet(std::string source) : sources_{std::move(source)} {}
+
   /// Reads Stan JSON, R dump and CSV files, told apart by their endings, and then assignments such as "K=3"
   /// or "w=[1, 2]", which override the files. A name that two files give differently is unusable. Throws
-  /// FileError for a file that is missing or malformed.
-  static DataSet load(std::span<const std::string> paths, std::span<const std::string> assignments = {});
+  /// FileError for a file that is missing or malformed. `find_held`, unless empty, may give a path's data.
+  static DataSet load(std::span<const std::string> paths, std::span<const std::string> assignments = {},
+                      const std::function<const DataSet*(const std::string&)>& find_held = {});
   static DataSet load(const std::string& path) { return load(std::span(&path, 1)); }
   static DataSet from_json(std::string_view text, const std::string& source = "data");
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include <fmt/core.h>
@@ -89,19 +90,35 @@ FitFiles::FitFiles(std::span<const std::string> paths, int threads) : threads_(t
   if (columns_.size() >= kColumnsForEachKept * diagnostics) leading_count_ = diagnostics;
 }
 
+FitFiles FitFiles::at(std::span<const ChainPlace> places, int threads) {
+  FitFiles files;
+  for (const ChainPlace& place : places) files.paths_.push_back(place.path);
+  if (places.empty() || !places.front().held) return FitFiles(files.paths_, threads);
+  for (const ChainPlace& place : places) files.held_.push_back(place.held);
+  files.columns_ = files.held_.front()->columns;
+  files.threads_ = threads;
+  return files;
+}
+
+StanCsvReader FitFiles::reader(std::size_t index) const {
+  return StanCsvReader({paths_[index], is_held() ? held_[index] : nullptr});
+}
+
 std::uint64_t FitFiles::bytes() const {
   std::uint64_t total = 0;
-  for (const std::string& path : paths_) total += fs::file_size(path);
+  for (const std::string& path : paths_) total += is_held() ? 0 : fs::file_size(path);
   return total;
 }
 
 FitFiles::ChainFile FitFiles::read_file(std::size_t index, const Request& request) const {
   const std::string& path = paths_[index];
-  StanCsvReader reader(path);
-  if (reader.columns() != columns_) throw FileError(path + " was replaced while it was being read");
+  StanCsvReader reader = this->reader(index);
+  if (!is_held() && reader.columns() != columns_)
+    throw FileError(path + " was replaced while it was being read");
   reader.choose(request.columns);
   // Every value takes two bytes or more, so false settings cannot reserve much.
-  const std::size_t most_rows = fs::file_size(path) / (2 * columns_.size());
+  const std::size_t most_rows =
+      (is_held() ? held_[index]->chain.values.size() : fs::file_size(path) / 2) / columns_.size();
   const std::size_t rows = reader.promised_draws() > 0 ? reader.promised_draws() : most_rows;
   Chain chain;
   std::vector<double> leading_values;
@@ -175,6 +192,12 @@ Draws FitFiles::read_all() {
 
 void FitFiles::read_in_slabs(std::span<const std::size_t> columns, std::size_t slab_bytes,
                              const std::function<void(const Draws&)>& visit) {
+  // Narrow slabs stay in the cache.
+  constexpr std::size_t kWidestSlab = 512;
+  if (is_held()) {
+    for (const auto slab : std::views::chunk(columns, kWidestSlab)) visit(read(slab));
+    return;
+  }
   if (columns.empty()) return;
   const std::size_t slab_values = slab_bytes / sizeof(double);
   ColumnStore store(paths_.size(), columns.size());
@@ -191,8 +214,6 @@ void FitFiles::read_in_slabs(std::span<const std::size_t> columns, std::size_t s
     store.add_rows(files[k].index, std::exchange(slab.chains[k].values, {}));
     rows += files[k].draws;
   }
-  // Narrow slabs stay in the cache.
-  constexpr std::size_t kWidestSlab = 512;
   const std::size_t width = std::clamp<std::size_t>(slab_values / rows, 1, kWidestSlab);
   for (std::size_t first = 0; first < columns.size(); first += width) {
     slab.columns = names_at(columns_, columns.subspan(first, std::min(width, columns.size() - first)));

@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "io/chain_place.hpp"
 #include "io/draws.hpp"
 #include "io/file.hpp"
 #include "io/whole_writes.hpp"
@@ -17,9 +19,10 @@
 namespace stanc {
 
 class ColumnStore;
+class StanCsvReader;
 
 /// Streams to disk in whole lines. If writing fails, it throws FileError then and from then on, and the file
-/// keeps the whole lines that were written.
+/// keeps the whole lines that were written. A chain that is held gets the settings and the numbers instead.
 class StanCsvWriter {
  public:
   static constexpr int kDefaultDigits = 8;
@@ -28,7 +31,7 @@ class StanCsvWriter {
 
   /// Creates or empties the file. Numbers get `digits` significant digits, but whole numbers that fit an int
   /// are always exact.
-  explicit StanCsvWriter(const std::string& path, int digits = kDefaultDigits);
+  explicit StanCsvWriter(const ChainPlace& place, int digits = kDefaultDigits);
   /// Continues a file from an earlier save(), dropping what follows that.
   static StanCsvWriter resume(const std::string& path, std::uint64_t size, int digits = kDefaultDigits);
 
@@ -48,16 +51,19 @@ class StanCsvWriter {
   /// Waits until all lines so far are on the disk itself, and returns their size.
   std::uint64_t save();
   /// As File::lock().
-  bool lock() { return file_.lock(); }
+  bool lock() { return held_ || file_->lock(); }
   /// Must be called, or the last rows are lost.
   void close();
 
  private:
-  StanCsvWriter(File file, std::uint64_t size, int digits);
+  StanCsvWriter(const ChainPlace& place, const char* mode, std::uint64_t size, int digits);
 
   void drop_partial_line();
 
-  File file_;
+  /// One of these two is set.
+  std::shared_ptr<HeldChain> held_;
+  std::optional<File> file_;
+  std::size_t rows_before_draws_ = 0;
   std::unique_ptr<WaitingLines> pending_;
   std::uint64_t flushed_;
   int digits_;
@@ -71,12 +77,17 @@ class FitFiles {
  public:
   /// Each path is a file, or a folder that stands for its chain-N.csv files.
   explicit FitFiles(std::span<const std::string> paths, int threads = 1);
+  /// Either all are held, or none.
+  static FitFiles at(std::span<const ChainPlace> places, int threads = 1);
 
   /// If set, it hears of each file that has been read, from any thread.
   std::function<void(const std::string& path)> on_read;
 
   const std::vector<std::string>& paths() const { return paths_; }
   const std::vector<std::string>& columns() const { return columns_; }
+  bool is_held() const { return !held_.empty(); }
+  /// For the chain at this position in paths().
+  StanCsvReader reader(std::size_t index) const;
   /// The size of all files together.
   std::uint64_t bytes() const;
 
@@ -101,15 +112,18 @@ class FitFiles {
   };
   struct ChainFile;
 
+  FitFiles() = default;
+
   ChainFile read_file(std::size_t index, const Request& request) const;
   /// Those that have draws.
   std::vector<ChainFile> read_files(const Request& request);
   void warn(std::string message);
 
   std::vector<std::string> paths_;
+  std::vector<std::shared_ptr<HeldChain>> held_;
   std::vector<std::string> columns_;
   std::vector<std::string> warnings_;
-  int threads_;
+  int threads_ = 1;
   /// The sampler's own columns are kept from each pass through wide files, which saves diagnostics another.
   std::size_t leading_count_ = 0;
   std::vector<Chain> leading_;

@@ -8,28 +8,11 @@
 
 #include "io/data_formats.hpp"
 #include "io/numbers.hpp"
+#include "io/stan_csv_head.hpp"
 #include "io/text.hpp"
 
 namespace stanc {
 namespace {
-
-using Settings = StanCsvReader::Settings;
-
-std::string_view strip(std::string_view text, std::string_view characters) {
-  text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
-  return text.substr(0, text.find_last_not_of(characters) + 1);
-}
-
-void add_setting(std::string_view comment, Settings& settings) {
-  if (const std::size_t unit = comment.find("seconds (Sampling)"); unit != std::string_view::npos) {
-    settings.emplace("sampling_seconds", strip(comment.substr(0, unit), "# "));
-  }
-  const std::size_t equals = comment.find('=');
-  if (equals == std::string_view::npos) return;
-  const std::string_view value = comment.substr(equals + 1);
-  settings.emplace(strip(comment.substr(0, equals), "# "),
-                   strip(value.substr(0, value.find("(Default)")), " "));
-}
 
 std::vector<std::string> split_names(std::string_view line) {
   std::vector<std::string> names;
@@ -39,27 +22,6 @@ std::vector<std::string> split_names(std::string_view line) {
     start = end + 1;
   }
   return names;
-}
-
-/// What a file's settings say of its rows.
-struct Layout {
-  std::size_t rows_before_draws = 0;
-  std::size_t promised_draws = 0;
-};
-
-Layout layout_of(const Settings& settings) {
-  const auto text = [&](const char* key) { return settings.contains(key) ? settings.at(key) : ""; };
-  const auto count = [&](const char* key) {
-    const std::string digits = text(key);
-    unsigned value = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    return std::size_t{value};
-  };
-  if (text("method") == "variational") return {.rows_before_draws = 1};
-  const std::size_t thin = std::max<std::size_t>(count("thin"), 1);
-  const bool has_warmup =
-      (text("save_warmup") == "1" || text("save_warmup") == "true") && text("algorithm") != "fixed_param";
-  return {has_warmup ? (count("num_warmup") + thin - 1) / thin : 0, (count("num_samples") + thin - 1) / thin};
 }
 
 /// The start of the cell that is `cells` further on, which must exist.
@@ -75,15 +37,17 @@ const char* skip_cells(const char* cell, const char* end, std::size_t cells) {
 
 }  // namespace
 
-StanCsvReader::StanCsvReader(const std::string& path, std::uint64_t bytes)
-    : file_(path, "rb"), bytes_left_(bytes) {
+StanCsvReader::StanCsvReader(const ChainPlace& place, std::uint64_t bytes)
+    : held_(place.held), bytes_left_(bytes) {
+  if (held_) return;
+  file_.emplace(place.path, "rb");
   const std::optional<std::string_view> names = next_row();
   if (!names) return;
   columns_ = split_names(*names);
-  if (parse_number(columns_[0])) throw FileError(path + " starts with numbers, not with column names");
-  const Layout layout = layout_of(settings_);
-  rows_before_draws_ = layout.rows_before_draws;
-  promised_draws_ = layout.promised_draws;
+  if (parse_number(columns_[0])) throw FileError(place.path + " starts with numbers, not with column names");
+  const RowCounts promised = promised_rows(settings_);
+  rows_before_draws_ = promised.before_draws;
+  promised_draws_ = promised.draws;
 }
 
 void StanCsvReader::choose(std::span<const std::size_t> columns) {
@@ -93,6 +57,7 @@ void StanCsvReader::choose(std::span<const std::size_t> columns) {
 }
 
 bool StanCsvReader::read_draw(std::vector<double>& values, std::vector<double>* warmup) {
+  if (held_) return copy_draw(values, warmup);
   while (const std::optional<std::string_view> row = next_row()) {
     if (rows_before_draws_ == 0) {
       parse(last_draw_ = *row, values);
@@ -103,6 +68,21 @@ bool StanCsvReader::read_draw(std::vector<double>& values, std::vector<double>* 
     if (warmup != nullptr) parse(*row, *warmup);
   }
   return false;
+}
+
+bool StanCsvReader::copy_draw(std::vector<double>& values, std::vector<double>* warmup) {
+  const std::size_t width = held_->columns.size();
+  const auto copy = [&](const double* row, std::vector<double>& to) {
+    const std::size_t start = to.size();
+    to.resize(start + chosen_.size());
+    for (const auto& [column, slot] : chosen_) to[start + slot] = row[column];
+  };
+  const Chain& chain = held_->chain;
+  for (std::size_t at = 0; draws_read_ == 0 && warmup != nullptr && at < chain.warmup.size(); at += width)
+    copy(&chain.warmup[at], *warmup);
+  if (draws_read_ * width == chain.values.size()) return false;
+  copy(&chain.values[width * draws_read_++], values);
+  return true;
 }
 
 std::optional<std::string_view> StanCsvReader::next_row() {
@@ -131,7 +111,7 @@ bool StanCsvReader::refill() {
   line_start_ = 0;
   searched_ = buffer_.size();
   buffer_.resize(searched_ + wanted);
-  const std::size_t count = file_.read(buffer_.data() + searched_, wanted);
+  const std::size_t count = file_->read(buffer_.data() + searched_, wanted);
   buffer_.resize(searched_ + count);
   bytes_left_ -= count;
   return count > 0;
@@ -170,7 +150,7 @@ const char* StanCsvReader::parse_cell(const char* cell, const char* end, double&
 }
 
 void StanCsvReader::fail(std::string_view problem) const {
-  throw FileError(fmt::format("{}:{}: {}", file_.path(), line_number_, problem));
+  throw FileError(fmt::format("{}:{}: {}", file_->path(), line_number_, problem));
 }
 
 }  // namespace stanc

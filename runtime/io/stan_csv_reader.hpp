@@ -1,4 +1,4 @@
-// One Stan CSV file, a row at a time.
+// One Stan CSV file or a chain that is held, a row at a time.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/chain_place.hpp"
 #include "io/file.hpp"
 
 namespace stanc {
@@ -21,19 +22,19 @@ class StanCsvReader {
   using Settings = std::map<std::string, std::string>;
 
   /// Reads the head. It takes the file to end after `bytes`.
-  explicit StanCsvReader(const std::string& path, std::uint64_t bytes = UINT64_MAX);
+  explicit StanCsvReader(const ChainPlace& place, std::uint64_t bytes = UINT64_MAX);
 
   /// Empty if the file ends before its line of names does.
-  const std::vector<std::string>& columns() const { return columns_; }
+  const std::vector<std::string>& columns() const { return held_ ? held_->columns : columns_; }
   /// As Chain::settings, from the comments read so far.
-  const Settings& settings() const { return settings_; }
+  const Settings& settings() const { return held_ ? held_->chain.settings : settings_; }
 
   /// Sets the columns that read_draw() gives, which must be distinct, and their order.
   void choose(std::span<const std::size_t> columns);
   /// Appends the next draw to `values`, and any warmup rows before it to `warmup` if that is not null. False
   /// at the end of the file.
   bool read_draw(std::vector<double>& values, std::vector<double>* warmup = nullptr);
-  /// Appends the first `count` values of the draw just read, chosen or not.
+  /// Appends the first `count` values of the draw just read from a file, chosen or not.
   void add_leading_values(std::size_t count, std::vector<double>& values) const;
 
   /// How many draws the head promises; 0 if it does not say.
@@ -46,12 +47,15 @@ class StanCsvReader {
   /// The next line that is neither empty nor a comment, without its ending. It is valid until the next call.
   std::optional<std::string_view> next_row();
   bool refill();
+  bool copy_draw(std::vector<double>& values, std::vector<double>* warmup);
   void parse(std::string_view row, std::vector<double>& values) const;
   /// Returns the cell's end.
   const char* parse_cell(const char* cell, const char* end, double& value) const;
   [[noreturn]] void fail(std::string_view problem) const;
 
-  File file_;
+  /// One of these two is set.
+  std::shared_ptr<const HeldChain> held_;
+  std::optional<File> file_;
   std::uint64_t bytes_left_;
   std::string buffer_;
   std::string_view last_draw_;

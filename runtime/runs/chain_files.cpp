@@ -139,7 +139,7 @@ ChainFiles::ChainFiles(const Model& model, const RunSettings& settings, const Ch
 }
 
 void ChainFiles::create_draws_file() {
-  StanCsvWriter& file = draws_.emplace(chain_.draws_path, settings_.digits);
+  StanCsvWriter& file = draws_.emplace(ChainPlace(chain_.draws_path, chain_.held), settings_.digits);
   file.language_version();
   for (const HeadSetting& setting : head_settings(model_, settings_, chain_))
     file.setting(setting.key, setting.value);

@@ -22,7 +22,7 @@ void archive_results(auto&& archive, std::span<ChainRun> chains) {
 
 }  // namespace
 
-ChainRanks::ChainRanks(int chains) : world_(join_world()) {
+ChainRanks::ChainRanks(std::unique_ptr<World> world, int chains) : world_(std::move(world)) {
   if (!world_) return;
   teams_ = std::min(chains, world_->size());
   team_ = world_->team(team_of(world_->rank()));

@@ -18,7 +18,8 @@ class ChainRanks {
   /// What the other ranks throw while the first throws a failure, so that it is reported once.
   struct FailedElsewhere {};
 
-  explicit ChainRanks(int chains);
+  /// `world` is null for a process that is alone.
+  ChainRanks(std::unique_ptr<World> world, int chains);
 
   bool are_several() const { return world_ != nullptr; }
   bool is_first() const { return !world_ || world_->rank() == 0; }

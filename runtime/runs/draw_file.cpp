@@ -4,10 +4,10 @@
 
 namespace stanc {
 
-DrawFile::DrawFile(const Model& model, const std::string& path, const DrawFileLayout& layout, Rng rng,
+DrawFile::DrawFile(const Model& model, const ChainPlace& place, const DrawFileLayout& layout, Rng rng,
                    Listener listener)
     : writer_(model.output_writer()),
-      csv_(path, layout.digits),
+      csv_(place, layout.digits),
       rng_(rng),
       listener_(std::move(listener)),
       values_(model.columns().size()) {

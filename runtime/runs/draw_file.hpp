@@ -23,7 +23,7 @@ struct DrawFileLayout {
 class DrawFile {
  public:
   /// Creates the file and writes its head. Generated quantities draw from `rng`.
-  DrawFile(const Model& model, const std::string& path, const DrawFileLayout& layout, Rng rng,
+  DrawFile(const Model& model, const ChainPlace& place, const DrawFileLayout& layout, Rng rng,
            Listener listener = {});
 
   /// What the model rejects is written as NaN.

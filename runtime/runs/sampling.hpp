@@ -100,6 +100,8 @@ struct ChainRun {
   InitSettings init = {};
   /// No file is written for an empty path.
   std::string draws_path = {};
+  /// If set, it takes that file's place.
+  std::shared_ptr<HeldChain> held = {};
   /// For the sampler's own columns through warmup.
   std::string warmup_path = {};
   /// It needs RunSettings::origin. The file is there only while the chain is unfinished.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -38,6 +39,32 @@ struct Data {
   std::string path = {};
 };
 
+enum class Number : std::uint8_t { Real, Int, Complex };
+
+/// A Stan value.
+struct Array {
+  /// Empty for a scalar.
+  std::vector<std::size_t> shape = {};
+  /// Last index fastest. A complex number has two.
+  std::vector<double> values = {};
+  Number number = Number::Real;
+  /// Of a tuple, which has no values. In an array of tuples, each field's shape begins with the array's.
+  std::vector<Array> fields = {};
+
+  /// If there are any, the values are positions among them, and the program gets codes in sorted order.
+  std::vector<std::string> labels = {};
+  /// Whether the codes are to follow the labels' own order instead.
+  bool labels_are_levels = false;
+  /// A missing value is an error, unless it is imputed.
+  bool nan_is_missing = false;
+  /// A column of a table also gives its variable's size, if the data leave that out.
+  bool is_column = false;
+};
+using Arrays = std::map<std::string, Array>;
+
+/// The variables of Stan JSON, R dump or CSV files, apart from any that no program could use.
+Arrays read_arrays(std::span<const std::string> paths);
+
 struct LoadOptions {
   /// For random numbers in transformed data.
   std::uint32_t seed = 0;
@@ -60,6 +87,7 @@ class Random {
 
  private:
   friend class Model;
+  friend class Program;
   std::array<std::uint64_t, 4> state_;
 };
 
@@ -99,6 +127,41 @@ struct Fit {
   std::vector<double> column(std::string_view name) const;
 };
 
+/// A program that has been checked. Any number of threads may use one at the same time, and copies share it.
+class Program {
+ public:
+  struct Signature {
+    std::string name;
+    std::vector<std::string> arguments;
+    /// As it is declared.
+    std::string text;
+  };
+
+  /// These throw Error with the compiler's messages.
+  static Program from_file(const std::string& path, std::span<const std::string> include_paths = {});
+  static Program from_text(std::string text, std::string name = "model.stan",
+                           std::span<const std::string> include_paths = {});
+
+  std::string warnings() const;
+  /// With each #include replaced by its file.
+  std::string text() const;
+  std::vector<std::string> declared_data() const;
+  /// The data and transformed data that stand to the left of a density.
+  std::vector<std::string> variates() const;
+
+  std::vector<Signature> functions() const;
+  /// Calls the overload that suits the arguments best, and appends what it prints. A void one gives nothing.
+  std::optional<Array> call(std::string_view name, std::span<const Array> arguments, Random& random,
+                            std::string& printed) const;
+
+ private:
+  friend class Model;
+  struct State;
+  explicit Program(State state);
+
+  std::shared_ptr<const State> state_;
+};
+
 /// A program with its data. Any number of threads may use one at the same time, and copies share it. A
 /// `point` holds dimension() unconstrained coordinates. Whatever fails throws Error.
 class Model {
@@ -107,6 +170,8 @@ class Model {
   /// Messages call the program `name`.
   static Model from_text(std::string text, const Data& data = {}, const LoadOptions& options = {},
                          std::string name = "model.stan");
+  static Model from_program(const Program& program, const Data& data = {}, const LoadOptions& options = {});
+  static Model from_arrays(const Program& program, const Arrays& data, const LoadOptions& options = {});
 
   /// The compiler's warnings and notes, as text.
   const std::string& warnings() const;
@@ -133,6 +198,7 @@ class Model {
   std::vector<double> unconstrain(std::span<const double> parameters) const;
   /// The same from values by name, which must cover every parameter.
   std::vector<double> unconstrain(const Data& parameters) const;
+  std::vector<double> unconstrain_arrays(const Arrays& parameters) const;
   /// A point with a finite log density and gradient.
   std::vector<double> initial_point(Random& random, const InitOptions& options = {},
                                     Jacobian jacobian = Jacobian::Include) const;

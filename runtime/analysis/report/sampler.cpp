@@ -15,8 +15,7 @@ namespace stanc::report {
 namespace {
 
 /// Step sizes and tree depths, row by row: of the file's saved warmup, or of all its rows.
-std::vector<double> read_tuning(const std::string& path, bool is_all_warmup) {
-  StanCsvReader reader(path);
+std::vector<double> read_tuning(StanCsvReader reader, bool is_all_warmup) {
   std::vector<std::size_t> columns;
   for (const char* name : {"stepsize__", "treedepth__"}) {
     columns.push_back(std::ranges::find(reader.columns(), name) - reader.columns().begin());
@@ -31,13 +30,14 @@ std::vector<double> read_tuning(const std::string& path, bool is_all_warmup) {
 }
 
 /// From the file warmup-N.csv beside chain-N.csv, or from the draws' own file.
-std::vector<double> read_warmup(const std::filesystem::path& path) {
+std::vector<double> read_warmup(const FitFiles& files, std::size_t chain) {
+  const std::filesystem::path path = files.paths()[chain];
   constexpr std::string_view kPrefix = "chain-";
   if (const std::string name = path.filename(); name.starts_with(kPrefix)) {
     const auto beside = path.parent_path() / ("warmup-" + name.substr(kPrefix.size()));
-    if (std::filesystem::exists(beside)) return read_tuning(beside, true);
+    if (std::filesystem::exists(beside)) return read_tuning(StanCsvReader(beside), true);
   }
-  return read_tuning(path, false);
+  return read_tuning(files.reader(chain), false);
 }
 
 std::string warmup_json(const FitFiles& files, std::size_t chains) {
@@ -46,7 +46,7 @@ std::string warmup_json(const FitFiles& files, std::size_t chains) {
   std::vector<std::string> items;
   // A file without draws is no chain, and would shift the others' numbers.
   for (std::size_t k = 0; chains == files.paths().size() && k < std::min(chains, kMostChains); ++k) {
-    const std::vector<double> rows = read_warmup(files.paths()[k]);
+    const std::vector<double> rows = read_warmup(files, k);
     const std::size_t stride = stride_for(rows.size() / 2, kMostPoints);
     items.push_back(
         object({{"warmup", fmt::to_string(rows.size() / 2)},
