@@ -41,6 +41,21 @@ find_package(fmt REQUIRED)
 find_package(TBB 2021 REQUIRED)
 find_package(Threads REQUIRED)
 
+# A source with options of its own must compile every header under them.
+function(precompile target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_source_file_property(options ${source} COMPILE_OPTIONS)
+    if(options)
+      set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+  endforeach()
+  target_precompile_headers(${target} ${ARGN})
+endfunction()
+# None of these includes <format>, which costs each source most of a second even when it is precompiled.
+set(common_headers <algorithm> <array> <cmath> <functional> <map> <memory> <numeric> <optional> <ranges> <set> <span>
+                   <string> <unordered_map> <variant> <vector> <fmt/format.h>)
+
 # Each layer exposes only its own folder, so includes can only point compiler -> stdlib -> runtime.
 add_subdirectory(runtime)
 add_subdirectory(stdlib)

@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(cli/main|api/[^/]*|package/[^/]*)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(cli/main|api/[^/]*)\\.cpp$")
 add_library(stanc_compiler STATIC ${sources})
 target_include_directories(stanc_compiler PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(stanc_compiler PUBLIC stanc_stdlib PRIVATE CLI11::CLI11)
@@ -10,6 +10,10 @@ set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS 
                                                             COMPILE_OPTIONS -O1)
 
 set_source_files_properties(eval/direct/taped_run.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+# Their names would clash with the checked program's.
+file(GLOB syntax_sources syntax/*.cpp)
+set_source_files_properties(${syntax_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+precompile(stanc_compiler PRIVATE ${common_headers} types/checked_program.hpp)
 
 add_executable(mini-stanc cli/main.cpp)
 target_link_libraries(mini-stanc PRIVATE stanc_compiler)

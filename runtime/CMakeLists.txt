@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/parallel/mpi/")
+list(FILTER sources EXCLUDE REGEX "/parallel/mpi/|/launcher\\.cpp$")
 add_library(stanc_runtime STATIC ${sources})
 target_include_directories(stanc_runtime PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 find_package(asmjit REQUIRED)
@@ -26,6 +26,7 @@ endif()
 set_source_files_properties(runs/chain_head.cpp PROPERTIES
                             COMPILE_DEFINITIONS "MINI_STANC_BUILD=\"${PROJECT_VERSION} ${MINI_STANC_ARCH}\"")
 include(analysis/report/assets.cmake)
+precompile(stanc_runtime PRIVATE ${common_headers})
 
 if(MINI_STANC_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -9,3 +9,4 @@ set_source_files_properties(distributions/bounded.cpp distributions/discrete.cpp
                             distributions/random.cpp distributions/unbounded.cpp distributions/ziggurat.cpp
                             multivariate/arguments.cpp
                             PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+precompile(stanc_stdlib PRIVATE ${common_headers})

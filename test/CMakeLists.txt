@@ -1,5 +1,15 @@
 find_package(GTest REQUIRED)
 
+# Multiprecision arithmetic is hot.
+set_source_files_properties(stdlib/accuracy/references.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+# Only for its precompiled headers.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+target_link_libraries(test_headers PRIVATE stanc_runtime GTest::gtest_main)
+target_compile_options(test_headers PRIVATE -O0 -fPIE)
+precompile(test_headers PRIVATE ${common_headers} <filesystem> <random> <gtest/gtest.h>)
+
 # One test program for each source folder: test/runtime/tape/*.cpp becomes test_runtime_tape.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      compiler/* compiler/eval/direct runtime/* stdlib/*)
@@ -15,15 +25,13 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${name} PRIVATE stanc_${layer} GTest::gtest_main)
   # Test code is not hot, and builds three times as fast unoptimised.
   target_compile_options(${name} PRIVATE -O0)
+  precompile(${name} REUSE_FROM test_headers)
   if(folder STREQUAL "compiler/cli")
     add_dependencies(${name} mini-stanc)
   endif()
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT MINI_STANC=$<TARGET_FILE:mini-stanc>)
 endforeach()
-
-# Multiprecision arithmetic is hot.
-set_source_files_properties(stdlib/accuracy/references.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 target_link_libraries(test_compiler_api PRIVATE mini-stanc::mini-stanc ${CMAKE_DL_LIBS})
 add_dependencies(test_compiler_api mini-stanc)
@@ -49,3 +57,6 @@ set_tests_properties(test_fetch_content PROPERTIES TIMEOUT 3600)
 add_custom_target(test-clients COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/clients/run $<TARGET_FILE:mini-stanc>
                   USES_TERMINAL VERBATIM)
 add_dependencies(test-clients mini-stanc-library)
+add_custom_target(test-packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages/run ${PROJECT_BINARY_DIR}
+                  USES_TERMINAL VERBATIM)
+add_dependencies(test-packages mini-stanc mini-stanc-library)

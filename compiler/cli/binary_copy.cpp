@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "io/file.hpp"
+#include "platform/platform.hpp"
 
 namespace stanc {
 
@@ -17,7 +18,7 @@ std::string copy_of_binary(const std::filesystem::path& binary) {
   // A copy of a copy.
   if (at == std::string::npos) return bytes;
 
-  const auto folder = std::filesystem::read_symlink(kOwnExecutable).replace_filename(MINI_STANC_CARRIED);
+  const auto folder = platform::beside_own_executable(MINI_STANC_CARRIED);
   std::string absolute = is_directory(folder) ? canonical(folder).string() : "";
   if (absolute.size() > relative.size() || absolute.find(':') != std::string::npos) {
     throw std::runtime_error(

@@ -6,8 +6,6 @@
 
 namespace stanc {
 
-inline constexpr const char* kOwnExecutable = "/proc/self/exe";
-
 /// The bytes of this program or of its library. Those look for the libraries that an installation carries
 /// relative to themselves; these bytes name the folder in full.
 std::string copy_of_binary(const std::filesystem::path& binary);

@@ -9,6 +9,7 @@
 #include "cli/command.hpp"
 #include "cli/replace_file.hpp"
 #include "cli/run_options.hpp"
+#include "platform/platform.hpp"
 #include "syntax/format.hpp"
 #include "types/front_end.hpp"
 
@@ -36,7 +37,7 @@ class BridgeStanCommand final : public Command {
     const std::string program =
         fs::path(path_).filename().string() + '\0' + expand_includes(*checked.sources);
     // Builds and installations both keep the library beside the program.
-    const fs::path plain = fs::read_symlink(kOwnExecutable).replace_filename("libmini-stanc.so");
+    const fs::path plain = platform::beside_own_executable("libmini-stanc.so");
     const std::string library = fs::path(path_).replace_extension().string() + "_model.so";
     std::string bytes = copy_of_binary(plain);
     bytes += fmt::format("{}{:0{}}{}", program, program.size(), kAppendedLengthDigits, kAppendedMark);

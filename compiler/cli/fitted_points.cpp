@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 #include <unordered_map>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -98,12 +99,14 @@ std::vector<std::size_t> locate_parameters(const FitFiles& files,
 
 double relative_rounding(const Chain& chain) { return 5 * std::pow(10, -digits_of(chain)); }
 
-FittedPoints::FittedPoints(FitFiles& files, const std::vector<std::string>& parameters)
+FittedPoints::FittedPoints(FitFiles& files, const std::vector<std::string>& parameters, Rows rows)
     : parameter_count_(parameters.size()) {
   std::vector<std::size_t> columns = locate_parameters(files, parameters);
   // Without parameters, a column is still needed to count the draws.
   if (columns.empty()) columns.push_back(0);
-  draws_ = files.read(columns);
+  draws_ = files.read(columns, rows == Rows::All);
+  for (Chain& chain : draws_.chains)
+    chain.values.insert_range(chain.values.begin(), std::exchange(chain.warmup, {}));
   FitLoader::show_warnings(files);
   if (!parameters.empty()) warn_of_coarse_columns(draws_);
 }

@@ -20,9 +20,12 @@ double relative_rounding(const Chain& chain);
 
 class FittedPoints {
  public:
+  /// All counts saved warmup, and the mean of a variational fit, as draws.
+  enum class Rows : bool { Draws, All };
+
   /// Reads these columns and shows the files' warnings, and one if they have too few digits. Throws if a
   /// parameter is missing or has another shape.
-  FittedPoints(FitFiles& files, const std::vector<std::string>& parameters);
+  FittedPoints(FitFiles& files, const std::vector<std::string>& parameters, Rows rows = Rows::Draws);
 
   const Draws& draws() const { return draws_; }
   /// Gives all of a model's parameter columns, from those that were read.

@@ -30,7 +30,7 @@ std::vector<Option> ModelLoader::options(std::vector<Option> others) {
        include_path_option(&include_paths_),
        {"--seed", &seed_, "The seed of all random numbers"},
        {.names = "--print-limit",
-        .target = &print_limit_,
+        .target = &print_limit_.most_lines,
         .help = "How many lines of the program's own printing to show; 0 shows all",
         .minimum = 0}});
   return others;
@@ -104,17 +104,13 @@ std::uint32_t ModelLoader::seed() {
 
 void ModelLoader::print(std::string_view lines) {
   const std::lock_guard lock(print_mutex_);
-  if (silenced_) return;
+  if (print_limit_.is_passed) return;
   const Caller::Scope scope(caller_);
-  std::size_t shown = 0;
-  for (; shown < lines.size() && (print_limit_ == 0 || printed_lines_ < print_limit_); ++printed_lines_) {
-    shown = std::min(lines.find('\n', shown), lines.size() - 1) + 1;
-  }
-  show(lines.substr(0, shown));
-  if (shown == lines.size()) return;
-  silenced_ = true;
-  print_note(fmt::format(
-      "the program has printed {} lines, and the rest is hidden; --print-limit 0 shows all", print_limit_));
+  show(print_limit_.admit(lines));
+  if (!print_limit_.is_passed) return;
+  print_note(
+      fmt::format("the program has printed {} lines, and the rest is hidden; --print-limit 0 shows all",
+                  print_limit_.most_lines));
 }
 
 }  // namespace stanc

@@ -1,7 +1,6 @@
 // The options and steps that every command which runs a model has in common.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -13,6 +12,7 @@
 
 #include "cli/caller.hpp"
 #include "cli/command.hpp"
+#include "cli/print_limit.hpp"
 #include "data/tables.hpp"
 #include "eval/compile.hpp"
 
@@ -52,7 +52,7 @@ class ModelLoader {
   /// Threads may call it at the same time.
   void print(std::string_view lines);
   /// False once the limit is passed, so that callers can stop collecting text.
-  bool accepts_printing() const { return !silenced_; }
+  bool accepts_printing() const { return !print_limit_.is_passed; }
 
  private:
   /// Shows the codings.
@@ -64,14 +64,12 @@ class ModelLoader {
   std::vector<std::string> include_paths_;
   std::vector<std::string> imputed_;
   std::optional<std::uint32_t> seed_;
-  int print_limit_ = 100;
   std::shared_ptr<const Sources> sources_;
   Legend legend_;
 
   Caller* caller_ = Caller::current();
   std::mutex print_mutex_;
-  std::int64_t printed_lines_ = 0;
-  std::atomic<bool> silenced_ = false;
+  PrintLimit print_limit_;
 };
 
 }  // namespace stanc

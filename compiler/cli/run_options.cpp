@@ -76,6 +76,7 @@ InitSettings read_init(const std::string& argument, const Model& model) {
 
 std::optional<int> chain_of_file(std::string_view name) {
   for (const auto& [prefix, suffix] : {std::pair<std::string_view, std::string_view>{"chain-", ".csv"},
+                                       {"warmup-", ".txt"},
                                        {"warmup-", ".csv"},
                                        {"checkpoint-", ".bin"},
                                        {"checkpoint-", ".bin.tmp"}}) {

@@ -25,7 +25,7 @@ Option save_option(std::vector<std::string>* variables);
 /// are not parameters.
 InitSettings read_init(const std::string& argument, const Model& model);
 
-/// The N of "chain-N.csv", "warmup-N.csv" or a chain's checkpoint.
+/// The N of "chain-N.csv", or of that chain's warmup file or checkpoint.
 std::optional<int> chain_of_file(std::string_view name);
 
 }  // namespace stanc

@@ -14,6 +14,7 @@
 #include "cli/run_report.hpp"
 #include "cli/starts.hpp"
 #include "cli/terminal.hpp"
+#include "io/warmup_file.hpp"
 #include "parallel/threads.hpp"
 #include "runs/chain_ranks.hpp"
 #include "runs/resumption.hpp"
@@ -223,7 +224,7 @@ class SampleCommand final : public Command {
       chain.draws_path = place.path;
       chain.held = place.held;
       if (chain.held) continue;
-      chain.warmup_path = folder / fmt::format("warmup-{}.csv", chain.id);
+      chain.warmup_path = warmup_file_beside(place.path);
       chain.checkpoint_path = folder / fmt::format("checkpoint-{}.bin", chain.id);
     }
   }

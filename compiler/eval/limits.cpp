@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include "graph/errors.hpp"
+#include "platform/platform.hpp"
 
 namespace stanc::eval {
 namespace {
@@ -20,13 +20,8 @@ constexpr std::size_t kStackReserve = 512 << 10;
 constinit thread_local int depth = 0;
 
 std::uintptr_t lowest_safe_address() {
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
-  void* bottom = nullptr;
-  std::size_t size = 0;
-  pthread_attr_getstack(&attributes, &bottom, &size);
-  pthread_attr_destroy(&attributes);
-  return reinterpret_cast<std::uintptr_t>(bottom) + std::min(kStackReserve, size / 2);
+  const std::span<const std::byte> stack = platform::stack();
+  return reinterpret_cast<std::uintptr_t>(stack.data()) + std::min(kStackReserve, stack.size() / 2);
 }
 
 /// Whether fewer bytes than these are left above the reserve.

@@ -35,7 +35,7 @@ if(MINI_STANC_V3_BUILD)
     message(FATAL_ERROR "MINI_STANC_ARCH must be x86-64 in this build, and x86-64-v3 in MINI_STANC_V3_BUILD")
   endif()
   # The launcher chooses between the programs, and glibc's loader between the libraries.
-  add_executable(launcher launcher.cpp)
+  add_executable(launcher ${PROJECT_SOURCE_DIR}/runtime/platform/launcher.cpp)
   file(RELATIVE_PATH builds_from_bin /${CMAKE_INSTALL_BINDIR} /${builds})
   target_compile_definitions(launcher PRIVATE MINI_STANC_BUILDS="${builds_from_bin}")
   set_target_properties(launcher PROPERTIES OUTPUT_NAME mini-stanc)

@@ -51,6 +51,7 @@ class Context {
 
   const ast::Program& source;
   const Registry& registry;
+  bool allows_undefined = false;
   Program& program;
 
   /// In the order of Program::functions.

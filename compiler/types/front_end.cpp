@@ -23,7 +23,7 @@ void check_blocks(checker::Context& context) {
   }
 }
 
-FrontEndResult check_parsed(ParseResult parsed, const Registry& registry) {
+FrontEndResult check_parsed(ParseResult parsed, const FrontEndOptions& options) {
   FrontEndResult result{std::make_shared<const Sources>(std::move(parsed.sources)),
                         std::move(parsed.diagnostics), nullptr};
   if (!parsed.program) return result;
@@ -31,7 +31,8 @@ FrontEndResult check_parsed(ParseResult parsed, const Registry& registry) {
   auto program = std::make_shared<checked::Program>();
   program->sources = result.sources;
   Diagnostics found;
-  checker::Context context(*parsed.program, registry, *program, found);
+  checker::Context context(*parsed.program, *options.registry, *program, found);
+  context.allows_undefined = options.allows_undefined;
   check_blocks(context);
   analyse_calls(context);
   if (has_errors(found)) {
@@ -55,12 +56,11 @@ ParseOptions parse_options(const FrontEndOptions& options) {
 }  // namespace
 
 FrontEndResult check_file(const std::filesystem::path& path, const FrontEndOptions& options) {
-  return check_parsed(parse_file(path, parse_options(options)), *options.registry);
+  return check_parsed(parse_file(path, parse_options(options)), options);
 }
 
 FrontEndResult check_text(std::string text, std::string name, const FrontEndOptions& options) {
-  return check_parsed(parse_text(std::move(text), std::move(name), parse_options(options)),
-                      *options.registry);
+  return check_parsed(parse_text(std::move(text), std::move(name), parse_options(options)), options);
 }
 
 }  // namespace stanc

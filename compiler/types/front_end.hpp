@@ -20,6 +20,8 @@ struct FrontEndOptions {
   const Registry* registry = &standard_library();
   /// As in ParseOptions.
   std::span<const NamedText> included = {};
+  /// Whether a function may lack a body. Such a program must not be run.
+  bool allows_undefined = false;
 };
 
 struct FrontEndResult {

@@ -135,7 +135,7 @@ void check_body(Context& context, const UserFunction& signature, Function& funct
   function.argument_count = signature.parameters.size();
   function.result = signature.result;
   function.span = source.span;
-  if (!source.body) {
+  if (!source.body && !context.allows_undefined) {
     fail(source.name.span, fmt::format("'{}' is declared but never defined", function.name),
          "give it a body; functions written in C++ are not supported");
   }
@@ -144,6 +144,7 @@ void check_body(Context& context, const UserFunction& signature, Function& funct
     const Parameter& parameter = signature.parameters[k];
     context.declare(source.arguments[k].name, parameter.type, Origin::Argument, parameter.data_only);
   }
+  if (!source.body) return;
   const auto* compound = std::get_if<ast::Compound>(&source.body->node);
   if (compound == nullptr) fail(source.body->span, "a function's body needs braces around it");
   function.body = check_statements(context, compound->statements, Origin::Local);

@@ -118,7 +118,8 @@ std::optional<Callee> find_overload(Context& context, std::span<const std::strin
       least = *cost;
       best = candidate;
       rival.reset();
-    } else if (!candidate.callee().builtin) {  // Two overloads of a built-in compute the same thing.
+    } else if (!candidate.callee().builtin && candidate.callee().name == best->callee().name) {
+      // Two overloads of a built-in compute the same thing, and of two names the earlier wins.
       rival = candidate;
     }
   });

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "parallel/threads.hpp"
+#include "platform/platform.hpp"
 
 namespace stanc {
 namespace {
@@ -33,9 +34,7 @@ Mapping map_zeros(std::size_t count) {
                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
                         count};
   if (mapping.address == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  madvise(mapping.reals(), mapping.bytes(), MADV_HUGEPAGE);
-#endif
+  platform::prefer_huge_pages(mapping.reals(), mapping.bytes());
   return mapping;
 }
 

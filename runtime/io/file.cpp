@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "io/whole_writes.hpp"
+#include "platform/platform.hpp"
 
 namespace stanc {
 
@@ -50,7 +51,7 @@ void File::flush() {
 
 void File::sync() {
   flush();
-  if (fdatasync(descriptor()) != 0) fail("write");
+  if (!platform::sync_contents(descriptor())) fail("write");
 }
 
 void File::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {

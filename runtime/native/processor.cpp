@@ -1,19 +1,20 @@
 #include "native/processor.hpp"
 
-#ifdef __x86_64__
-// The header names a type that clang has only in C.
-#ifndef _Bool
-#define _Bool bool
-#endif
-#include <sys/platform/x86.h>
-#endif
+#include "platform/platform.hpp"
 
 namespace stanc::native {
 
 int processor_lanes() {
 #if defined(__x86_64__)
-  if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(FMA)) return 0;
-  return CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512DQ) && CPU_FEATURE_ACTIVE(AVX512VL) ? 8 : 4;
+  static const int lanes = [] {
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || platform::is_hidden("AVX2"))
+      return 0;
+    const bool is_wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                         __builtin_cpu_supports("avx512vl");
+    return is_wide && !platform::is_hidden("AVX512F") ? 8 : 4;
+  }();
+  return lanes;
 #elif defined(__aarch64__)
   return 2;
 #else

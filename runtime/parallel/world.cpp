@@ -8,13 +8,14 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include "platform/platform.hpp"
+
 namespace stanc {
 
 std::unique_ptr<World> join_world() {
   const char* size = std::getenv("OMPI_COMM_WORLD_SIZE");
   if (size == nullptr || size == std::string_view("1")) return nullptr;
-  const std::filesystem::path path =
-      std::filesystem::canonical("/proc/self/exe").replace_filename("libmini-stanc-mpi.so");
+  const std::filesystem::path path = platform::beside_own_executable("libmini-stanc-mpi.so");
   // Open MPI's own plugins look for its symbols globally.
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   if (module == nullptr) {

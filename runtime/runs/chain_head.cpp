@@ -1,10 +1,10 @@
 #include "runs/chain_head.hpp"
 
 #include <fmt/core.h>
-#include <gnu/libc-version.h>
 
 #include "io/hash.hpp"
 #include "native/processor.hpp"
+#include "platform/platform.hpp"
 #include "runs/chain_files.hpp"
 
 namespace stanc {
@@ -23,8 +23,7 @@ std::string hash_text(std::uint64_t hash) { return fmt::format("{}{:016x}", kHas
 std::string describe_build() {
   // The processor chooses between our own code paths, and between those of libm.
   const int lanes = native::processor_lanes();
-  return fmt::format("mini-stanc {}; compiler {}; glibc {}{}", MINI_STANC_BUILD, __VERSION__,
-                     gnu_get_libc_version(),
+  return fmt::format("mini-stanc {}; compiler {}; {}{}", MINI_STANC_BUILD, __VERSION__, platform::c_library(),
                      lanes == 8   ? "; AVX-512"
                      : lanes == 4 ? "; AVX2"
                      : lanes == 2 ? "; NEON"

@@ -43,7 +43,7 @@ class Client(unittest.TestCase):
         Path("own.stan").write_text("parameters { real x; } model { x ~ normal(3, 1); }")
         command = [os.environ["MINI_STANC"], "sample", "own.stan", "--output", "own", "--seed", "1"]
         subprocess.run(command, check=True, capture_output=True)
-        x = cmdstanpy.from_csv("own/chain-*.csv").stan_variable("x")
+        x = cmdstanpy.from_csv("own").stan_variable("x")
         self.assertEqual(x.shape, (4000,))
         assert_allclose(x.mean(), 3, atol=0.1)
 
@@ -108,6 +108,11 @@ class Client(unittest.TestCase):
     def test_generate_quantities(self):
         again = self.model.generate_quantities(DATA, self.fit, seed=2)
         assert_allclose(again.stan_variable("log_lik"), self.fit.stan_variable("log_lik"), rtol=1e-6)
+        warm = self.model.sample(DATA, chains=1, save_warmup=True, **QUIET)
+        for fit in (warm, self.model.variational(DATA, seed=1)):
+            options = {} if fit is warm else {"mean": False}
+            again = self.model.generate_quantities(DATA, fit, seed=2).stan_variable("log_lik", **options)
+            assert_allclose(again, fit.stan_variable("log_lik", **options), rtol=1e-6)
 
     def test_log_prob_and_gradients(self):
         row = self.model.log_prob({"theta": 0.5, "z": 3}, DATA, jacobian=False)

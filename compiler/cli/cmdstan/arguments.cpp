@@ -73,6 +73,24 @@ void append_usage(const Argument& group, int depth, std::string& text) {
   }
 }
 
+void append_details(const Argument& argument, int depth, std::string& text) {
+  const bool is_group = argument.form == Form::Group;
+  const auto add_line = [&](int indent, std::string_view line) {
+    text += fmt::format("{:{}}{}\n", "", 2 * indent, line);
+  };
+  add_line(depth, fmt::format("{}{}", argument.name, is_group ? "" : "=<value>"));
+  if (!is_group) {
+    const bool is_flag = argument.form == Form::Flag;
+    add_line(depth + 1, "Defaults to " + (!is_flag                 ? argument.preset
+                                          : argument.preset == "1" ? "true"
+                                                                   : "false"));
+  }
+  if (!argument.refusal.empty())
+    add_line(depth + 1,
+             fmt::format("mini-stanc refuses {}: {}", is_group ? "it" : "any other value", argument.refusal));
+  for (const Argument& child : argument.children) append_details(child, depth + 1, text);
+}
+
 }  // namespace
 
 Arguments::Arguments(Words words) {
@@ -183,6 +201,14 @@ std::string Arguments::json_members(const Argument& group) const {
     members.push_back(fmt::format("{}: {}", json_text(argument.name), value));
   }
   return fmt::format("{}", fmt::join(members, ", "));
+}
+
+std::optional<std::string> details_of(std::string_view method) {
+  const Argument* group = child_named(method_argument(), method.substr(method.find('=') + 1));
+  if (group == nullptr) return std::nullopt;
+  std::string text;
+  append_details(*group, 0, text);
+  return text;
 }
 
 std::string usage() {

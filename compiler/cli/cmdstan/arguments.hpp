@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -79,5 +80,7 @@ class Arguments {
 
 /// Every argument that we honour, with its default.
 std::string usage();
+/// Every argument of the method, if it is one, in the layout that cmdstanr reads from "help-all".
+std::optional<std::string> details_of(std::string_view method);
 
 }  // namespace stanc::cmdstan

@@ -53,7 +53,7 @@ int generate_quantities(Job& job) {
   const std::vector<std::string> paths = job.input_files("fitted_params", job.chains());
   for (int chain = 0; chain < job.chains(); ++chain) {
     FitFiles files(std::span(&paths[chain], 1));
-    const FittedPoints points(files, parameters);
+    const FittedPoints points(files, parameters, FittedPoints::Rows::All);
     DrawFile file = job.open({}, chain);
     points.visit(model.joint(), 0, [&](std::size_t, Doubles point) { file.write({}, point); });
     job.close(file, "Generated Quantities");

@@ -11,6 +11,7 @@
 #include "cli/command.hpp"
 #include "cli/replace_file.hpp"
 #include "cli/terminal.hpp"
+#include "platform/platform.hpp"
 
 namespace stanc::cmdstan {
 namespace {
@@ -70,9 +71,9 @@ int run_diagnose(Words paths) {
 }  // namespace
 
 void write_executable(const fs::path& path, const Payload& payload) {
-  std::ifstream self(kOwnExecutable, std::ios::binary);
+  std::ifstream self(platform::own_executable(), std::ios::binary);
   const std::optional<Trailer> own = read_trailer(self);
-  std::string bytes = copy_of_binary(kOwnExecutable);
+  std::string bytes = copy_of_binary(platform::own_executable());
   if (own) bytes.resize(own->program_size);
   const Trailer trailer{bytes.size(), payload.files.size(), kMark};
   const auto field = [&](std::string_view text) {
@@ -85,11 +86,11 @@ void write_executable(const fs::path& path, const Payload& payload) {
     field(name);
     field(text);
   }
-  replace_file(path, bytes.append(bytes_of(trailer)), fs::status(kOwnExecutable).permissions());
+  replace_file(path, bytes.append(bytes_of(trailer)), fs::status(platform::own_executable()).permissions());
 }
 
 std::optional<int> run_payload(int argc, const char* const* argv) {
-  std::ifstream self(kOwnExecutable, std::ios::binary);
+  std::ifstream self(platform::own_executable(), std::ios::binary);
   const std::optional<Trailer> trailer = read_trailer(self);
   if (!trailer) return std::nullopt;
   // Clients follow a run through a pipe, line by line.

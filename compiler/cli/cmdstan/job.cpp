@@ -9,6 +9,7 @@
 
 #include "cli/fitted_points.hpp"
 #include "cli/model_run.hpp"
+#include "cli/print_limit.hpp"
 #include "cli/run_options.hpp"
 #include "data/model_legend.hpp"
 #include "inference/streams.hpp"
@@ -34,14 +35,32 @@ std::string companion(fs::path path, std::string_view tag) {
   return fmt::format("{}{}.json", path.replace_extension().string(), tag);
 }
 
+PrintLimit& print_limit() {
+  static PrintLimit limit{.most_lines = [] {
+    const char* text = std::getenv("MINI_STANC_PRINT_LIMIT");
+    const double lines = text != nullptr ? parse_number(text).value_or(-1) : PrintLimit().most_lines;
+    if (!(lines >= 0 && lines <= 1e9))
+      throw std::invalid_argument("MINI_STANC_PRINT_LIMIT must be a number of lines, or 0 for all");
+    return static_cast<int>(lines);
+  }()};
+  return limit;
+}
+
 }  // namespace
+
+bool accepts_printing() { return !print_limit().is_passed; }
 
 void print_lines(std::string_view lines) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
+  if (!accepts_printing()) return;
   // One write for each line, of which cmdstanr's socket holds few. After we exit it reads only once more, and
   // larger writes would leave the sign of success unread.
-  for (const std::string& line : split(lines, "\n")) fmt::print("{}\n", line);
+  for (const std::string& line : split(print_limit().admit(lines), "\n")) fmt::print("{}\n", line);
+  if (accepts_printing()) return;
+  fmt::print(
+      "The program has printed {} lines, and the rest is hidden; MINI_STANC_PRINT_LIMIT=0 shows all.\n",
+      print_limit().most_lines);
 }
 
 Job::Job(const Payload& payload, Arguments given) : payload_(payload), arguments_(std::move(given)) {
@@ -169,7 +188,7 @@ std::vector<std::vector<double>> Job::read_points(std::string_view key) const {
 Listener Job::listener() const {
   const auto print = [](std::string_view lines) {
     print_lines(lines);
-    return true;
+    return accepts_printing();
   };
   const auto progress = [refresh = arguments_.integer("output.refresh")](std::string_view stage, int step) {
     if (refresh > 0 && step % refresh == 0 && stage == "iteration") fmt::print("Iteration {}\n", step);
@@ -207,7 +226,10 @@ DrawFile Job::open(std::vector<std::string> diagnostics, int chain) const {
 void Job::close(DrawFile& file, std::string_view time_label) const {
   if (!time_label.empty()) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began_;
-    file.csv().comment(fmt::format(" \n Elapsed Time: {:.6f} seconds ({})\n ", elapsed.count(), time_label));
+    const std::string time = fmt::format(" Elapsed Time: {:.6f} seconds ({})", elapsed.count(), time_label);
+    file.csv().comment(fmt::format(" \n{}\n ", time));
+    // cmdstanr takes the time of generated quantities from here.
+    fmt::print("\n{}\n\n", time);
   }
   file.csv().close();
   if (file.rejected() > 0)

@@ -70,8 +70,10 @@ class Job {
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
-/// Shows what the program printed. Threads may call it at the same time.
+/// Shows what the program printed, up to the limit. Threads may call it at the same time.
 void print_lines(std::string_view lines);
+/// False once the limit is passed.
+bool accepts_printing();
 
 // The methods. Each returns the exit code.
 int sample(Job& job);

@@ -12,7 +12,8 @@ namespace stanc::cmdstan {
 int run_model(const Payload& model, Words words) {
   const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
   if (words.empty() || has("help") || has("help-all") || has("--help")) {
-    fmt::print(words.empty() ? stderr : stdout, "{}", usage());
+    fmt::print(words.empty() ? stderr : stdout, "{}",
+               has("help-all") ? details_of(words.front()).value_or(usage()) : usage());
     return words.empty() ? 1 : 0;
   }
   if (has("info")) {

@@ -26,7 +26,7 @@ class Console final : public RunObserver {
         total_(warmup_ + settings.sampler.draws),
         names_chain_(job.chains() > 1) {}
 
-  bool accepts_printing() const override { return true; }
+  bool accepts_printing() const override { return cmdstan::accepts_printing(); }
   void print(std::string_view lines) override { print_lines(lines); }
 
   void progress(const Progress& progress) override {

@@ -25,6 +25,7 @@ Usage: stanc [OPTIONS] MODEL.stan
   --canonicalize=LIST     Any of deprecations, includes, parentheses and braces
   --print-canonical       --auto-format with all four
   --include-paths=A,B     Folders to search for #include files
+  --allow-undefined       Accept functions without a body, except in a model that is to run
   --name=NAME             The model's name in its output
   --filename-in-msg=NAME  The program's name in messages at run time
   --o=FILE                Write a stand-in for the C++, which mini-stanc does not generate
@@ -47,6 +48,7 @@ struct Request {
   std::string model_name;
   std::string name_in_messages;
   std::string output_path;
+  bool allows_undefined = false;
   bool info = false;
   bool format = false;
   bool expand_includes = false;
@@ -92,6 +94,8 @@ Request read_request(Words words) {
       request.name_in_messages = unquoted(option.value());
     } else if (name == "--o" || name == "-o") {
       request.output_path = option.value();
+    } else if (name == "--allow-undefined") {
+      request.allows_undefined = true;
     } else if (name == "--info") {
       request.info = true;
     } else if (name == "--auto-format") {
@@ -100,7 +104,7 @@ Request read_request(Words words) {
       request.format = true;
       canonicalise("includes,braces,parentheses", request);
     } else if (name == "--canonicalize") {
-      canonicalise(option.value(), request);
+      canonicalise(unquoted(option.value()), request);
     } else if (name == "--max-line-length") {
       const double width = parse_number(option.value()).value_or(0);
       if (!(width >= 1 && width <= 1e6)) throw std::invalid_argument(name + " must be from 1 to 1000000");
@@ -116,7 +120,8 @@ Request read_request(Words words) {
 /// Shows the diagnostics. Null if there are errors.
 std::shared_ptr<const checked::Program> check(const Request& request) {
   const auto& folders = request.parsing.include_paths;
-  const FrontEndResult checked = check_file(request.path, {{folders.begin(), folders.end()}});
+  const FrontEndResult checked = check_file(request.path, {.include_paths = {folders.begin(), folders.end()},
+                                                           .allows_undefined = request.allows_undefined});
   fmt::print(stderr, "{}", render(checked.diagnostics, *checked.sources));
   return checked.program;
 }
@@ -154,7 +159,8 @@ int make(bool threads) {
   const std::filesystem::path target = environment("MINI_STANC_MODEL");
   std::vector<std::string> words = split_flags(environment("MINI_STANC_FLAGS"));
   words.push_back(target.string() + ".stan");
-  const Request request = read_request(words);
+  Request request = read_request(words);
+  request.allows_undefined = false;
   const auto program = check(request);
   if (!program) return 1;
   Payload payload{

@@ -10,6 +10,7 @@
 #include "analysis/report/json.hpp"
 #include "analysis/report/sections.hpp"
 #include "io/stan_csv_reader.hpp"
+#include "io/warmup_file.hpp"
 
 namespace stanc::report {
 namespace {
@@ -29,15 +30,11 @@ std::vector<double> read_tuning(StanCsvReader reader, bool is_all_warmup) {
   return is_all_warmup ? draws : warmup;
 }
 
-/// From the file warmup-N.csv beside chain-N.csv, or from the draws' own file.
+/// From the chain's warmup file, or from the draws' own.
 std::vector<double> read_warmup(const FitFiles& files, std::size_t chain) {
-  const std::filesystem::path path = files.paths()[chain];
-  constexpr std::string_view kPrefix = "chain-";
-  if (const std::string name = path.filename(); name.starts_with(kPrefix)) {
-    const auto beside = path.parent_path() / ("warmup-" + name.substr(kPrefix.size()));
-    if (std::filesystem::exists(beside)) return read_tuning(StanCsvReader(beside), true);
-  }
-  return read_tuning(files.reader(chain), false);
+  const std::filesystem::path beside = warmup_file_beside(files.paths()[chain]);
+  return !files.is_held() && std::filesystem::exists(beside) ? read_tuning(StanCsvReader(beside), true)
+                                                             : read_tuning(files.reader(chain), false);
 }
 
 std::string warmup_json(const FitFiles& files, std::size_t chains) {

@@ -41,6 +41,50 @@ TEST_F(CmdStan, ExecutableStandsAloneAndKnowsItsLines) {
              "part.stan:2:");
 }
 
+TEST_F(CmdStan, ChecksAndFormatsWhatItCannotRun) {
+  folder_.write(
+      "open.stan",
+      "functions { real outside(real x); } parameters { real a; } model { a ~ normal(outside(1), 1); }");
+  run("home/bin/stanc --allow-undefined open.stan; home/bin/stanc --allow-undefined --info open.stan");
+  EXPECT_HAS(
+      run("home/bin/stanc --allow-undefined --auto-format \"--canonicalize='deprecations'\" open.stan"),
+      "real outside(real x);");
+  EXPECT_HAS(run("home/bin/stanc open.stan", 1), "never defined");
+  EXPECT_HAS(run("make -C home \"$PWD/open\" STANCFLAGS=--allow-undefined", 2), "never defined");
+}
+
+TEST_F(CmdStan, ListsAMethodsDefaults) {
+  const std::string printed = run("./m sample help-all");
+  EXPECT_TRUE(printed.starts_with("sample\n  num_samples=<value>\n    Defaults to 1000\n")) << printed;
+  EXPECT_HAS(printed, "  adapt\n    engaged=<value>\n      Defaults to true\n");
+  EXPECT_HAS(printed, "      nuts\n          max_depth=<value>\n            Defaults to 10\n");
+}
+
+TEST_F(CmdStan, GeneratesQuantitiesForEveryRow) {
+  model("sample num_warmup=50 num_samples=20 save_warmup=1 output file=warm.csv");
+  model("variational output_samples=20 output file=mean.csv");
+  for (const auto& [fit, rows] : {std::pair{"warm", 70U}, {"mean", 21U}}) {
+    EXPECT_HAS(model(fmt::format("generate_quantities fitted_params={}.csv output file=more.csv", fit)),
+               "seconds (Generated Quantities)");
+    EXPECT_EQ(draws("more.csv").common_rows(), rows);
+  }
+}
+
+TEST_F(CmdStan, LimitsPrinting) {
+  folder_.write("loud.stan", R"(generated quantities { int one = 1; print("noise"); })");
+  run("make -C home \"$PWD/loud\"");
+  EXPECT_EQ(run("./loud sample | grep -c noise"), "100\n");
+  EXPECT_EQ(run("MINI_STANC_PRINT_LIMIT=0 ./loud sample | grep -c noise"), "1000\n");
+}
+
+TEST_F(CmdStan, AnIntVariatePrefersTheMassFunction) {
+  folder_.write("both.stan", R"(functions {
+    real foo_lpdf(real y, int a) { return 1; } real foo_lpmf(int y, real a) { return 2; } }
+    parameters { real a; } model { 1 ~ foo(3); print("target ", target()); })");
+  folder_.write("a.json", R"({"a": 0})");
+  EXPECT_HAS(run("make -C home \"$PWD/both\"; ./both log_prob constrained_params=a.json"), "target 2\n");
+}
+
 TEST_F(CmdStan, PathsStayText) {
   for (const std::string name : {"a b", "it's", "\"$HOME\" `touch hit` $(shell touch hit);#%:*[x]\\y"}) {
     folder_.write("name", name);

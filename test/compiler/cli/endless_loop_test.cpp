@@ -72,7 +72,7 @@ TEST_F(EndlessLoop, EndsInALaterGradientAndKeepsEveryDraw) {
       --init 0 --warmup 0 --draws 100000 --checkpoint-every 1 --refresh 1
     echo fit/*)sh");
   EXPECT_HAS(printed, "is a loop endless?");
-  EXPECT_HAS(printed, "exit 130\nfit/chain-1.csv fit/checkpoint-1.bin fit/warmup-1.csv\n");
+  EXPECT_HAS(printed, "exit 130\nfit/chain-1.csv fit/checkpoint-1.bin fit/warmup-1.txt\n");
   expect_whole_rows("fit/chain-1.csv");
 }
 

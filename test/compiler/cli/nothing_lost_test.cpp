@@ -52,7 +52,7 @@ TEST_F(NothingLost, AKilledRunResumesToTheSameFilesAndSummary) {
   EXPECT_HAS(printed, "fit/chain-2.csv is truncated");
   EXPECT_HAS(printed, "finished: 1; from a checkpoint: 1;");
   EXPECT_HAS(printed, "finished: 2;");
-  EXPECT_HAS(printed, "\nfit/chain-1.csv fit/chain-2.csv fit/warmup-1.csv fit/warmup-2.csv\n");
+  EXPECT_HAS(printed, "\nfit/chain-1.csv fit/chain-2.csv fit/warmup-1.txt fit/warmup-2.txt\n");
 }
 
 /// A difference in rounding would fade as the chain goes on, so every draw is compared.

@@ -93,7 +93,7 @@ TEST_F(SampleCommand, SavesWarmup) {
   const Draws saved = FitFiles(std::vector{path("fit")}).read(std::vector<std::size_t>{0}, true);
   EXPECT_EQ(saved.chains[0].warmup.size(), 40U);
   EXPECT_EQ(saved.chains[0].values.size(), 5U);
-  EXPECT_EQ(draws("fit/warmup-1.csv").common_rows(), 40U);
+  EXPECT_EQ(draws("fit/warmup-1.txt").common_rows(), 40U);
 }
 
 TEST_F(SampleCommand, LosesNoEarlierDrawsUnasked) {

@@ -3,19 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include <sys/platform/x86.h>
 #include <unistd.h>
-
-namespace {
-
-/// What x86-64-v3 adds to the level before. glibc has already asked the processor and the kernel.
-bool has_v3() {
-  return CPU_FEATURE_ACTIVE(AVX2) && CPU_FEATURE_ACTIVE(FMA) && CPU_FEATURE_ACTIVE(BMI1) &&
-         CPU_FEATURE_ACTIVE(BMI2) && CPU_FEATURE_ACTIVE(F16C) && CPU_FEATURE_ACTIVE(LZCNT) &&
-         CPU_FEATURE_ACTIVE(MOVBE);
-}
-
-}  // namespace
 
 int main(int, char** argv) {
   char folder[PATH_MAX] = {};
@@ -26,7 +14,7 @@ int main(int, char** argv) {
   *std::strrchr(folder, '/') = '\0';
   char program[2 * PATH_MAX];
   std::snprintf(program, sizeof program, "%s/%s/%s/mini-stanc", folder, MINI_STANC_BUILDS,
-                has_v3() ? "x86-64-v3" : "x86-64");
+                __builtin_cpu_supports("x86-64-v3") ? "x86-64-v3" : "x86-64");
   execv(program, argv);
   std::fprintf(stderr, "error: cannot run %s: %m\n", program);
   return 1;
