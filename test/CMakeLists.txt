@@ -3,6 +3,9 @@ find_package(GTest REQUIRED)
 # Multiprecision arithmetic is hot.
 set_source_files_properties(stdlib/accuracy/references.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
+# After a precompiled header, g++ gives unoptimised code the intrinsics that only optimised code can use.
+set_source_files_properties(runtime/graph/lane_math_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
 # Only for its precompiled headers.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)

@@ -28,10 +28,11 @@ test_that("rstan and its friends read the fit", {
   expect_gt(sum(get_elapsed_time(fit)), 0)
   expect_match(get_adaptation_info(fit)[[1]], "Step size")
   expect_s3_class(traceplot(fit, inc_warmup = TRUE), "ggplot")
-  expect_no_error(pairs(fit, pars = c("mu", "s")))
+  # rstan's own call of par() warns.
+  expect_no_error(suppressWarnings(pairs(fit, pars = c("mu", "s"))))
   expect_s3_class(bayesplot::mcmc_nuts_energy(bayesplot::nuts_params(fit)), "ggplot")
   capture.output(expect_s4_class(suppressMessages(shinystan::as.shinystan(fit)), "shinystan"))
-  expect_equal(loo::loo(fit)$estimates[1], stan_loo(fit)$elpd_loo$estimate, tolerance = 1e-3)
+  expect_equal(loo::loo(fit)$estimates[1], stan_loo(fit)$elpd_loo, tolerance = 1e-3)
 })
 
 test_that("the model is live after readRDS()", {
@@ -91,7 +92,7 @@ test_that("the workflow needs only the fit", {
   expect_equal(stan_log_lik(fit), loo::extract_log_lik(fit, merge_chains = FALSE), ignore_attr = TRUE)
   expect_equal(stan_summary(fit, expr = "m[2, 1] - m[1, 1]")[1, "mean"], 10, tolerance = 0.01)
   worse <- stan(model_code = gsub("mu, 1", "mu, 9", normal), data = data, seed = 1)
-  expect_equal(stan_compare(list(worse = worse, own = fit))$fits$model, c("own", "worse"))
+  expect_equal(stan_compare(list(worse = worse, own = fit))$models$model, c("own", "worse"))
   expect_output(print(suppressWarnings(stan_sensitivity(fit))), "mu")
   expect_true(file.exists(stan_report(fit)))
   expect_equal(var(c(suppressMessages(stan_simulate(model, list(N = 3), seed = 1, draws = 4000))$y)), 5, tolerance = 0.1)

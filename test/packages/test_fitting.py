@@ -50,7 +50,7 @@ def test_arviz_takes_the_fit(fit):
     assert fit.constant_data.N == 8 and fit.sample_stats.diverging.dtype == bool
     assert_allclose(fit.log_likelihood.y, normal_lpdf(Y, mu.values[..., None], 1))
     assert_allclose(fit.posterior_predictive.y.var(), 1 + VARIANCE, rtol=0.05)
-    assert_allclose(arviz.loo(fit).elpd, ms.loo(fit)["elpd_loo"]["estimate"], atol=0.01)
+    assert_allclose(arviz.loo(fit).elpd, ms.loo(fit)["elpd_loo"], atol=0.01)
     assert_allclose(arviz.ess(fit).mu, ms.summary(fit).loc["mu", "ess_bulk"], rtol=0.01)
 
 
@@ -58,7 +58,16 @@ def test_draws_are_those_of_the_command_line_and_no_file_is_written():
     folder = EXAMPLES / "eight_schools"
     own = ms.sample(folder / "model.stan", folder / "data.json", seed=3)
     assert not os.listdir()
-    command = ["sample", folder / "model.stan", "--data", folder / "data.json", "--seed", "3", "--digits", "17"]
+    command = [
+        "sample",
+        folder / "model.stan",
+        "--data",
+        folder / "data.json",
+        "--seed",
+        "3",
+        "--digits",
+        "17",
+    ]
     subprocess.run([os.environ["MINI_STANC"], *command], check=True, capture_output=True)
     assert own.posterior.equals(ms.read_fit("fit").posterior)
     assert ms.loo(own)["elpd_loo"] == ms.loo("fit")["elpd_loo"]
@@ -103,7 +112,9 @@ def test_categories_keep_their_order():
     assert_allclose(ms.predict(fit, seed=1).y.mean(("chain", "draw")), [3, 1, 3], atol=0.02)
 
 
-@pytest.mark.parametrize("y", [pd.Series([1, None, 2], dtype="Int64"), np.ma.masked_equal([1, 9, 2], 9), [1, None, 2]])
+@pytest.mark.parametrize(
+    "y", [pd.Series([1, None, 2], dtype="Int64"), np.ma.masked_equal([1, 9, 2], 9), [1, None, 2]]
+)
 def test_missing_values(y):
     with pytest.raises(ms.Error, match=r"y\[2\] is a missing value.*`impute` y"):
         ms.sample(NORMAL, {"N": 3, "y": y})
@@ -129,7 +140,7 @@ def test_workflow(fit):
     exact = normal_lpdf(Y, MEAN, 1).sum() + normal_lpdf(MEAN, 0, 4) - normal_lpdf(MEAN, MEAN, VARIANCE)
     assert_allclose(ms.evidence(fit)["log_evidence"], exact, atol=0.02)
     worse = ms.sample(NORMAL.replace("mu, 1", "mu, 9"), DATA, seed=1)
-    assert [row["model"] for row in ms.compare({"worse": worse, "own": fit})["fits"]] == ["own", "worse"]
+    assert [row["model"] for row in ms.compare({"worse": worse, "own": fit})["models"]] == ["own", "worse"]
     assert "mu" in repr(ms.sensitivity(fit)) and "elpd_kfold" in ms.loo(fit, kfold=4)
     assert "<html" in ms.report(fit).read_text()
     simulated = ms.simulate(NORMAL, {"N": 3}, seed=1, draws=4000)

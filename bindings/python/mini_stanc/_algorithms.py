@@ -45,7 +45,9 @@ def sample(
     `data` is a dict, a DataFrame or a file. `init` is a dict, a list with one for each chain, an earlier fit,
     a radius or "pathfinder". The last two options add those groups, derived from the model block.
     """
-    fit = _fit("sample", program, data, {"seed": seed, "chains": chains, "draws": draws, "init": init, **options})
+    fit = _fit(
+        "sample", program, data, {"seed": seed, "chains": chains, "draws": draws, "init": init, **options}
+    )
     shared = {name: options[name] for name in ("threads", "quiet") if name in options}
     if log_likelihood:
         fit["log_likelihood"] = _workflow.log_likelihood(fit, **shared)

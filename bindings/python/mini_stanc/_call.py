@@ -98,7 +98,9 @@ class Call:
         values = _each(value)
         for position, each in enumerate(values, 1):
             held = f"{name}[{position}]" if len(values) > 1 else f"the given {name}"
-            self._arguments.append(f"{flag}={self._hold_program(each) if name == 'model' else self._hold(held, each)}")
+            self._arguments.append(
+                f"{flag}={self._hold_program(each) if name == 'model' else self._hold(held, each)}"
+            )
 
     def run(self) -> _core.Result:
         for name, value in self._options.items():

@@ -51,16 +51,16 @@ def dataset(draws: _core.Draws, variables: Iterable[_core.Variable], warmup: boo
             dimensions.append(axis.name if is_named else f"{name}_dim_{k}")
             coordinates[dimensions[-1]] = axis.labels or np.arange(axis.size)
         contents[name] = (dimensions, cells, attributes)
-    return xr.Dataset(contents, coordinates, {"inference_library": "mini-stanc", "sample_dims": ["chain", "draw"]})
+    return xr.Dataset(
+        contents, coordinates, {"inference_library": "mini-stanc", "sample_dims": ["chain", "draw"]}
+    )
 
 
 def _stored(name: str, array: _core.Array) -> Iterator[tuple[str, xr.DataArray]]:
     """Each field of a tuple is a variable of its own, such as pair:1."""
     for position, field in enumerate(array.fields, 1):
         yield from _stored(f"{name}:{position}", field)
-    attributes: dict[str, Any] = {
-        flag: 1 for flag in ("is_column", "nan_is_missing") if getattr(array, flag)
-    }
+    attributes: dict[str, Any] = {flag: 1 for flag in ("is_column", "nan_is_missing") if getattr(array, flag)}
     if array.labels_are_levels and array.labels:
         attributes["levels"] = json.dumps(array.labels)
     if array.fields:
@@ -115,7 +115,8 @@ def fit_tree(draws: _core.Draws, others: dict[str, xr.Dataset]) -> xr.DataTree:
 
 
 def _columns_and_rows(groups: Iterable[xr.DataTree]) -> tuple[list[str], list[NDArray[np.float64]]]:
-    columns, parts = [], []
+    columns: list[str] = []
+    parts = []
     for group in groups:
         for name, variable in group.data_vars.items():
             cells = variable.transpose("chain", "draw", ...).to_numpy()

@@ -17,7 +17,16 @@ type Data = Mapping[str, Any] | pd.DataFrame | Path | None
 type Arrays = dict[str, _core.Array]
 
 
-_ARRAY_PARTS = ("shape", "values", "number", "fields", "labels", "labels_are_levels", "nan_is_missing", "is_column")
+_ARRAY_PARTS = (
+    "shape",
+    "values",
+    "number",
+    "fields",
+    "labels",
+    "labels_are_levels",
+    "nan_is_missing",
+    "is_column",
+)
 
 
 def _array_from_parts(*parts: Any) -> _core.Array:
@@ -27,7 +36,9 @@ def _array_from_parts(*parts: Any) -> _core.Array:
     return array
 
 
-copyreg.pickle(_core.Array, lambda array: (_array_from_parts, tuple(getattr(array, name) for name in _ARRAY_PARTS)))
+copyreg.pickle(
+    _core.Array, lambda array: (_array_from_parts, tuple(getattr(array, name) for name in _ARRAY_PARTS))
+)
 
 
 def _holds_tuples(value: object) -> bool:
@@ -93,7 +104,7 @@ def to_array(value: Any, levels: list[str] | None = None) -> _core.Array:
 
 def _has_text(values: list[Any]) -> bool:
     """NumPy would turn the numbers and NaNs among text into text."""
-    return np.asarray(values).dtype.kind == "U"
+    return bool(np.asarray(values).dtype.kind == "U")
 
 
 def to_arrays(data: Mapping[str, Any] | pd.DataFrame, needed: Collection[str] | None = None) -> Arrays:

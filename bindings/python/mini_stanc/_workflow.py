@@ -20,8 +20,7 @@ class Findings(dict[str, Any]):
     """A command's figures by name. It prints as the command's table."""
 
     def __init__(self, result: _core.Result) -> None:
-        figures = _parse(result.json or "{}")
-        super().__init__(figures if isinstance(figures, dict) else {"fits": figures})
+        super().__init__(_parse(result.json or "{}"))
         self.text = result.text
         #: Whether `diagnose` or `calibrate` has found a problem.
         self.found_problems = result.found_problems

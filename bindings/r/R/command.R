@@ -19,7 +19,9 @@ held_fit <- function(fit, name = "fit") {
   held("fits", fit_parts(fit), name)
 }
 
-as_word <- function(value) if (is.numeric(value)) format(value, digits = 17, scientific = FALSE) else as.character(value)
+as_word <- function(value) {
+  if (is.numeric(value)) format(value, digits = 15, scientific = FALSE) else as.character(value)
+}
 
 # The arguments of job_start. An option is NULL or FALSE to leave it out, TRUE for a flag, or one or more values.
 make_request <- function(command, operands, options) {

@@ -73,8 +73,9 @@ sample_model <- function(object, data, frame, pars = NA, chains = 4, iter = 2000
   }
   if (iter <= warmup) stop("`iter` counts the warmup too, so it must exceed `warmup`", call. = FALSE)
   options <- list(chains = chains, warmup = if (save_warmup || !missing(warmup)) warmup, draws = iter - warmup,
-                  thin = thin, seed = seed, save_warmup = as.logical(save_warmup), threads = cores, chain_id = chain_id[1],
-                  init = init_option(init, (chain_id[1] %||% 1) + seq_len(chains) - 1, list(...)$init_r))
+                  thin = thin, seed = seed, save_warmup = as.logical(save_warmup), threads = cores,
+                  init = init_option(init, (chain_id[1] %||% 1) + seq_len(chains) - 1, list(...)$init_r),
+                  chain_id = chain_id[1])
   fit_by("sample", object, data, c(options, control_options(control), further_options(list(...))), pars, include)
 }
 
@@ -103,9 +104,9 @@ stan <- function(file, model_name = "anon_model", model_code = "", fit = NA, dat
   sample_model(model, data, parent.frame(), ...)
 }
 
-setMethod("optimizing", "ministanmodel", function(object, data = list(), seed = NA, init = "random", algorithm = "LBFGS",
-                                                  hessian = FALSE, as_vector = TRUE, draws = 0, constrained = TRUE,
-                                                  iter = NULL, jacobian = FALSE, ...) {
+setMethod("optimizing", "ministanmodel", function(object, data = list(), seed = NA, init = "random",
+                                                  algorithm = "LBFGS", hessian = FALSE, as_vector = TRUE, draws = 0,
+                                                  constrained = TRUE, iter = NULL, jacobian = FALSE, ...) {
   if (!constrained) stop("`draws` are always constrained", call. = FALSE)
   data <- prepare_data(object, data, callers_frame())
   options <- c(list(seed = as_seed(seed), init = init_option(init, 1, list(...)$init_r), iterations = iter),
@@ -135,7 +136,8 @@ setMethod("optimizing", "ministanmodel", function(object, data = list(), seed = 
 })
 
 setMethod("vb", "ministanmodel", function(object, data = list(), pars = NA, include = TRUE, seed = NA, init = "random",
-                                          algorithm = c("meanfield", "fullrank"), iter = NULL, output_samples = NULL, ...) {
+                                          algorithm = c("meanfield", "fullrank"), iter = NULL, output_samples = NULL,
+                                          ...) {
   options <- list(seed = seed, init = init_option(init, 1, list(...)$init_r), algorithm = match.arg(algorithm),
                   iterations = iter, draws = output_samples)
   fit_by("variational", object, prepare_data(object, data, callers_frame()), c(options, further_options(list(...))),

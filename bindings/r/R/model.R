@@ -29,10 +29,12 @@ as_model <- function(x) {
   if (is(x, "ministanmodel")) return(x)
   if (is(x, "stanmodel")) return(stan_model(model_code = x@model_code, model_name = x@model_name))
   if (is.list(x)) return(stan_model(stanc_ret = x))
-  if (length(x) == 1 && (endsWith(x, ".stan") || !grepl("{", x, fixed = TRUE))) stan_model(x) else stan_model(model_code = x)
+  is_path <- length(x) == 1 && (endsWith(x, ".stan") || !grepl("{", x, fixed = TRUE))
+  if (is_path) stan_model(x) else stan_model(model_code = x)
 }
 
-# A list of arrays, or a file's path. As in rstan, variables that are only named, or not given at all, come from `frame`.
+# A list of arrays, or a file's path. As in rstan, variables that are only named, or not given at all, come from
+# `frame`.
 prepare_data <- function(model, data, frame) {
   declared <- describe_program(model)$data
   if (is.character(data) && length(data) == 1 && grepl(".", data, fixed = TRUE)) {
@@ -40,13 +42,15 @@ prepare_data <- function(model, data, frame) {
   }
   if (is.character(data) || is.environment(data) || length(data) == 0) {
     wanted <- if (is.character(data)) data else declared
-    found <- mget(wanted, if (is.environment(data)) data else frame, ifnotfound = list(NULL), inherits = !is.environment(data))
+    found <- mget(wanted, if (is.environment(data)) data else frame, ifnotfound = list(NULL),
+                  inherits = !is.environment(data))
     data <- Filter(Negate(is.function), found)
   }
   as_arrays(data, declared)
 }
 
 stan_function <- function(model, name, overloads) {
+  force(name)
   call_with <- function(arguments) {
     seed <- if (endsWith(name, "_rng")) new_seed() else 0
     result <- plainly(.Call(C_program_call, program_handle(model), name, lapply(arguments, as_array), as.double(seed)))

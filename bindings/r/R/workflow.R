@@ -8,7 +8,6 @@ with_numbers <- function(value) {
 
 findings_of <- function(result) {
   figures <- if (nzchar(result$json)) with_numbers(jsonlite::fromJSON(readable(result$json)))
-  if (is.data.frame(figures)) figures <- list(fits = figures)
   structure(c(figures, list(found_problems = result$found_problems)), text = readable(result$text),
             class = "ministanc_findings")
 }
@@ -44,7 +43,8 @@ stan_compare <- function(fits, ...) {
 stan_log_lik <- function(fit, ...) {
   draws <- run_command("loo", list(held_fit(fit)), list(..., pointwise = "log_lik", no_moment_match = TRUE))$draws
   by_chain <- array(unlist(lapply(draws$chains, `[[`, "columns")),
-                    c(draws$rows, length(draws$layout$columns), length(draws$chains)), list(NULL, draws$layout$elements, NULL))
+                    c(draws$rows, length(draws$layout$columns), length(draws$chains)),
+                    list(NULL, draws$layout$elements, NULL))
   aperm(by_chain, c(1, 3, 2))
 }
 

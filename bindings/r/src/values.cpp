@@ -108,10 +108,10 @@ mini_stanc::Draws draws_of(SEXP columns, SEXP chains) {
 }
 
 cpp11::sexp to_r(const std::map<std::string, std::string>& settings) {
-  cpp11::writable::strings keys, values;
-  for (const auto& [key, value] : settings) {
-    keys.push_back(key);
-    values.push_back(value);
+  cpp11::writable::strings keys(std::ssize(settings)), values(std::ssize(settings));
+  for (R_xlen_t k = 0; const auto& [key, value] : settings) {
+    keys[k] = key;
+    values[k++] = value;
   }
   values.names() = keys;
   return values;
