@@ -158,6 +158,16 @@ def test_changed_data_are_refused(fit):
         ms.loo(changed)
 
 
+def test_moved_elements_are_refused():
+    program = "parameters { matrix[2, 2] m; real draw; } model { to_vector(m) ~ std_normal(); draw ~ normal(5, 1); }"
+    fit = ms.sample(program, seed=1, draws=1e3)
+    assert_allclose([fit.posterior.draw_variable.mean(), ms.summary(fit).loc["draw", "mean"]], 5, atol=0.1)
+    turned = fit.map_over_datasets(lambda group: group.transpose())
+    for changed in (fit.sel(m_dim_0=[1, 0]), fit.sel(m_dim_0=1), turned):
+        with pytest.raises(ms.Error, match="chosen, moved or renamed"):
+            ms.summary(changed)
+
+
 def test_a_fit_on_disk_resumes():
     first = ms.sample(NORMAL, DATA, seed=1, output="kept")
     assert first.posterior.equals(ms.sample(NORMAL, DATA, output="kept", resume=True).posterior)

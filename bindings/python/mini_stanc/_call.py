@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -88,12 +89,14 @@ class Call:
         if isinstance(value, Mapping | pd.DataFrame):
             self._request.add_data(name, to_arrays(value, ()))
             return name
+        if isinstance(value, float) and value.is_integer():
+            return str(int(value))
         return _operand(value) if isinstance(value, os.PathLike) else str(value)
 
     def _add_option(self, name: str, value: Any) -> None:
         flag = "--" + name.replace("_", "-")
-        if isinstance(value, bool):
-            self._arguments += [flag] * value
+        if isinstance(value, bool | np.bool_):
+            self._arguments += [flag] if value else []
             return
         values = _each(value)
         for position, each in enumerate(values, 1):

@@ -18,6 +18,7 @@ _STATISTICS = {
     "n_leapfrog__": ("n_steps", np.int64),
     "divergent__": ("diverging", np.bool_),
 }
+_SAMPLE_DIMENSIONS = ("chain", "draw")
 _DATA_GROUPS = ("observed_data", "constant_data")
 
 
@@ -39,13 +40,18 @@ def dataset(draws: _core.Draws, variables: Iterable[_core.Variable], warmup: boo
         values = np.empty((chains, rows, len(positions)))
         draws.copy(variable, values, warmup)
         name, cells, attributes = variable.name, shaped(values, variable), {}
-        if name.endswith("__") or not variable.is_plain:
-            columns = [name] if name.endswith("__") else np.array(draws.columns)[positions]
-            attributes["columns"] = ",".join(columns)
+        if name.endswith("__"):
+            attributes["columns"] = name
+        elif not variable.is_plain or name in _SAMPLE_DIMENSIONS:
+            attributes["columns"] = ",".join(np.array(draws.columns)[positions])
+        if name in _SAMPLE_DIMENSIONS:
+            name += "_variable"
+        if any(axis.labels for axis in variable.axes):
+            attributes["labels"] = json.dumps([axis.labels for axis in variable.axes])
         if name.endswith("__"):
             name, dtype = _STATISTICS.get(name, (name.removesuffix("__"), np.float64))
             cells = cells.astype(dtype)
-        dimensions = ["chain", "draw"]
+        dimensions = list(_SAMPLE_DIMENSIONS)
         for k, axis in enumerate(variable.axes):
             is_named = axis.name and axis.name not in dimensions
             dimensions.append(axis.name if is_named else f"{name}_dim_{k}")
@@ -114,12 +120,26 @@ def fit_tree(draws: _core.Draws, others: dict[str, xr.Dataset]) -> xr.DataTree:
     return xr.DataTree.from_dict({"/": root, **datasets, **others})
 
 
+def _as_made(variable: xr.DataArray) -> xr.DataArray:
+    """Elements are known by their positions, so only chains and draws may have been chosen or moved."""
+    variable = variable.transpose(*_SAMPLE_DIMENSIONS, ...)
+    axes = variable.dims[2:]
+    labels = json.loads(variable.attrs.get("labels", "null")) or [[]] * len(axes)
+    has_moved = len(labels) != len(axes) or any(each.ndim == 0 for each in variable.coords.values())
+    for position, (axis, own) in enumerate(zip(axes, labels)):
+        has_moved |= variable[axis].to_numpy().tolist() != (own or list(range(variable.sizes[axis])))
+        has_moved |= "_dim_" in str(axis) and not str(axis).endswith(f"_dim_{position}")
+    if has_moved:
+        raise _core.Error(f"the elements of {variable.name} have been chosen, moved or renamed since the fit")
+    return variable
+
+
 def _columns_and_rows(groups: Iterable[xr.DataTree]) -> tuple[list[str], list[NDArray[np.float64]]]:
     columns: list[str] = []
     parts = []
     for group in groups:
         for name, variable in group.data_vars.items():
-            cells = variable.transpose("chain", "draw", ...).to_numpy()
+            cells = _as_made(variable).to_numpy()
             sizes = cells.shape[2:]
             own = variable.attrs.get("columns")
             columns += own.split(",") if own else _core.column_names(str(name), sizes)

@@ -9,6 +9,7 @@ chain_arguments <- function(settings, warmup, rows) {
   number <- \(key, otherwise) setting_number(settings, key, otherwise)
   arguments <- list(chain_id = number("id", 1), iter = rows, thin = 1, warmup = 0, seed = number("seed", NA),
                     method = "variational", algorithm = as.list(settings)[["algorithm"]] %||% settings[["method"]])
+  if (settings[["method"]] == "generate_quantities") return(replace(arguments, "method", "sampling"))
   if (settings[["method"]] != "sample") return(arguments)
   is_nuts <- settings[["algorithm"]] == "hmc"
   metric <- if (is_nuts) settings[["metric"]]
@@ -64,6 +65,8 @@ stanfit_of <- function(draws, model, data, dims = NULL) {
            list(n_save = rep(length, chains), warmup2 = rep(draws$warmup, chains),
                 permutation = lapply(seq_len(chains), \(chain) sample.int(draws$rows)), pars_oi = names(saved),
                 dims_oi = saved, fnames_oi = elements, n_flatnames = length(elements)))
+  # rstan's summary of an approximation wants these in the place of R-hat.
+  if (stan_args[[1]]$method == "variational") sim$diagnostics <- list(n_eff = NaN, theta_pareto_k = NaN, mcse = NaN)
   # Later commands find the parameters at the front, in Stan CSV's order.
   order <- c(if (!is.na(lp)) lp, others, sort(own))
   origin <- list(data = data, seed = stan_args[[1]]$seed, settings = lapply(draws$chains, `[[`, "settings"),

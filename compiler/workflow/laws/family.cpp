@@ -134,7 +134,7 @@ Family::Family(std::string name, const Value& variate, std::vector<Value> parame
 void Family::remove_predictors() {
   name_.resize(name_.rfind(name_ == "normal_id_glm" ? "_id" : "_glm"));
   const auto first = parameters_.begin() + (name_ == "binomial_logit" ? 1 : 0);
-  const Value predictors = first[0];
+  const Value& predictors = first[0];
   if (name_ == "ordered_logistic") {
     first[1] = dot(predictors.reals(), first[1].reals());
     parameters_.erase(first);
