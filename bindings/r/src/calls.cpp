@@ -6,7 +6,7 @@
 
 #include <cpp11/declarations.hpp>
 
-#include "values.hpp"
+#include "values.h"
 
 namespace ministanc {
 namespace {

@@ -1,4 +1,4 @@
-#include "values.hpp"
+#include "values.h"
 
 #include <algorithm>
 #include <array>
