@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "discrete/elimination.hpp"
+#include "discrete/shared_squares.hpp"
 #include "graph/subgraph.hpp"
 
 namespace stanc::discrete {
@@ -58,6 +59,7 @@ SummedDensity::SummedDensity(Recording joint, Ints ints) : joint_(std::move(join
   checked_ = roots_of(graph, {});
   std::erase_if(checked_, [&](Real root) { return eliminator.scopes().of(root) != Scopes::kNone; });
   eliminator.add_terms(std::vector<Summand>{{joint_.outputs.front()}}, clauses);
+  shrink_shared_squares(graph, joint_.outputs.front(), eliminator.scopes(), clauses);
   Scope all(ints_.bounds.size());
   std::iota(all.begin(), all.end(), 0);
   total_ = eliminator.sum_out(clauses, all, &tables_);

@@ -47,6 +47,26 @@ TEST(IntParameters, MayHaveBoundsThatDependOnEachOther) {
   }
 }
 
+TEST(IntParameters, ShrinkRowsThatShareThemWithoutChangingTheSum) {
+  const std::string head = R"(
+    transformed data { vector[40] t = linspaced_vector(40, 0, 9); matrix[40, 3] X = append_col(t, append_col(sin(t), cos(t))); }
+    parameters { vector[3] b; real<lower=0> s; )";
+  for (const std::string term :
+       {"normal_lpdf(sqrt(t) | X * (to_vector(z) .* b), s)",
+        "normal_lpdf(1e6 + t | 1e6 * b[3] + X[, 1:2] * (to_vector(z[1:2]) .* b[1:2]), 2)",
+        "normal_lpdf(t | X * (to_vector(z) .* b), s + z[1])",
+        "normal_lpdf(t | X * (to_vector(z) .* b), s + t)",
+        "-sum(square(t - 0.1 - (X + 2) * (to_vector(z) .* b) + (t + 1) * (log(z[1]) * s)))"}) {
+    Compiled summed(head + "array[3] int<lower=0, upper=1> z; } model { target += " + term + "; }");
+    Compiled by_hand(head +
+                     "} model { vector[8] lp; for (m in 0:7) { array[3] int z = {m % 2, m %/% 2 % 2, m %/% "
+                     "4}; lp[m + 1] = " +
+                     term + "; } target += log_sum_exp(lp); }");
+    const Numbers point = {0.3, -0.2, 1, 0.4};
+    EXPECT_NEAR(summed.lp(point), by_hand.lp(point), 1e-9 * std::abs(by_hand.lp(point))) << term;
+  }
+}
+
 TEST(IntParameters, RefuseALargeTableByItsVariablesAndLine) {
   const std::string message = refusal(
       "parameters { real a; array[60] int<lower=0, upper=1> z; }\n"
