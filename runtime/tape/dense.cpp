@@ -78,6 +78,13 @@ void for_each_panel(std::uint32_t row, std::uint32_t end, const auto& work) {
   take.template operator()<1>();
 }
 
+/// Whole vectors. Rows that were a multiple of 4 KB apart would compete for the same sets of the cache.
+std::size_t padded(std::size_t columns) {
+  constexpr std::size_t kPage = 4096 / sizeof(double);
+  const std::size_t stride = (columns + kWidth - 1) / kWidth * kWidth;
+  return stride % (kPage / 2) == 0 ? stride + kPage / DenseMatrix::kRowsTogether : stride;
+}
+
 /// How far past the last row a vector may be read.
 std::size_t overhang(std::size_t stride) { return stride % kWidth == 0 ? 0 : kWidth; }
 
@@ -94,7 +101,7 @@ DenseMatrix::DenseMatrix(std::uint32_t rows, std::uint32_t columns, bool keeps_o
                          const std::function<void(std::uint32_t, double*)>& write_row)
     : columns_(columns),
       keeps_order_(keeps_order),
-      stride_(keeps_order ? columns : (columns + kWidth - 1) / kWidth * kWidth),
+      stride_(keeps_order ? columns : padded(columns)),
       values_(rows * stride_ + overhang(stride_)) {
   for (std::uint32_t row = 0; row < rows; ++row) write_row(row, &values_[row * stride_]);
   std::size_t within = 0;
